@@ -25,7 +25,7 @@ from clustertop.sources.base import Attempt
 from clustertop.sources.document import Document
 from clustertop.sources.files import capture, recognise, snapshot
 from clustertop.sources.kubernetes import wire as kubernetes
-from clustertop.sources.kubernetes.lists import Listing
+from clustertop.sources.kubernetes.wire.lists import Listing
 from clustertop.sources.registry import kind_of
 from clustertop.sources.unifyops import wire as unifyops
 from clustertop.transport.deadline import Deadline

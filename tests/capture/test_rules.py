@@ -7,17 +7,16 @@ import pytest
 from msgspec import Struct, inspect, json, to_builtins
 
 from clustertop.model import Report
-from clustertop.sources import anonymizing_reports
-from clustertop.sources.anonymizing import anonymize
-from clustertop.sources.anonymizing_names import Names, hardware
-from clustertop.sources.anonymizing_rules import Entries, When, rewrite, unclassified
+from clustertop.sources.anonymizing import anonymize, reports
+from clustertop.sources.anonymizing.names import Names, hardware
+from clustertop.sources.anonymizing.rules import Entries, When, rewrite, unclassified
 from clustertop.sources.registry import KINDS
 from tests.capture.helpers import read_all
 from tests.capture.sites import NAME, SITES
 
 NATIVE = [kind for kind in KINDS if kind.folder not in ("hub", "demo", "files")]
 TYPES = {kind.folder: (kind.records_type, kind.module("anonymize").rules) for kind in NATIVE}
-TYPES["report"] = Report, anonymizing_reports.rules
+TYPES["report"] = Report, reports.rules
 
 # The only fields that may pass any text on: they name resources and models. `{}` is a map's keys.
 _MESOS_AMOUNTS = (
@@ -77,7 +76,7 @@ def places_of_the_name(value, path=""):
 def test_every_text_field_is_classified(source):
     kind, rules = TYPES[source]
     missing = unclassified(kind, rules(Names(), filled(inspect.type_info(kind))))
-    assert missing == [], f"say what these hold in the anonymize.py of {source}, or in anonymizing_reports.py"
+    assert missing == [], f"say what these hold in the anonymize.py of {source}, or in anonymizing/reports.py"
 
 
 @pytest.mark.parametrize("source", TYPES)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from clustertop.fleet.collect import Collection
 from clustertop.fleet.config import Config
-from clustertop.fleet.diagnosis_steps import Evidence, steps_of
+from clustertop.fleet.diagnosis.steps import Evidence, steps_of
 from clustertop.fleet.entries import Resolver
 from clustertop.sources.registry import KINDS
 from tests.kubernetes.helpers import LAB, write_kubeconfig

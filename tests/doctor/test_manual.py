@@ -14,8 +14,8 @@ PACKAGE = ROOT / "src/clustertop"
 MANUAL = (ROOT / "docs/troubleshooting.md").read_text()
 # Their Notices are the reasons and notes of nodes, jobs, queues and `fit`, not a snapshot's warnings.
 REASONS = re.compile(
-    r"analysis/(fit/|why)|/dialect|model/(notice|request)|kubernetes/(nodes|pods|namespaces)|mesos/(agents|tasks|roles)"
-    r"|pbs/(jobs|queues|torque|openpbs)|slurm/(nodes|partitions|reasons)"
+    r"analysis/(fit/|why)|/dialect|/job_file|model/(notice|request)"
+    r"|convert/(nodes|pods|namespaces|agents|tasks|roles|queues|torque|openpbs|partitions|reasons)|pbs/convert/jobs"
 )
 OTHER_WORDS = {"unreadable", "not_found", "Dependency", "Resources", "job_history_enable"}
 """Beside a warning code in the source, but none themselves."""

@@ -92,7 +92,7 @@ def test_a_bomb_is_refused_early_but_records_that_repeat_are_not():
 
 
 def test_many_big_host_lists_are_refused_together(tmp_path, monkeypatch):
-    monkeypatch.setattr("clustertop.sources.slurm.jobs.MAX_HOSTS_NAMED", 2500)
+    monkeypatch.setattr("clustertop.sources.slurm.convert.jobs.MAX_HOSTS_NAMED", 2500)
     (tmp_path / "saved").write_text("".join(outputs("scontrol")).replace(" Nodes=", " Nodes=n[1-1000],"))
     assert read_one(tmp_path / "saved").error_code == "too_large"
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from clustertop import Constraint, Toleration
 from clustertop.analysis.holdings import limits_on, shares_by_node
 from clustertop.model import NODE_NAME
-from clustertop.sources.kubernetes.quantity import amount, nanos
+from clustertop.sources.kubernetes.convert.quantity import amount, nanos
 from tests.kubernetes.helpers import DATA, LAB, snapshot_of
 from tests.support.kube_objects import container, node, pod, quota, taint
 from tests.support.ledgers import by_id, by_name, figures, read_one

@@ -121,7 +121,7 @@ def test_measured_use(tmp_path):
 
 
 def test_a_broken_or_hanging_metrics_api_is_only_a_warning(tmp_path, stall, monkeypatch):
-    monkeypatch.setattr("clustertop.sources.kubernetes.survey.EXTRAS_SECONDS", 2)
+    monkeypatch.setattr("clustertop.sources.kubernetes.client.survey.EXTRAS_SECONDS", 2)
     for fault in lambda: status_reply(503), stall:
         report = read(tmp_path, lambda request, fault=fault: fault() if "metrics" in request.path else None)
         assert (report.status, codes(report)) == ("ok", ["usage_unavailable"])

@@ -10,8 +10,8 @@ import subprocess
 import pytest
 
 from clustertop import collect
-from clustertop.sources.kubernetes import kubeconfig
-from clustertop.sources.kubernetes.kubeconfig import Kubeconfig
+from clustertop.sources.kubernetes.client import kubeconfig
+from clustertop.sources.kubernetes.client.kubeconfig import Kubeconfig
 from clustertop.transport.proxy import proxy_from_environment
 from tests.kubernetes.helpers import MockApi, serving, status_reply, write_kubeconfig
 from tests.support.certificates import Authority

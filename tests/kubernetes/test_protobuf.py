@@ -71,9 +71,9 @@ def test_every_field_from_the_real_server(kube, monkeypatch):
         pod("gated", schedulingGates=gates, affinity=affinity, nodeSelector={"a": "b"}, tolerations=tolerations)
     )
 
-    monkeypatch.setattr("clustertop.sources.kubernetes.api.PAGE_SIZE", 7)
+    monkeypatch.setattr("clustertop.sources.kubernetes.client.api.PAGE_SIZE", 7)
     binary = read_one(kube.address).snapshot
-    monkeypatch.setattr("clustertop.sources.kubernetes.api._ACCEPT", {})
+    monkeypatch.setattr("clustertop.sources.kubernetes.client.api._ACCEPT", {})
     text = read_one(kube.address).snapshot
     assert replace(binary, observed_at=text.observed_at) == text
     assert by_id(binary)["default/rich"].native_state == "CrashLoopBackOff"

@@ -138,7 +138,7 @@ def load_lab(kube):
 
 def test_live_pages_and_kubectls_saved_output_give_the_recorded_figures(kube, tmp_path, monkeypatch, cli):
     load_lab(kube)
-    monkeypatch.setattr("clustertop.sources.kubernetes.api.PAGE_SIZE", 5)
+    monkeypatch.setattr("clustertop.sources.kubernetes.client.api.PAGE_SIZE", 5)
     live = read_one(kube.address)
     assert (live.cluster, live.status) == ("real", "ok")
     assert live.snapshot.version.startswith("v1.")

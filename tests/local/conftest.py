@@ -22,8 +22,8 @@ def tools(tmp_path, monkeypatch):
         (folder / "nvidia-smi").write_text("#!/bin/sh\necho 'No devices were found'; exit 6\n")
         (folder / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr("clustertop.sources.local.nvidia.DRIVER_CARDS", str(tmp_path / "driver"))
-    monkeypatch.setattr("clustertop.sources.local.gauges.SAMPLE_SECONDS", 0.02)
+    monkeypatch.setattr("clustertop.sources.local.client.nvidia.DRIVER_CARDS", str(tmp_path / "driver"))
+    monkeypatch.setattr("clustertop.sources.local.client.gauges.SAMPLE_SECONDS", 0.02)
     return folder
 
 

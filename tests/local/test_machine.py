@@ -8,8 +8,8 @@ import pytest
 
 from clustertop import ConfigError, collect
 from clustertop.model.units import CORE, GIB
-from clustertop.sources.local import gauges
-from clustertop.sources.local.cgroups import FILES, MEMBERSHIP, Cgroups
+from clustertop.sources.local.client import gauges
+from clustertop.sources.local.client.cgroups import FILES, MEMBERSHIP, Cgroups
 from clustertop.sources.local.wire import Gauge
 from tests.local.conftest import read, warned
 from tests.support.programs import require, write_program

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from clustertop.model import SourceError
 from clustertop.model.units import MIB
-from clustertop.sources.mesos import replies, wire
+from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.convert import convert
-from clustertop.sources.mesos.resources import size_of
+from clustertop.sources.mesos.convert.resources import size_of
+from clustertop.sources.mesos.wire import replies
 from tests.mesos.support import agent, master_state, task
 from tests.support.ledgers import by_id, by_name, check_arithmetic, figures, read_one
 

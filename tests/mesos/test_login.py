@@ -10,8 +10,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from clustertop.sources.mesos.api import Origin
-from clustertop.sources.mesos.login import TOKEN_SECONDS, Account, ServiceAccount
+from clustertop.sources.mesos.client.api import Origin
+from clustertop.sources.mesos.client.login import TOKEN_SECONDS, Account, ServiceAccount
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import HttpClient
 from tests.mesos.support import Mesos, collecting, scrape_once, standby

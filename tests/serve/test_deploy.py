@@ -12,7 +12,7 @@ import yaml
 from clustertop import collect
 from clustertop.cli.commands.serve import command
 from clustertop.metrics.fleet_families import FAMILIES
-from clustertop.sources.kubernetes import kubeconfig
+from clustertop.sources.kubernetes.client import kubeconfig
 from tests.serve.support import DEMO, LAB, TOKEN, program
 from tests.support import kube_objects
 from tests.support.programs import ROOT, require, wait_for

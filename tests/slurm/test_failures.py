@@ -9,7 +9,7 @@ import pytest
 
 from clustertop import ConfigError, collect
 from clustertop.sources.slurm import client
-from clustertop.sources.slurm.rest import VERSIONS
+from clustertop.sources.slurm.client.rest import VERSIONS
 from tests.slurm.conftest import DATA, codes
 from tests.support.certificates import Authority
 from tests.support.http import Reply, http_server, tcp_server

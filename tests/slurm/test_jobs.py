@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from clustertop.model.units import GIB
-from clustertop.sources.slurm.text_jobs import read_jobs
+from clustertop.sources.slurm.wire.text_jobs import read_jobs
 from tests.slurm.conftest import codes
 from tests.support.slurm_output import job, node
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clustertop.sources.slurm.notation import Gres, array_size, count, gres_in_tres, gres_list, hosts
+from clustertop.sources.slurm.wire.notation import Gres, array_size, count, gres_in_tres, gres_list, hosts
 
 
 @pytest.mark.parametrize(

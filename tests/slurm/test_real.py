@@ -201,7 +201,7 @@ def test_the_oldest_api_agrees(site, workload, monkeypatch):
     if not site.release.startswith("22."):
         return  # later releases do not have it
     newest = read_one(site.addresses["http"]).snapshot
-    monkeypatch.setattr("clustertop.sources.slurm.rest.VERSIONS", ("v0.0.37",))
+    monkeypatch.setattr("clustertop.sources.slurm.client.rest.VERSIONS", ("v0.0.37",))
     oldest = read_one(site.addresses["http"]).snapshot
     assert [each.allocations for each in oldest.jobs] == [each.allocations for each in newest.jobs]
     assert [each.free for each in oldest.totals.values()] == [each.free for each in newest.totals.values()]

@@ -14,7 +14,7 @@ from clustertop.cli.progress import progress
 from clustertop.cli.terminal import look_of, tell, write_data, write_lines
 from clustertop.fleet.entries import Entry
 from clustertop.fleet.monitor import Monitor
-from clustertop.fleet.monitor_state import FleetState
+from clustertop.fleet.monitor.state import FleetState
 from clustertop.model import ConfigError, Report
 from clustertop.model.text import counted, split_commas
 from clustertop.model.units import now, parse_duration

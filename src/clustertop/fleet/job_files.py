@@ -1,4 +1,4 @@
-"""The request in a user's job file. A source reads its own kind by having the module `dialect_file`."""
+"""The request in a user's job file. A source reads its own kind by having the module `job_file`."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def read_request(path: str) -> Request:
 
 def request_in(document: Document) -> Request:
     # The strictest first: a manifest may carry a batch script inside it, but never at the start of a line.
-    readers = sorted(modules_named("dialect_file"), key=lambda module: not hasattr(module, "DIRECTIVE"))
+    readers = sorted(modules_named("job_file"), key=lambda module: not hasattr(module, "DIRECTIVE"))
     for reader in readers:
         if reader.recognises(document):
             try:

@@ -17,8 +17,8 @@ from clustertop.mesos_exporter.labels import Chosen
 from clustertop.mesos_exporter.mapping import Rule
 from clustertop.metrics import Family, Page, Payload
 from clustertop.model import ClustertopError, SourceError
-from clustertop.sources.mesos.api import Answer
-from clustertop.sources.mesos.replies import decode
+from clustertop.sources.mesos.client.api import Answer
+from clustertop.sources.mesos.wire.replies import decode
 from clustertop.transport.deadline import Deadline, in_background
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from clustertop.metrics import Family, Page
 from clustertop.metrics.family import MetricType
-from clustertop.sources.mesos.api import Answer
-from clustertop.sources.mesos.replies import decode
+from clustertop.sources.mesos.client.api import Answer
+from clustertop.sources.mesos.wire.replies import decode
 
 PREFIX = "mesos_agent_"
 

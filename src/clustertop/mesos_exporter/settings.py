@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from clustertop import __version__
 from clustertop.mesos_exporter.flags import Flags, comma_list
 from clustertop.model import ConfigError
-from clustertop.sources.mesos.api import Api, Origin
-from clustertop.sources.mesos.login import Account, Login, Password, ServiceAccount
+from clustertop.sources.mesos.client.api import Api, Origin
+from clustertop.sources.mesos.client.login import Account, Login, Password, ServiceAccount
 from clustertop.transport.files import read_settings
 from clustertop.transport.http import HttpClient
 from clustertop.transport.tls import Tls

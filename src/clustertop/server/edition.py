@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from clustertop.analysis.redact import hide_names
 from clustertop.analysis.selection import Filters
-from clustertop.fleet.monitor_state import FleetState
+from clustertop.fleet.monitor.state import FleetState
 from clustertop.metrics import Payload
 from clustertop.metrics.fleet import Lines, cluster_lines, fleet_page
 from clustertop.model import Report

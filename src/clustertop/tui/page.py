@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from clustertop.fleet.monitor_state import FleetState
+from clustertop.fleet.monitor.state import FleetState
 from clustertop.model import Report
 from clustertop.tui.background import Background, Post
 from clustertop.tui.ink import DIM, folded, padded, styled

@@ -19,7 +19,7 @@ from clustertop.model.text import split_commas, valid_unicode
 from clustertop.model.units import now
 from clustertop.pbs import Attribute, Record
 from clustertop.sources.pbs.client import PbsSource, Query
-from clustertop.sources.pbs.commands import NoSuchObjectError
+from clustertop.sources.pbs.client.commands import NoSuchObjectError
 from clustertop.transport.deadline import Deadline, in_background
 from clustertop.views.data import TableDocument, as_document
 from clustertop.views.pbs import AttributeRow, RecordRow, record_lines

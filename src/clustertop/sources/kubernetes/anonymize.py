@@ -6,10 +6,10 @@ from collections.abc import Collection
 import msgspec
 from msgspec import json
 
-from clustertop.sources.anonymizing_names import Names, base_rules, but, hardware, split
-from clustertop.sources.anonymizing_rules import Derived, Entries, Fields, Rule, When
+from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split
+from clustertop.sources.anonymizing.rules import Derived, Entries, Fields, Rule, When
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.accelerators import RULES
+from clustertop.sources.kubernetes.convert.accelerators import RULES
 
 _HARDWARE_LABELS = {label for rule in RULES for label in (*rule.labels, *rule.memory_labels)}
 _CARD_LABEL = re.compile(

@@ -10,8 +10,8 @@ from clustertop.model.keys import class_of, is_accelerator, model_of
 from clustertop.model.request import Dialect, Placing, Request, Seat, Wait
 from clustertop.model.text import counted
 from clustertop.model.units import CORE, exact_size
-from clustertop.sources.kubernetes.accelerators import PODS, RULES
-from clustertop.sources.kubernetes.dra import UNKNOWN_CLAIMS
+from clustertop.sources.kubernetes.convert.accelerators import PODS, RULES
+from clustertop.sources.kubernetes.convert.dra import UNKNOWN_CLAIMS
 
 _NAMES = {"cpu": "cpu", "memory": "memory", "storage": "ephemeral-storage"}
 _OPERATORS = {

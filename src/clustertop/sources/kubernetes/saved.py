@@ -9,7 +9,7 @@ from clustertop.model import Gap, Notice, SourceError
 from clustertop.sources.decoding import decode_json, json_documents
 from clustertop.sources.document import Document
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.lists import Listing, ListMeta, decoder
+from clustertop.sources.kubernetes.wire.lists import Listing, ListMeta, decoder
 
 _SAVE_ALL = "save `kubectl get nodes,pods -A -o json`"
 _JSON = re.compile(r'"apiVersion"\s*:\s*"')

@@ -1,7 +1,7 @@
 """What the text in a machine's records holds, for `capture --anonymize`."""
 
-from clustertop.sources.anonymizing_names import Names, base_rules, hardware
-from clustertop.sources.anonymizing_rules import Fields
+from clustertop.sources.anonymizing.names import Names, base_rules, hardware
+from clustertop.sources.anonymizing.rules import Fields
 from clustertop.sources.local import wire
 
 

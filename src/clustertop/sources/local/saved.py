@@ -13,7 +13,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document]) -> wire.Records:
-    from clustertop.sources.local.nvidia_xml import add_lost, parse_logs
+    from clustertop.sources.local.wire.nvidia_xml import add_lost, parse_logs
 
     stems = [document.name.removesuffix(".gz").removesuffix(".xml").removesuffix(".txt") for document in documents]
     uses = Counter(stems)

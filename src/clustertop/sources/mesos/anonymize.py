@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from clustertop.sources.anonymizing_names import Names, base_rules, but, hardware, split
-from clustertop.sources.anonymizing_rules import Derived, Entries, Fields, When
+from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split
+from clustertop.sources.anonymizing.rules import Derived, Entries, Fields, When
 from clustertop.sources.mesos import wire
 
 

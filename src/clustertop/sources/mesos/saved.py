@@ -10,7 +10,8 @@ from clustertop.model import Notice, SourceError
 from clustertop.model.text import some_of
 from clustertop.sources.decoding import json_documents
 from clustertop.sources.document import Document
-from clustertop.sources.mesos import replies, wire
+from clustertop.sources.mesos import wire
+from clustertop.sources.mesos.wire import replies
 
 _GLANCE_BYTES = 65_536
 _SIGNS = {

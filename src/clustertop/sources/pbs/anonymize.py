@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from clustertop.sources.anonymizing_names import Names, base_rules, but, hardware, split, viewer_rules
-from clustertop.sources.anonymizing_rules import Derived, Entries, Entry, Fields, Rewrite, When
-from clustertop.sources.anonymizing_words import is_figure, is_keyword
+from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split, viewer_rules
+from clustertop.sources.anonymizing.rules import Derived, Entries, Entry, Fields, Rewrite, When
+from clustertop.sources.anonymizing.words import is_figure, is_keyword
 from clustertop.sources.pbs import wire
-from clustertop.sources.pbs.family import words
-from clustertop.sources.pbs.openpbs import RESERVATION_QUEUE
-from clustertop.sources.pbs.openpbs_resources import VARIOUS, Resources
+from clustertop.sources.pbs.convert.openpbs import RESERVATION_QUEUE
+from clustertop.sources.pbs.convert.openpbs_resources import VARIOUS, Resources
+from clustertop.sources.pbs.wire.values import words
 
 _MODELS = "gpu_model", "gpu_type", "gputype", "gpu_name"
 _BUILT_IN = re.compile(

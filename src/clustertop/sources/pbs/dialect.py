@@ -9,7 +9,7 @@ from clustertop.model import NODE_NAME, WAITING_STATES, Job, Node, Notice, Queue
 from clustertop.model.keys import class_of, is_accelerator, model_of
 from clustertop.model.request import Dialect, Placing, Request, Wait
 from clustertop.model.units import CORE, KIB, clock, exact_size
-from clustertop.sources.pbs.openpbs import RESERVATION_QUEUE
+from clustertop.sources.pbs.convert.openpbs import RESERVATION_QUEUE
 
 _COMMENTED = "Not Running", "Can Never Run", "comment"
 # The first that is found in the comment wins.

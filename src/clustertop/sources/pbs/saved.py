@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from clustertop.model import Gap, Notice, SourceError
 from clustertop.pbs.records import Record
 from clustertop.sources.document import Document
-from clustertop.sources.pbs import output_json, output_text, output_xml, wire
-from clustertop.sources.pbs.openpbs_resources import VARIOUS, host_of
-from clustertop.sources.pbs.output import Kind, Output, UselessOutputError
+from clustertop.sources.pbs import wire
+from clustertop.sources.pbs.convert.openpbs_resources import VARIOUS, host_of
+from clustertop.sources.pbs.wire import output_json, output_text, output_xml
+from clustertop.sources.pbs.wire.output import Kind, Output, UselessOutputError
 
 _CUT = {"nodes": Gap.NODES_INCOMPLETE.value, "jobs": Gap.JOBS_INCOMPLETE.value}
 

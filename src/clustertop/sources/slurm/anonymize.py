@@ -3,10 +3,10 @@
 import re
 from functools import cache, partial
 
-from clustertop.sources.anonymizing_names import Names, base_rules, but, hardware, split
-from clustertop.sources.anonymizing_rules import Fields, Rewrite, When
+from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split
+from clustertop.sources.anonymizing.rules import Fields, Rewrite, When
 from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.notation import hosts
+from clustertop.sources.slurm.wire.notation import hosts
 
 _FEATURE = re.compile(r"(\*[0-9]+)|[^&|,()\[\]*]+")
 _UNCOUNTED_TRES = re.compile(r"((?:^|[,;])(?:license|bb|fs|ic)[/:])([^=:,;]+)")

@@ -8,7 +8,7 @@ from clustertop.model import WAITING_STATES, Job, Notice, Queue
 from clustertop.model.keys import class_of, is_accelerator, model_of
 from clustertop.model.request import Dialect, Placing, Request, Wait
 from clustertop.model.units import CORE, MIB, clock, exact_size
-from clustertop.sources.slurm.nodes import RESERVED
+from clustertop.sources.slurm.convert.nodes import RESERVED
 
 _DAY = 86_400
 RIVAL_OPTIONS = {

@@ -59,7 +59,8 @@ def read(documents: Sequence[Document]) -> "wire.Records":
 
 
 def _parts(document: Document) -> list["wire.Records"]:
-    from clustertop.sources.slurm import replies, wire
+    from clustertop.sources.slurm import wire
+    from clustertop.sources.slurm.wire import replies
 
     if not document.is_json:
         return [_text(document)]
@@ -79,7 +80,8 @@ def _parts(document: Document) -> list["wire.Records"]:
 
 def _text(document: Document) -> "wire.Records":
     """One file may hold the output of several commands. Nothing among its jobs is taken for a node."""
-    from clustertop.sources.slurm import text, text_jobs, wire
+    from clustertop.sources.slurm import wire
+    from clustertop.sources.slurm.wire import text, text_jobs
 
     part = wire.Records(observed_at=document.modified_at)
     content = f"\n{document.text}"

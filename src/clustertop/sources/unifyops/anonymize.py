@@ -1,7 +1,7 @@
 """What the text in a centre's records holds, for `capture --anonymize`."""
 
-from clustertop.sources.anonymizing_names import Names, base_rules, but, hardware
-from clustertop.sources.anonymizing_rules import Fields
+from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware
+from clustertop.sources.anonymizing.rules import Fields
 from clustertop.sources.unifyops import wire
 
 _SIZE_UNIT = r"(?i)(kilo|mega|giga|tera|peta|exa)?bytes?|[kmgtpe]i?b?"

@@ -1,0 +1,77 @@
+"""Clusters with stand-ins for their names, and with every figure as it was."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import json
+from msgspec.structs import replace
+
+from clustertop.model import Amounts, Job, Node, Report, Snapshot
+from clustertop.sources.anonymizing import reports
+from clustertop.sources.anonymizing.names import Names
+from clustertop.sources.anonymizing.rules import rewrite
+from clustertop.sources.base import Records
+from clustertop.sources.registry import kind_of
+
+log = logging.getLogger(__name__)
+_encode = json.Encoder(order="deterministic").encode
+
+
+def anonymize(clusters: Sequence[tuple[Report, Records | None]]) -> list[tuple[Report, Records | None]]:
+    """A cluster that keeps its records has no snapshot in its report, since they give it again."""
+    names = Names()
+    for report, _ in clusters:  # first, so that they are numbered in order
+        names.cluster(report.cluster)
+    result = []
+    for report, records in clusters:
+        hidden = anonymize_records(records, names) if records else None
+        result.append((anonymize_report(replace(report, snapshot=None) if hidden else report, names), hidden))
+    return result
+
+
+def anonymize_report(report: Report, names: Names) -> Report:
+    return rewrite(report, reports.rules(names, report), names.text)
+
+
+def anonymize_records(records: Records, names: Names) -> Records | None:
+    """`None` if a figure would change. Schedulers pack names and amounts into one text, so odd names can do that."""
+    kind = kind_of(records)
+    try:
+        hidden = rewrite(records, kind.module("anonymize").rules(names, records), names.text)
+        return hidden if _figures(kind.convert(hidden)) == _figures(kind.convert(records)) else None
+    except Exception:
+        log.debug("anonymizing %s records failed", kind.folder, exc_info=True)
+        return None
+
+
+def _figures(snapshot: Snapshot) -> object:
+    """All that must not change. Lists are compared in any order, because some are sorted by name."""
+    held: defaultdict[str, list[Amounts]] = defaultdict(list)
+    for job in snapshot.jobs or ():
+        for share in job.allocations or ():
+            held[share.node].append(share.resources)
+    return (
+        snapshot.totals,
+        (snapshot.partial, snapshot.has_all_nodes, snapshot.has_all_jobs),
+        _in_any_order(_of_node(node, held[node.name]) for node in snapshot.nodes or ()),
+        _in_any_order(map(_of_job, snapshot.jobs or ())),
+        _in_any_order(
+            replace(queue, name="", native_state=None, access=None, notes=()) for queue in snapshot.queues or ()
+        ),
+    )
+
+
+def _of_node(node: Node, held: Sequence[Amounts]) -> object:
+    devices = [replace(each, name=None, uuid=None, job_ids=None) for each in node.devices or ()]
+    return node.state, node.resources, node.resource_info, devices, len(node.queues), sorted(map(_encode, held))
+
+
+def _of_job(job: Job) -> object:
+    held = job.allocations and [share.resources for share in job.allocations]
+    asked = job.count, job.priority, job.time_limit_seconds, job.requested, job.limits, job.chunks
+    return job.state, asked, job.used, held, job.submitted_at, job.started_at, job.ended_at
+
+
+def _in_any_order(items: Iterable[object]) -> Counter[bytes]:
+    return Counter(map(_encode, items))

@@ -1,0 +1,111 @@
+"""Stand-ins for each kind of text.
+
+They are numbered in the order in which names turn up. Nothing of a name goes into its stand-in, so there is no key
+to leak and no guess that could be checked.
+"""
+
+import re
+from collections import defaultdict
+from functools import partial
+
+from clustertop.sources.anonymizing.rules import Derived, Entries, Fields, Rewrite
+from clustertop.sources.anonymizing.words import is_figure, is_keyword
+
+_ADDRESS = re.compile(r"[0-9]+(?:\.[0-9]+){3}|\[?[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]?", re.IGNORECASE)
+_WITH_PORT = re.compile(r"([^:]+|\[.*\])(:[0-9]{1,5})")
+_JOB_NUMBER = re.compile(r"([0-9-](?:[0-9_+,:%\[\]-]|\.\.\.)*+)(?:\.(.+))?")
+_VERSION = re.compile(r"v?[0-9]{1,4}(?:\.[0-9]{1,4}){1,3}")
+_PLAIN_VALUE = re.compile(r"true|false|[0-9]{1,3}", re.IGNORECASE)
+
+
+def hardware(text: str) -> str:
+    """The name of a resource or of a model. It is what a figure counts, so it stays."""
+    return text
+
+
+def split(marks: str, rule: Rewrite) -> Rewrite:
+    """Applies a rule to each piece between these characters."""
+    return partial(re.compile(f"[^{re.escape(marks)}]+").sub, lambda piece: rule(piece[0]))
+
+
+def but(kept: str, rule: Rewrite) -> Rewrite:
+    """A rule that spares the texts which a pattern matches."""
+    spared = re.compile(kept).fullmatch
+    return lambda text: text if spared(text) else rule(text)
+
+
+class Names:
+    """One capture's stand-ins, shared by all of its clusters."""
+
+    def __init__(self) -> None:
+        self._given: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self.account = partial(self.of, "account")
+        self.cluster = partial(self.of, "cluster")
+        self.job = partial(self.of, "job")
+        self.label = partial(self.of, "label")
+        self.name = partial(self.of, "name")
+        self.queue = partial(self.of, "queue")
+        self.text = partial(self.of, "text")
+        self.uuid = partial(self.of, "uuid")
+        # Schedulers give root rights of its own, and every site has one.
+        self.user = but("root", partial(self.of, "user"))
+        self.group = but("root", partial(self.of, "group"))
+
+    def of(self, kind: str, text: str) -> str:
+        given = self._given[kind]
+        return text and (given.get(text) or given.setdefault(text, f"{kind}-{len(given) + 1}"))
+
+    def host(self, text: str) -> str:
+        """A short name stays the start of the full one, because schedulers mix the two."""
+        if with_port := _WITH_PORT.fullmatch(text):
+            return self.host(with_port[1]) + with_port[2]
+        if _ADDRESS.fullmatch(text):
+            return self.of("address", text.strip("[]").lower())
+        short, dot, domain = text.partition(".")
+        return self._in_any_case("host", short) + dot + self._in_any_case("domain", domain)
+
+    def value(self, text: str) -> str:
+        """Of a label."""
+        return text if _PLAIN_VALUE.fullmatch(text) else self._in_any_case("value", text)
+
+    def job_id(self, text: str) -> str:
+        """A serial number says nothing of its owner, but the server in `7[2].head` is a host."""
+        if not (number := _JOB_NUMBER.fullmatch(text)):
+            return self.job(text)
+        return f"{number[1]}.{self.host(number[2])}" if number[2] else text
+
+    def login(self, command: str) -> str:
+        return f"ssh {self.of('login', command)}"
+
+    def keyword(self, text: str) -> str:
+        return text if is_keyword(text) else self.of("word", text)
+
+    def figure(self, text: str) -> str:
+        """What was no figure is none afterwards either."""
+        return text if is_figure(text) else self.keyword(text)
+
+    def version(self, text: str) -> str:
+        """A site's own build has its name after the number."""
+        return number[0] if (number := _VERSION.search(text)) else self.text(text)
+
+    def message(self, code: str, text: str) -> str:
+        """Ours too, because they quote names, paths and what a server said."""
+        return f"{self.keyword(code).replace('_', ' ')} ({self.text(text)})"
+
+    def _in_any_case(self, kind: str, text: str) -> str:
+        """Texts that are equal but for their case stay so."""
+        stand_in = self.of(kind, text.lower())
+        return stand_in if text == text.lower() else stand_in.capitalize()
+
+
+def notice_rules(names: Names) -> Fields:
+    return {"code": names.keyword, "message": Derived(lambda notice: names.message(notice.code, notice.message))}
+
+
+def viewer_rules(names: Names) -> Fields:
+    return {"user": names.user, "queue": names.queue, "groups": names.group, "accounts": names.account}
+
+
+def base_rules(names: Names) -> Fields:
+    """For the fields that every source's records have."""
+    return {"notices": notice_rules(names), "resource_names": Entries(hardware, hardware)}

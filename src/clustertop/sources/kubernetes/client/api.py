@@ -1,0 +1,101 @@
+"""Whole lists from an API server, page by page, through expiry and throttling."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+from msgspec import Struct, json
+
+from clustertop.model import SourceError
+from clustertop.sources.decoding import decode_json
+from clustertop.sources.kubernetes.client.routes import Route
+from clustertop.sources.kubernetes.wire import PROTOBUF_MARK
+from clustertop.sources.kubernetes.wire.lists import Listing, decoder
+from clustertop.transport.deadline import Deadline, in_background
+from clustertop.transport.http import Response
+
+PAGE_SIZE = 2000
+MAX_RESTARTS = 3
+MAX_THROTTLES = 8
+_JSON = "application/json"
+_ACCEPT = {"Pod": f"application/vnd.kubernetes.protobuf, {_JSON}"}
+
+T = TypeVar("T")
+
+
+class _Status(Struct):
+    message: str = ""
+
+
+class Api:
+    def __init__(self, route: Route, deadline: Deadline) -> None:
+        self._route = route
+        self._deadline = deadline
+
+    def object(self, path: str, shape: type[T]) -> T:
+        response = self._get(path)
+        if response.status != 200:
+            raise _refusal(response)
+        return decode_json(response.body, json.Decoder(shape), f"the reply from {response.server}")
+
+    def list(self, path: str, kind: str, selector: str = "", progress: Callable[[int], None] | None = None) -> Listing:
+        for _ in range(MAX_RESTARTS + 1):
+            # After a 410 the token that the server offers would give a list of mixed ages, so all starts again.
+            if listing := self._try_list(path, kind, selector, progress):
+                return listing
+        raise SourceError("refused", f"the {kind} list expired {MAX_RESTARTS + 1} times while it was read; try again")
+
+    def _try_list(self, path: str, kind: str, selector: str, progress: Callable[[int], None] | None) -> Listing | None:
+        def fetch(token: str) -> Response:
+            query = {"limit": PAGE_SIZE, "fieldSelector": selector, "continue": token}
+            given = {key: value for key, value in query.items() if value}
+            return self._get(f"{path}?{urlencode(given)}", _ACCEPT.get(kind, _JSON))
+
+        listing, seen, response = Listing(kind), set(), fetch("")
+        while response.status == 200:
+            server = response.server
+            token, fold = listing.open_page(response.body, f"the reply from {server}")
+            if token in seen:
+                raise SourceError("bad_reply", f"{server} repeats a page of the {kind} list; check its proxy")
+            seen.add(token)
+            # The server prepares the next page while we take this one in, and no third is in memory.
+            following = in_background(partial(fetch, token)) if token else None
+            del response
+            fold()
+            del fold
+            if following is None:
+                return listing
+            if progress:
+                progress(len(listing.objects))
+            response = self._deadline.result(following, server)
+            del following
+        if response.status == 410:
+            return None
+        raise _refusal(response)
+
+    def _get(self, path: str, accept: str = _JSON) -> Response:
+        for _ in range(MAX_THROTTLES):
+            response = self._route.get(path, accept, self._deadline)
+            asked = response.headers.get("retry-after", "")
+            pause = float(asked) if asked.isdecimal() else 1.0
+            if not (response.status == 429 or (response.status >= 500 and asked)) or pause >= self._deadline.left:
+                break
+            time.sleep(pause)
+        return response
+
+
+def _refusal(response: Response) -> SourceError:
+    """An error's body can be JSON, plain text, protobuf or a proxy's web page."""
+    if response.body.startswith(PROTOBUF_MARK):
+        from clustertop.sources.kubernetes.wire.protobuf import status_message
+
+        return response.refusal(status_message(response.body))
+    try:
+        detail = decoder(_Status).decode(response.body).message
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        text = response.body[:300].decode(errors="replace").strip()
+        detail = text if text.isprintable() and not text.startswith(("<", "{")) else ""
+    return response.refusal(detail)

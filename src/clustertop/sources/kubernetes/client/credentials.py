@@ -1,0 +1,130 @@
+"""What proves who we are: a token or a certificate, from the kubeconfig or from its exec plugin."""
+
+import os
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct, json
+
+from clustertop.model import SourceError
+from clustertop.model.text import one_line
+from clustertop.model.units import now
+from clustertop.sources.kubernetes.client.kubeconfig import Connection, Exec, Server, User, pem
+from clustertop.sources.kubernetes.wire import Time
+from clustertop.sources.login import basic_authorization
+from clustertop.transport import process
+from clustertop.transport.deadline import Deadline
+from clustertop.transport.files import read_settings
+from clustertop.transport.limits import MAX_SETTINGS_BYTES
+
+_EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+
+
+@dataclass(frozen=True)
+class Credential:
+    authorization: str | None = field(default=None, repr=False)
+    certificate: bytes | None = None
+    key: bytes | None = field(default=None, repr=False)
+
+
+class _Issued(Struct, rename="camel"):
+    token: str = ""
+    client_certificate_data: str = ""
+    client_key_data: str = ""
+    expiration_timestamp: Time | None = None
+
+
+class _ExecCredential(Struct):
+    status: _Issued
+
+
+class Credentials:
+    def __init__(self, connection: Connection) -> None:
+        self._server, self._user = connection.server, connection.user
+        self._lock = threading.Lock()
+        self._issued: tuple[Credential, Time | None] | None = None
+
+    def current(self, deadline: Deadline, refused: Credential | None = None) -> Credential:
+        """Files are read each time, because they are rotated. A plugin runs again on expiry or after a refusal."""
+        fixed = _fixed(self._user)
+        if self._user.exec is None or fixed != Credential():
+            return fixed
+        with self._lock:
+            if self._issued:
+                credential, expires = self._issued
+                if credential is not refused and (expires is None or now() < expires):
+                    return credential
+            self._issued = _run_plugin(self._user.exec, self._server, deadline)
+            return self._issued[0]
+
+
+def impersonation(user: User) -> list[tuple[str, str]]:
+    headers = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
+    headers += [("Impersonate-Group", group) for group in user.as_groups]
+    for name, values in user.as_user_extra.items():
+        headers += [(f"Impersonate-Extra-{quote(name, safe='')}", value) for value in values]
+    return [(name, value) for name, value in headers if value]
+
+
+def _fixed(user: User) -> Credential:
+    token = user.token or (user.auth_provider.config.get("id-token", "") if user.auth_provider else "")
+    if user.token_file and (not token or Path(user.token_file).exists()):
+        token = read_settings(Path(user.token_file)).decode("utf-8-sig", "replace")
+    authorization = f"Bearer {token.strip()}" if token.strip() else None
+    if user.username and not authorization:
+        authorization = basic_authorization(user.username, user.password)
+    return Credential(
+        authorization,
+        pem(user.client_certificate_data, user.client_certificate, "client-certificate"),
+        pem(user.client_key_data, user.client_key, "client-key"),
+    )
+
+
+def _run_plugin(plugin: Exec, server: Server, deadline: Deadline) -> tuple[Credential, Time | None]:
+    name = f"the login plugin {Path(plugin.command).name}"
+    interactive = plugin.interactive_mode != "Never" and process.has_terminal()
+    if plugin.interactive_mode == "Always" and not interactive:
+        raise SourceError("unauthorized", f"{name} needs a terminal; run clustertop from one")
+    spec: dict[str, object] = {"interactive": interactive}
+    if plugin.provide_cluster_info:
+        spec["cluster"] = _cluster_info(server)
+    info = json.encode({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}).decode()
+    env = {**os.environ, **{each.name: each.value for each in plugin.env}, "KUBERNETES_EXEC_INFO": info}
+    try:
+        command = [plugin.command, *plugin.args]
+        done = process.run(command, deadline, env=env, interactive=interactive, limit=MAX_SETTINGS_BYTES)
+    except SourceError as error:
+        if error.code != "not_found":
+            raise
+        hint = one_line(plugin.install_hint) or "install it, or add it to PATH"
+        raise SourceError("unauthorized", f"{name} was not found; {hint}") from None
+    if done.status:
+        raise SourceError("unauthorized", f"the login plugin {done.failure('log in again')}")
+    try:
+        issued = json.decode(done.stdout, type=_ExecCredential).status
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        issued = _Issued()
+    if not issued.token and not (issued.client_certificate_data and issued.client_key_data):
+        raise SourceError("unauthorized", f"{name} printed no ExecCredential with a token or a certificate; check it")
+    credential = Credential(
+        f"Bearer {issued.token}" if issued.token else None,
+        issued.client_certificate_data.encode() or None,
+        issued.client_key_data.encode() or None,
+    )
+    return credential, issued.expiration_timestamp
+
+
+def _cluster_info(server: Server) -> dict[str, object]:
+    authorities = pem(server.certificate_authority_data, server.certificate_authority, "certificate-authority")
+    info = {
+        "server": server.server,
+        "tls-server-name": server.tls_server_name,
+        "insecure-skip-tls-verify": server.insecure_skip_tls_verify,
+        "certificate-authority-data": authorities,  # bytes are encoded as base64
+        "proxy-url": server.proxy_url,
+        "config": next((each.extension for each in server.extensions if each.name == _EXEC_EXTENSION), None),
+    }
+    return {key: value for key, value in info.items() if value}

@@ -1,0 +1,147 @@
+"""One read of a cluster: which lists to ask for, and what it means when one is refused."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from clustertop.model import Gap, Notice, SourceError
+from clustertop.model.units import now
+from clustertop.sources.base import Attempt
+from clustertop.sources.kubernetes import wire
+from clustertop.sources.kubernetes.client.api import Api
+from clustertop.sources.kubernetes.wire.lists import Listing
+from clustertop.transport.deadline import Deadline, in_background
+
+_CORE, _METRICS, _DRA = "/api/v1", "/apis/metrics.k8s.io/v1beta1", "/apis/resource.k8s.io"
+_DRA_VERSIONS = "v1", "v1beta2", "v1beta1"
+_UNFINISHED = ",".join(f"status.phase!={phase}" for phase in wire.FINISHED_PHASES)
+_ABSENT = "not_found", "forbidden"
+EXTRAS_SECONDS = 3.0
+"""How long quotas and measured use may hold up an answer that is otherwise ready. A broken metrics server hangs."""
+
+
+class _Version(Struct, rename="camel"):
+    git_version: str | None = None
+
+
+class _Group(Struct):
+    versions: list[dict[str, str]] = []
+
+
+Outcome = Callable[[wire.Records], None]
+"""Lists are read side by side; each hands back what to store, so that only one thread touches the records."""
+
+
+class Survey:
+    def __init__(self, api: Api, attempt: Attempt, namespace: str) -> None:
+        self._api, self._attempt, self._namespace = api, attempt, namespace
+
+    def run(self, context: str | None) -> wire.Records:
+        records = wire.Records(observed_at=now(), version=self._version(), context=context, namespace=self._namespace)
+        selector = "" if self._attempt.finished_jobs else _UNFINISHED
+        pods = in_background(partial(self._namespaced, _CORE, "pods", "Pod", selector, self._count_pods))
+        nodes = in_background(partial(self._cluster_wide, _CORE, "nodes", "Node"))
+        dra = in_background(self._dra)
+        queues = [
+            in_background(partial(self._cluster_wide, _CORE, "namespaces", "Namespace")),
+            in_background(partial(self._namespaced, _CORE, "resourcequotas", "ResourceQuota")),
+        ]
+        usage = [
+            in_background(partial(self._cluster_wide, _METRICS, "nodes", "NodeMetrics")),
+            in_background(partial(self._namespaced, _METRICS, "pods", "PodMetrics")),
+        ]
+
+        no_nodes, no_pods = self._store(nodes, records), self._store(pods, records)
+        if no_nodes and no_pods:
+            raise no_pods
+        if no_nodes:
+            records.notices.append(Gap.NODES_MISSING.notice(f"no nodes, so capacity is unknown: {no_nodes}"))
+        if no_pods:
+            records.notices.append(Gap.JOBS_MISSING.notice(f"no pods, so what is free is unknown: {no_pods}"))
+        elif not records.has_all("Pod"):
+            message = (
+                f"you may list pods only in the namespace {self._namespace}, so what is free is unknown; "
+                "ask for `list` on pods in all namespaces, or choose another with -n"
+            )
+            records.notices.append(Gap.JOBS_INCOMPLETE.notice(message))
+
+        if (error := self._store(dra, records)) and not no_nodes:
+            records.notices.append(Notice("dra_unavailable", f"any DRA devices or their use are not counted: {error}"))
+        brief = self._attempt.deadline.within(EXTRAS_SECONDS)
+        for code, what, errors in (
+            ("quotas_unavailable", "namespaces or quotas", [self._store(each, records, brief) for each in queues]),
+            ("usage_unavailable", "measured use", [self._store(each, records, brief) for each in usage]),
+        ):
+            if error := next((each for each in errors if each and each.code not in _ABSENT), None):
+                records.notices.append(Notice(code, f"no {what}: {error}"))
+        return records
+
+    def _store(
+        self, read: Future[Outcome], records: wire.Records, deadline: Deadline | None = None
+    ) -> SourceError | None:
+        try:
+            (deadline or self._attempt.deadline).result(read, "the API server")(records)
+        except SourceError as error:
+            return error
+        return None
+
+    def _version(self) -> str | None:
+        """The first request goes alone: it logs in once, and fails at once if the server is out of reach."""
+        try:
+            return self._api.object("/version", _Version).git_version
+        except SourceError as error:
+            if error.code not in (*_ABSENT, "refused"):
+                raise
+            return None
+
+    def _count_pods(self, count: int) -> None:
+        self._attempt.progress(f"{count:,} pods")
+
+    def _cluster_wide(self, group: str, resource: str, kind: str) -> Outcome:
+        return self._api.list(f"{group}/{resource}", kind).store
+
+    def _namespaced(
+        self, group: str, resource: str, kind: str, selector: str = "", progress: Callable[[int], None] | None = None
+    ) -> Outcome:
+        """All namespaces, else the user's own."""
+        try:
+            return self._api.list(f"{group}/{resource}", kind, selector, progress).store
+        except SourceError as error:
+            if error.code != "forbidden":
+                raise
+        path = f"{group}/namespaces/{quote(self._namespace, safe='')}/{resource}"
+        return partial(_store_some, self._api.list(path, kind, selector, progress))
+
+    def _dra(self) -> Outcome:
+        try:
+            offered = {entry.get("version") for entry in self._api.object(_DRA, _Group).versions}
+        except SourceError as error:
+            if error.code != "not_found":
+                raise
+            return lambda records: None
+        if (version := next((each for each in _DRA_VERSIONS if each in offered), None)) is None:
+            raise SourceError("refused", "the server has only an alpha version of the DRA API; upgrade it to 1.32")
+        group = f"{_DRA}/{version}"
+        slices = self._api.list(f"{group}/resourceslices", "ResourceSlice")
+        if not slices.objects and not slices.unreadable:
+            return slices.store
+        claims = in_background(partial(self._namespaced, group, "resourceclaims", "ResourceClaim"))
+        classes = in_background(partial(self._cluster_wide, group, "deviceclasses", "DeviceClass"))
+
+        def store(records: wire.Records) -> None:
+            slices.store(records)
+            self._store(classes, records)  # without them, a class is taken to be named after its driver
+            if error := self._store(claims, records):
+                raise error
+            if not records.has_all("ResourceClaim"):
+                raise SourceError("forbidden", "ask for `list` on resourceclaims in all namespaces")
+
+        return store
+
+
+def _store_some(listing: Listing, records: wire.Records) -> None:
+    listing.store(records)
+    records.incomplete.append(listing.kind)

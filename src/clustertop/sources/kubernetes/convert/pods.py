@@ -1,0 +1,221 @@
+"""Pods as jobs. Alike pods share their parts, so each distinct size and placement is worked out once."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from clustertop.model import Allocation, Amounts, Chunk, Constraint, Job, JobState, Notice, Toleration, add_amounts
+from clustertop.model.keys import class_of, is_accelerator
+from clustertop.sources.kubernetes import wire
+from clustertop.sources.kubernetes.convert import accounting, placement, shared_cards
+from clustertop.sources.kubernetes.convert.accelerators import PODS, classify
+from clustertop.sources.kubernetes.convert.accounts import Tenant
+from clustertop.sources.kubernetes.convert.dra import Dra
+from clustertop.sources.kubernetes.convert.nodes import Host
+from clustertop.sources.kubernetes.convert.quantity import nanos, rounded
+
+_NO_LABELS: Mapping[str, str] = {}
+
+
+class _Amounts(NamedTuple):
+    requested: Amounts
+    limits: Amounts
+    holds: Amounts
+    chunks: tuple[Chunk, ...]
+
+
+@dataclass(slots=True)
+class _Template:
+    requests: accounting.Sizes
+    limits: accounting.Sizes
+    constraints: tuple[tuple[Constraint, ...], ...]
+    tolerations: tuple[Toleration, ...]
+    unreadable: list[str]
+    waiting_reason: str | None
+    by_offers: dict[int, _Amounts] = field(default_factory=dict)
+
+
+class PodConverter:
+    def __init__(self, records: wire.Records, hosts: Mapping[str, Host], dra: Dra) -> None:
+        self.tenants: defaultdict[str, list[Tenant]] = defaultdict(list)
+        self.bad_quantities: list[str] = []
+        self._configured = records.resource_names
+        self._hosts = hosts
+        self._kinds_of_node = {id(host.offers): host.offers for host in hosts.values()}.values()
+        self._dra = dra
+        self._used = {_id(each.metadata): _measured(each) for each in records.pod_metrics or ()}
+        self._templates: dict[tuple[int, ...], _Template] = {}
+
+    def job(self, pod: wire.Pod) -> Job:
+        meta, spec, status = pod.metadata, pod.spec, pod.status
+        pod_id = f"{meta.namespace}/{meta.name}"
+        template = self._template(pod)
+        host = self._hosts.get(spec.node_name)
+        requested, limits, holds, chunks = self._amounts(template, host)
+        state = _state(pod)
+        allocations: tuple[Allocation, ...] = ()
+        if state == "running":
+            if host:
+                holds = shared_cards.true_holding(pod, host.node, template.requests, holds)
+            self.tenants[spec.node_name].append(Tenant(pod_id, pod, holds))
+        if state != "finished" and self._dra.concerns(pod_id, pod):
+            devices = self._dra.held_by(pod_id, pod) if state == "running" else self._dra.wanted_by(pod)
+            wanted = {class_of(key) for key in devices if is_accelerator(key)}
+            # A DRA driver can stand in for a device plugin, whose resource name then only leads to the claim.
+            served = wanted - {class_of(offer.key) for offer in host.offers.values()} if host else set()
+            requested, limits = _with_devices(requested, devices, served), _with_devices(limits, devices, served)
+            holds, chunks = _with_devices(holds, devices, served, keep_model=True), (Chunk(1, requested),)
+        if state == "running":
+            allocations = (Allocation(spec.node_name, holds),)
+        if template.unreadable and state != "finished":
+            self.bad_quantities.append(f"{pod_id} ({', '.join(template.unreadable)})")
+        group_kind, group = _owner(meta) if meta.owner_references else (None, None)
+        return Job(
+            id=pod_id,
+            name=meta.name,
+            group=group,
+            group_kind=group_kind,
+            queues=(meta.namespace,),
+            state=state,
+            native_state="Terminating" if meta.deletion_timestamp else template.waiting_reason or status.phase or None,
+            reason=None if state == "running" else _reason(pod),
+            priority=spec.priority,
+            requested=requested,
+            limits=limits,
+            used=self._used.get(pod_id),
+            chunks=chunks,
+            constraints=template.constraints,
+            tolerations=template.tolerations,
+            allocations=allocations,
+            labels=meta.labels or _NO_LABELS,
+            submitted_at=meta.creation_timestamp,
+            started_at=status.start_time,
+            time_limit_seconds=spec.active_deadline_seconds,
+        )
+
+    def _template(self, pod: wire.Pod) -> _Template:
+        spec, status = pod.spec, pod.status
+        identity = (
+            id(spec.containers),
+            id(spec.init_containers),
+            id(spec.overhead),
+            id(spec.resources),
+            id(spec.node_selector),
+            id(spec.affinity),
+            id(spec.tolerations),
+            id(status.container_statuses),
+            id(status.init_container_statuses),
+            bool(status.conditions) and accounting.resize_is_infeasible(pod),
+        )
+        if (template := self._templates.get(identity)) is None:
+            requests = accounting.pod_requests(pod)
+            waits = (each.state and each.state.waiting for each in status.container_statuses)
+            template = self._templates[identity] = _Template(
+                requests,
+                accounting.pod_limits(pod),
+                placement.constraints(spec),
+                placement.tolerations(spec),
+                unreadable=[name for name, size in requests.items() if size is None],
+                waiting_reason=next((each.reason for each in waits if each), None),
+            )
+        return template
+
+    def _classes_of(self, name: str) -> set[str]:
+        """What the cluster's nodes mean by a name."""
+        return {class_of(offers[name].key) for offers in self._kinds_of_node if name in offers}
+
+    def _amounts(self, template: _Template, host: Host | None) -> _Amounts:
+        offers = host.offers if host else None
+        if (amounts := template.by_offers.get(id(offers))) is None:
+            labels = placement.required_labels(template.constraints)
+            asked, given = {}, {}
+            for name in {**template.requests, **template.limits}:
+                asked[name] = given[name] = classify(name, labels, (), self._configured).key
+                if (
+                    offers is None
+                    and len(classes := self._classes_of(name)) == 1
+                    and classes.isdisjoint({class_of(asked[name]), "other"})
+                ):
+                    given[name] = classes.pop()
+                elif offers and name in offers:
+                    given[name] = offers[name].key
+                if class_of(asked[name]) != class_of(given[name]):  # a "GPU" that is handed out as a share
+                    asked[name] = class_of(given[name]) if is_accelerator(given[name]) else given[name]
+            requested = _rekeyed(template.requests, asked) | {PODS: 1}
+            holds = _rekeyed(template.requests, given) | {PODS: 1}
+            names = {} if host else {key: name for name, key in asked.items() if is_accelerator(key)}
+            amounts = _Amounts(requested, _rekeyed(template.limits, asked), holds, (Chunk(1, requested, names),))
+            template.by_offers[id(offers)] = amounts
+        return amounts
+
+
+def unreadable_job(record: wire.Unreadable, hosts: Mapping[str, Host]) -> Job:
+    """It still holds something on its node, but nobody can say how much."""
+    offers = hosts[record.node].offers.values() if record.node and record.node in hosts else ()
+    holds = (Allocation(record.node, {offer.key: None for offer in offers}),) if record.node else ()
+    return Job(
+        id=f"{record.namespace}/{record.name}",
+        name=record.name,
+        queues=(record.namespace,),
+        state="running" if record.node else "pending",
+        allocations=None if record.node is None else holds,
+    )
+
+
+def _id(meta: wire.Meta) -> str:
+    return f"{meta.namespace}/{meta.name}"
+
+
+def _state(pod: wire.Pod) -> JobState:
+    if pod.status.phase in wire.FINISHED_PHASES:
+        return "finished"
+    if pod.spec.node_name:
+        return "running"
+    return "held" if pod.spec.scheduling_gates or pod.metadata.deletion_timestamp else "pending"
+
+
+def _reason(pod: wire.Pod) -> Notice | None:
+    if pod.spec.scheduling_gates:
+        return Notice(
+            "SchedulingGated", "waits for the gate " + ", ".join(gate.name for gate in pod.spec.scheduling_gates)
+        )
+    if pod.status.reason:
+        return Notice(pod.status.reason, pod.status.reason)
+    for condition in pod.status.conditions:
+        if condition.type == "PodScheduled" and condition.status != "True" and condition.reason:
+            return Notice(condition.reason, condition.message or condition.reason)
+    return None
+
+
+def _owner(meta: wire.PodMeta) -> tuple[str | None, str | None]:
+    owner = next((each for each in meta.owner_references if each.controller), meta.owner_references[0])
+    if owner.kind == "Node":  # a static pod belongs to no workload
+        return None, None
+    suffix = f"-{(meta.labels or {}).get('pod-template-hash')}"
+    if owner.kind == "ReplicaSet" and owner.name.endswith(suffix):
+        return "Deployment", f"{meta.namespace}/{owner.name.removesuffix(suffix)}"
+    return owner.kind, f"{meta.namespace}/{owner.name}"
+
+
+def _rekeyed(sizes: accounting.Sizes, keys: Mapping[str, str]) -> dict[str, int | None]:
+    amounts: dict[str, int | None] = {}
+    for name, size in sizes.items():
+        add_amounts(amounts, {keys[name]: size})
+    return amounts
+
+
+def _with_devices(amounts: Amounts, devices: Amounts, served: set[str], keep_model: bool = False) -> Amounts:
+    merged = {key: amount for key, amount in amounts.items() if class_of(key) not in served}
+    for key, count in devices.items():
+        add_amounts(merged, {class_of(key) if is_accelerator(key) and not keep_model else key: count})
+    return merged
+
+
+def _measured(metrics: wire.PodMetrics) -> Amounts:
+    sizes: dict[str, int | None] = {}
+    for container in metrics.containers:
+        add_amounts(
+            sizes, {name: nanos(container.usage[name]) for name in ("cpu", "memory") if name in container.usage}
+        )
+    return {name: rounded(name, size) for name, size in sizes.items()}

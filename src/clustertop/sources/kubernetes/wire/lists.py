@@ -1,0 +1,103 @@
+"""Folds pages of one kind into a list of small records, so that no page outlives its decoding."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct, field, json
+
+from clustertop.model import SourceError
+from clustertop.sources.decoding import ShapeError, decode_json, without_nulls
+from clustertop.sources.kubernetes import wire
+from clustertop.sources.kubernetes.wire.trimming import PodTrimmer, trim_node
+
+if TYPE_CHECKING:
+    from clustertop.sources.kubernetes.wire.protobuf import PodPages
+
+MAX_OBJECTS = 2_000_000
+
+T = TypeVar("T")
+
+
+class ListMeta(Struct):
+    next_page: str = field(default="", name="continue")
+
+
+class Page(Struct, Generic[T]):
+    kind: str
+    items: list[T] | None
+    metadata: ListMeta = field(default_factory=ListMeta)
+
+
+@cache
+def decoder(shape: Any) -> json.Decoder[Any]:
+    return json.Decoder(shape, strict=False)  # YAML's numbers and booleans arrive as text
+
+
+class Listing:
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.objects: list[Any] = []
+        self.unreadable: list[wire.Unreadable] = []
+        self._type: Any = wire.KINDS[kind][1]
+        trimmers: dict[str, Callable[[Any], None]] = {"Pod": PodTrimmer().pod, "Node": trim_node}
+        self._trim = trimmers.get(kind)
+
+    @cached_property
+    def _protobuf(self) -> "PodPages":
+        from clustertop.sources.kubernetes.wire.protobuf import PodPages
+
+        return PodPages()
+
+    def open_page(self, body: bytes, what: str) -> tuple[str, Callable[[], None]]:
+        """The token for the next page, which is empty after the last, and the slower step that takes this one in."""
+        if self.kind == "Pod" and body.startswith(wire.PROTOBUF_MARK):
+            token, pods = self._protobuf.decode(body, what)
+            return token, partial(self._add, pods, trimmed=True)
+        try:
+            page = decode_json(body, decoder(Page[self._type]), what)  # type: ignore[name-defined]
+            fold = partial(self._add, page.items or ())
+        except ShapeError:
+            page = decode_json(body, decoder(Page[Raw]), what)
+            fold = partial(self.add_each, page.items or (), what)
+        if page.kind != f"{self.kind}List":
+            raise SourceError("bad_reply", f"{what} is not a list of {self.kind} objects; check the server's address")
+        return page.metadata.next_page, fold
+
+    def add_each(self, items: Iterable[Raw], what: str) -> None:
+        """Slower than a page at once, but one misshapen object spares the rest."""
+        for item in items:
+            try:
+                self._add([decode_json(item, decoder(self._type), what)])
+            except ShapeError:
+                plain = decode_json(item, decoder(Any), what)
+                try:
+                    self._add([msgspec.convert(without_nulls(plain), self._type, strict=False)])
+                except (msgspec.ValidationError, RecursionError) as error:
+                    self._salvage(plain, str(error))
+
+    def store(self, records: wire.Records) -> None:
+        setattr(records, wire.KINDS[self.kind][0], self.objects)
+        records.unreadable += self.unreadable
+
+    def _add(self, objects: Iterable[Any], trimmed: bool = False) -> None:
+        for each in objects:
+            if self._trim and not trimmed:
+                self._trim(each)
+            self.objects.append(each)
+        if len(self.objects) + len(self.unreadable) > MAX_OBJECTS:
+            raise SourceError("too_large", f"there are over {MAX_OBJECTS:,} {self.kind} objects, which is the limit")
+
+    def _salvage(self, item: object, problem: str) -> None:
+        if self.kind == "Pod" and _text_at(item, "status", "phase") in wire.FINISHED_PHASES:
+            return
+        name = _text_at(item, "metadata", "name") or f"(unnamed {len(self.unreadable) + 1})"
+        namespace = _text_at(item, "metadata", "namespace") or ""
+        self.unreadable.append(wire.Unreadable(self.kind, name, problem, namespace, _text_at(item, "spec", "nodeName")))
+
+
+def _text_at(item: object, part: str, key: str) -> str | None:
+    inner = item.get(part) if isinstance(item, dict) else None
+    value = inner.get(key, "") if isinstance(inner, dict) else None
+    return value if isinstance(value, str) else None

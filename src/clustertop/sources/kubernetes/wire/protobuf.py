@@ -1,0 +1,207 @@
+"""Pod lists as protobuf, which costs the API server about half of what JSON does.
+
+The schema names only the fields that `wire` has, by their numbers in Kubernetes' `generated.proto`. The parser skips
+the rest in C. What is left of a pod is mostly the same as of its siblings, so each distinct part is converted once.
+"""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+from msgspec.structs import fields, replace
+
+from clustertop.model import SourceError
+from clustertop.sources.kubernetes import wire
+from clustertop.sources.kubernetes.wire.trimming import PodTrimmer
+
+_FIELD = descriptor_pb2.FieldDescriptorProto
+# Text is declared as bytes, so that invalid UTF-8 is replaced rather than fatal.
+_TEXT, _NUMBER, _FLAG = _FIELD.TYPE_BYTES, _FIELD.TYPE_INT64, _FIELD.TYPE_BOOL
+
+
+class _Many(NamedTuple):
+    item: Any
+    as_map: bool = False
+
+
+def _map(value: Any) -> _Many:
+    return _Many({"key": (1, _TEXT), "value": (2, value)}, as_map=True)
+
+
+_TIME = {"seconds": (1, _NUMBER)}
+_QUANTITY = {"text": (1, _TEXT)}
+_RESOURCES = {"limits": (1, _map(_QUANTITY)), "requests": (2, _map(_QUANTITY))}
+_CONTAINER = {"name": (1, _TEXT), "resources": (8, _RESOURCES), "restartPolicy": (24, _TEXT)}
+_REQUIREMENT = {"key": (1, _TEXT), "operator": (2, _TEXT), "values": (3, _Many(_TEXT))}
+_TERM = {"matchExpressions": (1, _Many(_REQUIREMENT)), "matchFields": (2, _Many(_REQUIREMENT))}
+_NODE_AFFINITY = {"requiredDuringSchedulingIgnoredDuringExecution": (1, {"nodeSelectorTerms": (1, _Many(_TERM))})}
+_CONTAINER_STATUS = {
+    "name": (1, _TEXT),
+    "state": (2, {"waiting": (1, {"reason": (1, _TEXT)})}),
+    "allocatedResources": (10, _map(_QUANTITY)),
+    "resources": (11, _RESOURCES),
+}
+_META = {
+    "name": (1, _TEXT),
+    "namespace": (3, _TEXT),
+    "creationTimestamp": (8, _TIME),
+    "deletionTimestamp": (9, _TIME),
+    "labels": (11, _map(_TEXT)),
+    "annotations": (12, _map(_TEXT)),
+    "ownerReferences": (13, _Many({"kind": (1, _TEXT), "name": (3, _TEXT), "controller": (6, _FLAG)})),
+}
+_SPEC = {
+    "containers": (2, _Many(_CONTAINER)),
+    "activeDeadlineSeconds": (5, _NUMBER),
+    "nodeSelector": (7, _map(_TEXT)),
+    "nodeName": (10, _TEXT),
+    "affinity": (18, {"nodeAffinity": (1, _NODE_AFFINITY)}),
+    "initContainers": (20, _Many(_CONTAINER)),
+    "tolerations": (22, _Many({"key": (1, _TEXT), "operator": (2, _TEXT), "value": (3, _TEXT), "effect": (4, _TEXT)})),
+    "priority": (25, _NUMBER),
+    "overhead": (32, _map(_QUANTITY)),
+    "schedulingGates": (38, _Many({"name": (1, _TEXT)})),
+    "resourceClaims": (39, _Many({"name": (1, _TEXT), "resourceClaimName": (3, _TEXT)})),
+    "resources": (40, _RESOURCES),
+}
+_STATUS = {
+    "phase": (1, _TEXT),
+    "conditions": (2, _Many({"type": (1, _TEXT), "status": (2, _TEXT), "reason": (5, _TEXT), "message": (6, _TEXT)})),
+    "reason": (4, _TEXT),
+    "startTime": (7, _TIME),
+    "containerStatuses": (8, _Many(_CONTAINER_STATUS)),
+    "initContainerStatuses": (10, _Many(_CONTAINER_STATUS)),
+    "resourceClaimStatuses": (15, _Many({"name": (1, _TEXT), "resourceClaimName": (2, _TEXT)})),
+}
+_POD = {"metadata": (1, _META), "spec": (2, _SPEC), "status": (3, _STATUS)}
+
+
+def _envelope(body: Any) -> dict[str, Any]:
+    return {"type": (1, {"kind": (2, _TEXT)}), "body": (2, body)}
+
+
+_SCHEMAS: dict[str, dict[str, Any]] = {
+    "Meta": _META,
+    "Spec": _SPEC,
+    "PodStatus": _STATUS,
+    "PodList": _envelope({"metadata": (1, {"next_page": (3, _TEXT)}), "items": (2, _Many(_POD))}),
+    "Status": _envelope({"message": (3, _TEXT)}),
+}
+_ANNOTATIONS = {field.encode_name.encode(): field.name for field in fields(wire.PodAnnotations)}
+
+
+class PodPages:
+    def __init__(self) -> None:
+        trim = PodTrimmer()
+        self._meta = _Part("Meta", wire.PodMeta, trim.meta, name="")
+        self._spec = _Part("Spec", wire.PodSpec, trim.spec, containers=())
+        self._status = _Part("PodStatus", wire.PodStatus, trim.status)
+
+    def decode(self, body: bytes, what: str) -> tuple[str, Iterator[wire.Pod]]:
+        """The token for the next page, and the pods."""
+        refusal = SourceError("bad_reply", f"{what} is not a protobuf list of pods; check the server's address")
+        if (page := _parse("PodList", body)) is None:
+            raise refusal
+
+        def pods() -> Iterator[wire.Pod]:
+            try:
+                yield from map(self._pod, page.items)
+            except (msgspec.ValidationError, ValueError, OverflowError):
+                raise refusal from None
+
+        return _text(page.metadata.next_page), pods()
+
+    def _pod(self, item: Any) -> wire.Pod:
+        """Takes out what is the pod's own, so that the rest can be looked up."""
+        meta, spec, status = item.metadata, item.spec, item.status
+        name, node = meta.name.decode("utf-8", "replace"), spec.nodeName.decode("utf-8", "replace")
+        created, started, notes = _time(meta.creationTimestamp.seconds), _time(status.startTime.seconds), None
+        if listed := meta.annotations:
+            found = {_ANNOTATIONS[each.key]: _text(each.value) for each in listed if each.key in _ANNOTATIONS}
+            notes = wire.PodAnnotations(**found) if found else None
+            meta.ClearField("annotations")
+        meta.ClearField("name")
+        meta.ClearField("creationTimestamp")
+        spec.ClearField("nodeName")
+        status.ClearField("startTime")
+        return wire.Pod(
+            replace(self._meta[meta.SerializeToString()], name=name, creation_timestamp=created, annotations=notes),
+            replace(self._spec[spec.SerializeToString()], node_name=node),
+            replace(self._status[status.SerializeToString()], start_time=started),
+        )
+
+
+class _Part(dict[bytes, Any]):
+    """From a part's bytes to its record, converted on first sight."""
+
+    def __init__(self, name: str, shape: Any, trim: Callable[[Any], None], /, **required: object) -> None:
+        self._name, self._shape, self._trim, self._required = name, shape, trim, required
+
+    def __missing__(self, data: bytes) -> Any:
+        plain = _plain(_message_class(self._name).FromString(data), _SCHEMAS[self._name])
+        record = self[data] = msgspec.convert(self._required | plain, self._shape)
+        self._trim(record)
+        return record
+
+
+def status_message(body: bytes) -> str:
+    status = _parse("Status", body)
+    return "" if status is None else _text(status.message)
+
+
+def _plain(value: Any, schema: Any) -> Any:
+    """As the JSON would have it, where empty text is left out."""
+    if schema is _TIME:
+        return _time(value.seconds)
+    if schema is _QUANTITY:
+        return _text(value.text)
+    if isinstance(schema, _Many):
+        if schema.as_map:
+            return {_text(each.key): _plain(each.value, schema.item["value"][1]) for each in value}
+        return [_plain(each, schema.item) for each in value]
+    if isinstance(schema, dict):
+        return {field.name: _plain(part, schema[field.name][1]) for field, part in value.ListFields() if part != b""}
+    return _text(value) if schema == _TEXT else value
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "replace")
+
+
+def _time(seconds: int) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None
+
+
+def _parse(kind: str, body: bytes) -> Any:
+    try:
+        envelope = _message_class(kind).FromString(memoryview(body)[len(wire.PROTOBUF_MARK) :])
+    except DecodeError:
+        return None
+    envelope.DiscardUnknownFields()
+    return envelope.body if _text(envelope.type.kind) == kind and envelope.HasField("body") else None
+
+
+@cache
+def _message_class(kind: str) -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name=f"{kind}.proto")
+
+    def declare(schema: dict[str, Any]) -> str:
+        message = file.message_type.add(name=f"M{len(file.message_type)}")
+        for name, (number, shape) in schema.items():
+            many = isinstance(shape, _Many)
+            field = message.field.add(
+                name=name, number=number, label=_FIELD.LABEL_REPEATED if many else _FIELD.LABEL_OPTIONAL
+            )
+            if isinstance(item := shape.item if many else shape, dict):
+                field.type, field.type_name = _FIELD.TYPE_MESSAGE, f".{declare(item)}"
+            else:
+                field.type = item
+        return message.name
+
+    root, pool = declare(_SCHEMAS[kind]), descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(root))

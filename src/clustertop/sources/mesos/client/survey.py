@@ -1,0 +1,138 @@
+"""One read of a live cluster: find who answers, take its state, then the extras that it may lack."""
+
+import getpass
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import as_completed
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from clustertop.model import Notice, SourceError
+from clustertop.model.units import now
+from clustertop.sources.base import Attempt
+from clustertop.sources.mesos import wire
+from clustertop.sources.mesos.client.api import Answer, Api
+from clustertop.sources.mesos.wire import replies
+from clustertop.transport.deadline import Deadline, in_background
+
+T = TypeVar("T")
+
+SAMPLE_GAP_SECONDS = 0.5
+"""An agent gives statistics at most twice a second."""
+
+
+class Survey:
+    def __init__(self, api: Api, attempt: Attempt) -> None:
+        self._api, self._attempt, self._deadline = api, attempt, attempt.deadline
+        self._notices: dict[str, Notice] = {}
+
+    def run(self, urls: Sequence[str]) -> wire.Records:
+        url, state = self._first_state(urls)
+        if not self._attempt.finished_jobs:
+            replies.drop_finished(state)
+        records = wire.Records(observed_at=now(), url=url)
+        with suppress(KeyError, OSError):
+            records.user = getpass.getuser()
+        if state.slaves is None:
+            records.agents, records.samples = [state], self._samples(url)
+        else:
+            records.master = state
+            self._add_master_extras(records, state, url)
+        records.notices = [self._notices[code] for code in sorted(self._notices)]
+        return records
+
+    def _first_state(self, urls: Sequence[str]) -> tuple[str, wire.State]:
+        errors: list[SourceError] = []
+        for url in self._answering(urls, errors):
+            try:
+                return self._leaders_state(url)
+            except SourceError as error:
+                errors.insert(0, error)  # says more than a master that is simply off
+        if len(urls) == 1:
+            raise errors[0]
+        raise SourceError(errors[0].code, f"none of the {len(urls)} masters gave its state: {errors[0]}")
+
+    def _answering(self, urls: Sequence[str], errors: list[SourceError]) -> Iterator[str]:
+        """The quickest first, so that a silent master cannot use up the time of the others."""
+        if len(urls) == 1:
+            yield urls[0]
+            return
+        probes = {in_background(partial(self._api.get, f"{url}/health", self._deadline)): url for url in urls}
+        try:
+            for probe in as_completed(probes, self._deadline.left):
+                error = probe.exception()
+                if isinstance(error, SourceError) and error.code in ("unreachable", "timeout"):
+                    errors.append(error)
+                else:
+                    yield probes[probe]
+        except TimeoutError:
+            errors.append(self._deadline.error(", ".join(urlsplit(probes[p]).netloc for p in probes if not p.done())))
+
+    def _leaders_state(self, url: str) -> tuple[str, wire.State]:
+        url, state = self._state(url)
+        if replies.is_standby(state) and state.leader:
+            url, state = self._state(f"{urlsplit(url).scheme}://{state.leader.rpartition('@')[2]}")
+        if replies.is_standby(state):
+            raise SourceError("refused", f"{urlsplit(url).netloc} knows of no leading master; try again shortly")
+        return url, state
+
+    def _state(self, url: str) -> tuple[str, wire.State]:
+        answer = self._get(f"{url}/state", self._deadline)
+        self._attempt.progress("reading the state")
+        base, found, _ = answer.url.rpartition("/state")
+        return base if found else url, replies.read_state(answer.body, answer.what)
+
+    def _get(self, url: str, deadline: Deadline) -> Answer:
+        try:
+            return self._api.get(url, deadline)
+        except SourceError as error:
+            if error.code == "not_found" and url.endswith(("/state", "/roles", "/statistics")):
+                with suppress(SourceError):
+                    return self._api.get(f"{url}.json", deadline)  # the only spelling in the oldest releases
+            raise
+
+    def _extra(self, url: str, read: Callable[[bytes, str], T], code: str, loss: str) -> T | None:
+        """It gets half of the time that is left, so that its silence cannot cost the state."""
+        try:
+            answer = self._get(url, self._deadline.within(round(self._deadline.left / 2, 1)))
+            return read(answer.body, answer.what)
+        except SourceError as error:
+            if error.code != "not_found":
+                self._notices[code] = Notice(code, f"{loss}: {error}")
+            return None
+
+    def _decoded(self, url: str, kind: type[T], code: str, loss: str) -> T | None:
+        return self._extra(url, lambda body, what: replies.decode(body, kind, what), code, loss)
+
+    def _add_master_extras(self, records: wire.Records, state: wire.State, url: str) -> None:
+        roles = in_background(
+            lambda: self._decoded(f"{url}/roles", wire.Roles, "quotas_unavailable", "quota is unknown")
+        )
+        maintenance = in_background(
+            lambda: self._decoded(
+                f"{url}/maintenance/status",
+                wire.Maintenance,
+                "maintenance_unavailable",
+                "agents in maintenance may look ready",
+            )
+        )
+        if any(map(replies.has_reservations, state.slaves or ())):
+            loss = "the use of reservations is unknown"
+            if slaves := self._extra(f"{url}/slaves", replies.read_state, "reservations_unavailable", loss):
+                replies.add_reservations(state, slaves)
+        listed = self._deadline.result(roles, url)
+        records.roles = listed.roles if listed else None
+        records.maintenance = self._deadline.result(maintenance, url)
+
+    def _samples(self, url: str) -> list[wire.Sample] | None:
+        """Taken twice, because CPU use is a rate."""
+        take = partial(
+            self._decoded, f"{url}/monitor/statistics", list[wire.Sample], "usage_unavailable", "use is unknown"
+        )
+        first = take()
+        if not first or self._deadline.left < 4 * SAMPLE_GAP_SECONDS:
+            return first
+        time.sleep(SAMPLE_GAP_SECONDS)
+        return first + (take() or [])

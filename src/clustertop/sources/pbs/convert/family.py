@@ -1,0 +1,76 @@
+"""What the converter needs from each family."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from clustertop.model import Allocation, Amounts, Chunk, Constraint, Node, Notice
+from clustertop.model.text import some_of
+from clustertop.sources.pbs import wire
+
+PRESENT = "true"
+"""The value of a label that only says that a node has something."""
+
+_PROBLEMS = {
+    "bad node": "cannot read all the figures of {names}, so those are unknown",
+    "bad job": "cannot read all the attributes of job {names}, so what depends on them is unknown",
+    "bad queue": "cannot read all the limits of queue {names}",
+    "job_on_unknown_node": "jobs run on {names}, which the node list lacks, so they add nothing to the totals",
+    "merged_vnodes": "the vnodes of {names} differ in state, so what is free there is unknown; save `pbsnodes -av`",
+    "gpus_unknown": "GPU allocation on {names} is unknown: only jobs say which GPUs they hold, "
+    "and some that run there are hidden or were not read in full",
+}
+_CODES = dict.fromkeys(("bad node", "bad job", "bad queue"), "unreadable_record")
+"""For problems that share a warning's code. The others are their own."""
+
+
+class Problems:
+    """Gathers names, so that a thousand alike records make one warning."""
+
+    def __init__(self) -> None:
+        self._names: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def add(self, problem: str, name: str) -> None:
+        self._names[problem][name] = None
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(_CODES.get(problem, problem), _PROBLEMS[problem].format(names=some_of([*names])))
+            for problem, names in self._names.items()
+        ]
+
+
+class Request(NamedTuple):
+    amounts: Amounts | None = None
+    chunks: tuple[Chunk, ...] | None = None
+    constraints: tuple[tuple[Constraint, ...], ...] = ()
+
+
+class Family(ABC):
+    """One cluster, by the rules of its family. `request` and `allocations` raise `ValueError` on unreadable text."""
+
+    places: Mapping[str, Mapping[str, int]]
+    """Each job that the nodes name: its hosts, and how often each names it."""
+    limit_keys: Mapping[str, str]
+    """The resource key behind each name that a queue can limit."""
+
+    @abstractmethod
+    def request(self, job: wire.Job) -> Request: ...
+
+    @abstractmethod
+    def allocations(self, job: wire.Job, request: Request) -> tuple[Allocation, ...] | None:
+        """Of a running job."""
+
+    @abstractmethod
+    def nodes(self, listed: Collection[str]) -> list[Node]:
+        """Called after `allocations`, with the id of every job that was read."""
+
+    @abstractmethod
+    def serving(self, queue: wire.Settings, nodes: Sequence[Node]) -> set[str]:
+        """The hosts on which an execution queue's jobs may run."""
+
+
+def any_of(alternatives: Sequence[Sequence[Constraint]]) -> tuple[tuple[Constraint, ...], ...]:
+    """A node is of use to a job if it suits one part of the request."""
+    return tuple(dict.fromkeys(map(tuple, alternatives))) if all(alternatives) else ()

@@ -1,0 +1,159 @@
+"""Jobs, in what both families share: states, times, and the reasons for waiting."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import TypeVar
+
+from clustertop.model import WAITING_STATES, Allocation, Amounts, Job, JobState, Notice, Toleration
+from clustertop.model.text import some_of
+from clustertop.pbs.values import parse_duration, parse_size
+from clustertop.sources.pbs import wire
+from clustertop.sources.pbs.convert.arrays import array_of
+from clustertop.sources.pbs.convert.family import Family, Problems, Request
+from clustertop.sources.pbs.convert.openpbs import RESERVATION_QUEUE
+from clustertop.sources.pbs.wire.values import moment
+
+T = TypeVar("T")
+
+STATES: dict[str, JobState] = {
+    **dict.fromkeys("RE", "running"),
+    **dict.fromkeys("QTB", "pending"),
+    **dict.fromkeys("HW", "held"),
+    **dict.fromkeys("SU", "suspended"),
+    **dict.fromkeys("CFXM", "finished"),
+}
+_HOLDS = {
+    "u": Notice("user_hold", "held by its owner; qrls releases it"),
+    "o": Notice("operator_hold", "held by an operator"),
+    "s": Notice("system_hold", "held by the system"),
+    "p": Notice("password_hold", "held for a wrong password"),
+    "l": Notice("array_limit", "its array already runs as many tasks as it may"),
+    "a": Notice("array_hold", "its array is held"),
+}
+_VERDICT = re.compile(r"(Not Running|Can Never Run):")
+_PAST = "Job run at", "Job started", "Job Array Began"
+_UNKNOWN = Request()
+
+
+def convert_jobs(
+    records: Sequence[wire.Job], counts: Mapping[str, int], family: Family, problems: Problems
+) -> list[Job]:
+    """Runs once for each of 200,000 jobs, so what they have in common is worked out once."""
+    time, limit_of, priority_of = cache(moment), cache(_lenient(parse_duration)), cache(_lenient(int))
+    user_of, queue_of = cache(_user), cache(_queue)
+    jobs = []
+    for job in records:
+        if (state := STATES.get(job.state)) is None:
+            problems.add("bad job", job.id)
+            continue
+        request = _UNKNOWN
+        allocations: tuple[Allocation, ...] | None = ()
+        try:
+            if not job.brief:
+                request = family.request(job)
+        except ValueError:
+            problems.add("bad job", job.id)
+        if state == "running":
+            try:
+                allocations = family.allocations(job, request)
+            except ValueError:
+                problems.add("bad job", job.id)
+                allocations = None
+        waits, array = state in WAITING_STATES, array_of(job.id)
+        queues, tolerations = queue_of(job.queue)
+        jobs.append(
+            Job(
+                id=job.id,
+                name=job.name or None,
+                user=user_of(job.owner),
+                account=job.account or None,
+                group=array,
+                group_kind=array and "array",
+                queues=queues,
+                state=state,
+                native_state=job.state,
+                reason=None if state == "running" else _reason(job, state),
+                priority=priority_of(job.priority),
+                count=counts.get(job.id, 1),
+                requested=request.amounts,
+                used=_used(job) if state == "running" else None,
+                chunks=request.chunks,
+                constraints=request.constraints,
+                tolerations=tolerations,
+                allocations=allocations,
+                submitted_at=time(job.ctime),
+                started_at=None if waits else time(job.stime or job.start_time),
+                expected_start_at=time(job.estimated_start or (job.state == "W" and job.not_before) or "")
+                if waits
+                else None,
+                ended_at=time(job.obittime or job.comp_time) if state == "finished" else None,
+                time_limit_seconds=limit_of(job.walltime),
+            )
+        )
+    return jobs
+
+
+def _lenient(parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    def read(text: str) -> T | None:
+        try:
+            return parse(text) if len(text) < 19 else None
+        except ValueError:
+            return None
+
+    return read
+
+
+def _user(owner: str) -> str | None:
+    return (owner.rpartition("@")[0] or owner) or None
+
+
+def _queue(name: str) -> tuple[tuple[str, ...], tuple[Toleration, ...]]:
+    """A job in a reservation's queue may use what is reserved."""
+    reserved = (Toleration(key=name), Toleration(key="resv-exclusive")) if RESERVATION_QUEUE.fullmatch(name) else ()
+    return (name,) if name else (), reserved
+
+
+def _used(job: wire.Job) -> Amounts | None:
+    used = {}
+    if job.cpupercent.isdecimal() and len(job.cpupercent) < 12:
+        used["cpu"] = int(job.cpupercent) * 10
+    if (kib := job.mem_used.removesuffix("kb")) != job.mem_used and kib.isdecimal() and len(kib) < 16:
+        used["memory"] = int(kib) * 1024
+    elif job.mem_used and (memory := _lenient(parse_size)(job.mem_used)) is not None:
+        used["memory"] = memory
+    return used or None
+
+
+def _reason(job: wire.Job, state: JobState) -> Notice | None:
+    if state == "finished":
+        status = job.exit_code or job.exit_status
+        return Notice("exit_status", f"exit status {status}") if status not in ("", "0") else None
+    if job.state == "W":
+        start = moment(job.not_before)
+        return Notice(
+            "start_time", f"may not start before {start:%Y-%m-%d %H:%M} UTC" if start else "may not start yet"
+        )
+    if job.state == "H":
+        return _hold(job.holds, job.depend, job.comment)
+    return _comment(job.comment) if job.comment else None
+
+
+@lru_cache(maxsize=1024)
+def _hold(holds: str, depend: str, comment: str) -> Notice | None:
+    """A dependency shows as a system hold. A user's hold is named first, since it outlasts the dependency."""
+    if "u" not in holds and "o" not in holds:
+        needs = [part.split(":") for part in depend.split(",") if part and not part.startswith("before")]
+        if needs:
+            said = "; ".join(f"{kind} {some_of([each.partition('@')[0] for each in ids])}" for kind, *ids in needs)
+            return Notice("dependency", f"waits for other jobs: {said}")
+        if "s" in holds and (notice := _comment(comment)):
+            return Notice("system_hold", notice.message)
+    return next((notice for letter, notice in _HOLDS.items() if letter in holds), None)
+
+
+@lru_cache(maxsize=1024)
+def _comment(text: str) -> Notice | None:
+    if not text or text.startswith(_PAST):
+        return None
+    return Notice(verdict[1] if (verdict := _VERDICT.match(text)) else "comment", text)

@@ -1,0 +1,241 @@
+"""OpenPBS's accounts. Each vnode says what it has and what is assigned, and a host is its vnodes added up."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from clustertop.model import Allocation, Ledger, Node, NodeState, Notice, ResourceInfo, Restriction, known_sum
+from clustertop.pbs.values import parse_exec_vnode
+from clustertop.sources.pbs import wire
+from clustertop.sources.pbs.convert.family import Family, Problems, Request
+from clustertop.sources.pbs.convert.openpbs_resources import VARIOUS, Resources, amount_of
+from clustertop.sources.pbs.wire.values import moment, words
+
+RESERVATION_QUEUE = re.compile("[RSM][0-9]+")
+
+_STATES: dict[str, NodeState] = {
+    # The first that a vnode has decides.
+    "down": "down",
+    "unresolvable": "down",
+    "Stale": "down",
+    "offline": "draining",
+    "offline_by_mom": "draining",
+    "maintenance": "draining",
+    "provisioning": "draining",
+    "wait-provisioning": "draining",
+    "state-unknown": "unknown",
+    "initializing": "unknown",
+    "sleep": "restricted",
+    "resv-exclusive": "restricted",
+    "free": "ready",
+    "job-busy": "ready",
+    "job-exclusive": "ready",
+    "job-sharing": "ready",
+    "busy": "ready",
+    VARIOUS: "ready",
+}
+_BEST_FIRST: tuple[NodeState, ...] = "ready", "restricted", "draining", "down", "unknown"
+_TAKES_NO_MORE = {"job-exclusive", "busy"}
+
+
+class _Part(NamedTuple):
+    """One resource on one vnode. `spare` is what a new job could get."""
+
+    total: int | None
+    allocated: int | None
+    spare: int | None
+    restricted: bool
+
+
+class OpenPbs(Family):
+    def __init__(self, records: wire.Records, problems: Problems) -> None:
+        self._problems = problems
+        self._listed_nodes = records.nodes is not None
+        self._vnodes = {vnode.name: vnode for vnode in records.nodes or ()}
+        self._resources = Resources(records.nodes or (), records.resource_names)
+        self.limit_keys = self._resources.keys
+        self._by_host: defaultdict[str, list[wire.Node]] = defaultdict(list)
+        places: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for name, host in self._resources.hosts.items():
+            self._by_host[host].append(self._vnodes[name])
+            for job_id, times in Counter([entry.partition("/")[0] for entry in words(self._vnodes[name].jobs)]).items():
+                places[job_id][host] += times
+        self.places = dict(places)
+        self._owners = {vnode.queue for vnode in self._vnodes.values()}
+        self._requests: dict[tuple[str, ...], Request] = {}
+        self._shares: dict[str, tuple[Allocation, ...]] = {}
+
+    def request(self, job: wire.Job) -> Request:
+        key = job.select, job.place, job.ncpus, job.mem, job.ngpus
+        if (request := self._requests.get(key)) is None:
+            request = self._requests[key] = self._resources.request(job)
+        return request
+
+    def allocations(self, job: wire.Job, request: Request) -> tuple[Allocation, ...] | None:
+        if not job.exec_vnode:
+            return self._as_nodes_say(job, request)
+        if (shares := self._shares.get(job.exec_vnode)) is None:
+            shares = self._shares[job.exec_vnode] = self._as_job_says(job)
+        return shares
+
+    def _as_job_says(self, job: wire.Job) -> tuple[Allocation, ...]:
+        held: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for name, share in parse_exec_vnode(job.exec_vnode):
+            vnode = self._vnodes.get(name) or self._vnodes.get(name.partition("[")[0])  # `pbsnodes -a` merges them
+            if vnode is None and self._listed_nodes:
+                self._problems.add("job_on_unknown_node", name)
+            amounts = held[self._resources.hosts[vnode.name] if vnode else name.partition("[")[0]]
+            for resource, text in share.items():
+                key = self._resources.key(resource, vnode.resources_available if vnode else {})
+                if amount := amount_of(key, text):
+                    amounts[key] = amounts.get(key, 0) + amount
+        return tuple([Allocation(host, amounts) for host, amounts in held.items()])
+
+    def _as_nodes_say(self, job: wire.Job, request: Request) -> tuple[Allocation, ...] | None:
+        """For a job that was listed briefly, or only as its array. On one host it holds all that it asked for."""
+        if not (place := self.places.get(job.id)):
+            return None
+        shares = []
+        for host in place:
+            offered = {
+                self._resources.key(name, vnode.resources_available): None
+                for vnode in self._by_host[host]
+                for name in ("ncpus", "mem", "ngpus")
+                if name in vnode.resources_available
+            }
+            amounts: dict[str, int | None] = dict(offered)
+            if request.amounts is not None:
+                models = [key for key in offered if key.startswith("gpu/")]
+                amounts = {
+                    models[0] if key == "gpu" and len(models) == 1 else key: amount if len(place) == 1 else None
+                    for key, amount in request.amounts.items()
+                }
+            shares.append(Allocation(host, amounts))
+        return tuple(shares)
+
+    def nodes(self, listed: Collection[str]) -> list[Node]:
+        return [self._host(host, vnodes) for host, vnodes in self._by_host.items()]
+
+    def _host(self, host: str, vnodes: Sequence[wire.Node]) -> Node:
+        states = [_state(vnode) for vnode in vnodes]
+        # A host's own vnode often has no CPUs, and then says nothing about reservations or sleep.
+        working = [state for vnode, state in zip(vnodes, states, strict=True) if _has_cpus(vnode)]
+        state = min(states, key=_BEST_FIRST.index)
+        if state == "ready" and "restricted" in working and "ready" not in working:
+            state = "restricted"
+        parts: defaultdict[str, list[_Part]] = defaultdict(list)
+        info = {}
+        for vnode, own_state in zip(vnodes, states, strict=True):
+            if vnode.state == VARIOUS:
+                self._problems.add("merged_vnodes", host)
+            elif not vnode.state:
+                self._problems.add("bad node", vnode.name)
+            for name in dict.fromkeys(["ncpus", *vnode.resources_available, *vnode.resources_assigned]):
+                if name in self._resources.keys:
+                    key = self._resources.key(name, vnode.resources_available)
+                    part = self._part(vnode, own_state, name, key)
+                    if key == "cpu" or part.total != 0 or part.allocated != 0:
+                        parts[key].append(part)
+                        info[key] = ResourceInfo(native_name=name, incidental=self._resources.is_incidental(key))
+        comments = dict.fromkeys(vnode.comment for vnode in vnodes if vnode.comment)
+        return Node(
+            name=host,
+            address=vnodes[0].mom or None,
+            state=state,
+            native_state=",".join(dict.fromkeys(flag for vnode in vnodes for flag in words(vnode.state))) or None,
+            reason=Notice("comment", "; ".join(comments)) if comments else _implied_reason(vnodes),
+            since=max(filter(None, (moment(vnode.last_state_change_time) for vnode in vnodes)), default=None),
+            labels=self._resources.labels(host),
+            restrictions=tuple(dict.fromkeys(each for vnode in vnodes for each in _restrictions(vnode))),
+            resources={key: _ledger(each, state) for key, each in parts.items()},
+            resource_info=info,
+            check_command=shlex.join(["pbsnodes", "-v", *(vnode.name for vnode in vnodes)]),
+        )
+
+    def _part(self, vnode: wire.Node, state: NodeState, name: str, key: str) -> _Part:
+        offered = vnode.resources_available.get(name, "0")
+        if offered.startswith("@"):  # another vnode's, and counted there
+            return _Part(0, 0, 0, False)
+        total, allocated = (
+            self._amount(vnode, key, text) for text in (offered, vnode.resources_assigned.get(name, "0"))
+        )
+        spare = None if total is None or allocated is None else max(0, total - allocated)
+        if state not in ("ready", "restricted") or not _TAKES_NO_MORE.isdisjoint(words(vnode.state)):
+            spare = 0
+        elif vnode.state == VARIOUS and spare:
+            spare = None
+        return _Part(total, allocated, spare, state == "restricted")
+
+    def _amount(self, vnode: wire.Node, key: str, text: str) -> int | None:
+        try:
+            return amount_of(key, text)
+        except ValueError:
+            self._problems.add("bad node", vnode.name)
+            return None
+
+    def serving(self, queue: wire.Settings, nodes: Sequence[Node]) -> set[str]:
+        """A queue that has vnodes of its own uses only those, and no other queue uses them."""
+        if RESERVATION_QUEUE.fullmatch(queue.name):
+            vnodes = [vnode for vnode in self._vnodes.values() if queue.name in _reservations(vnode)]
+        else:
+            owner = queue.name if queue.name in self._owners else ""
+            vnodes = [
+                vnode
+                for host in self._by_host.values()
+                for vnode in ([each for each in host if _has_cpus(each)] or host)
+                if vnode.queue in (owner, VARIOUS)
+            ]
+            if queue.attributes:  # else it was not listed. The default scheduler keeps out of partitions too.
+                vnodes = [vnode for vnode in vnodes if vnode.partition in (queue.get("partition"), VARIOUS)]
+        # The usual way to give a queue some nodes: a default for each chunk, such as Qlist=gpu.
+        for name, value in wire.resources(queue.attributes, "default_chunk").items():
+            if name not in self._resources.keys and value[:1].isalpha() and value.lower() != "false":
+                vnodes = [
+                    each for each in vnodes if value.lower() in words(each.resources_available.get(name, "").lower())
+                ]
+        return {self._resources.hosts[vnode.name] for vnode in vnodes}
+
+
+def _state(vnode: wire.Node) -> NodeState:
+    flags = words(vnode.state)
+    return next((state for flag, state in _STATES.items() if flag in flags), "unknown")
+
+
+def _has_cpus(vnode: wire.Node) -> bool:
+    return vnode.resources_available.get("ncpus", "0") != "0"
+
+
+def _ledger(parts: Sequence[_Part], state: NodeState) -> Ledger:
+    total, allocated, spare = (known_sum(column) for column in list(zip(*parts, strict=True))[:3])
+    return Ledger.of(
+        total=total,
+        allocatable=total,
+        allocated=allocated,
+        usable=state in ("ready", "restricted"),
+        blocked=None if total is None or allocated is None or spare is None else max(0, total - allocated - spare),
+        restricted=state == "restricted" or sum(part.spare or 0 for part in parts if part.restricted),
+    )
+
+
+def _reservations(vnode: wire.Node) -> list[str]:
+    """By their queues' names: `R7` for `R7.head`."""
+    return [word.partition(".")[0] for word in words(vnode.resv)]
+
+
+def _restrictions(vnode: wire.Node) -> list[Restriction]:
+    flags, found = words(vnode.state), []
+    if "sleep" in flags:
+        found.append(Restriction(kind="power", key="sleep"))
+    if "resv-exclusive" in flags:  # `resv` also lists those to come, in no known order
+        names = _reservations(vnode)
+        found.append(Restriction(kind="reservation", key=names[0] if len(names) == 1 else "resv-exclusive"))
+    return found
+
+
+def _implied_reason(vnodes: Sequence[wire.Node]) -> Notice | None:
+    flags = {flag for vnode in vnodes for flag in words(vnode.state)}
+    if "job-exclusive" in flags:
+        return Notice("job-exclusive", "a job has exclusive use")
+    return Notice("busy", "its load is too high for more jobs") if "busy" in flags else None

@@ -1,0 +1,132 @@
+"""Reading a cluster from slurmrestd, over HTTP or its Unix socket."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from clustertop.model import ConfigError, SourceError
+from clustertop.model.text import without_secrets
+from clustertop.model.units import now
+from clustertop.sources.address import Address, read_secret
+from clustertop.sources.base import Attempt, SingleSource
+from clustertop.sources.login import TlsOptions
+from clustertop.sources.slurm import wire
+from clustertop.sources.slurm.client import identity, survey
+from clustertop.sources.slurm.wire.replies import Reply, decode_reply
+from clustertop.transport.deadline import Deadline
+from clustertop.transport.http import KeptClient, Response
+from clustertop.transport.proxy import proxy_from_environment
+
+T = TypeVar("T")
+
+VERSIONS = tuple(f"v0.0.{number}" for number in range(44, 36, -1))
+_NEW_TOKEN = "get one with `scontrol token`, and name it with the option token_file, or token_env=SLURM_JWT"
+
+
+class Options(TlsOptions, frozen=True):
+    user: str | None = None
+    token_file: str | None = None
+    token_env: str | None = None
+
+
+@dataclass(frozen=True)
+class Login:
+    user: str | None
+    token: str | None = field(repr=False)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        given = {"X-SLURM-USER-TOKEN": self.token, "X-SLURM-USER-NAME": self.token and self.user}
+        return {"Accept": "application/json"} | {name: value for name, value in given.items() if value}
+
+
+class RestSource(SingleSource):
+    def __init__(self, address: Address) -> None:
+        self._address, self._options = address, address.read_options(Options)
+        self._socket: str | None = None
+        if address.transport == "unix":
+            if address.host or not (path := address.path or address.target):
+                raise ConfigError("a slurm+unix address is the path of a socket; write slurm+unix:///PATH")
+            self._socket, self._url, self.name = path, "http://localhost", Path(path).stem
+        elif address.host:
+            self._url = f"{address.transport}://{address.host}{address.path.rstrip('/')}"
+            self.name = address.host if address.host.endswith("]") else address.host.rsplit(":", 1)[0]
+        else:
+            raise ConfigError(f"a {address.scheme} address needs a host; write {address.scheme}://HOST:6820")
+        proxy = None if self._socket else proxy_from_environment(self._url)
+        self._client = KeptClient(unix_socket=self._socket, proxy=proxy)
+        self._version = VERSIONS[0]
+
+    def read(self, attempt: Attempt) -> wire.Records:
+        login = self._login()
+        records = wire.Records(observed_at=now(), user=login.user)
+        if self._socket and not login.token:
+            records.user, records.groups = identity.local_identity()
+
+        def fetch(what: str, read: Callable[[Reply, list[wire.Unreadable]], T | None]) -> Callable[[], T]:
+            def fetched() -> T:
+                attempt.progress(what)
+                response = self._get(what, login, attempt.deadline)
+                reply = _checked(response, login)
+                records.version = reply.release or records.version
+                if (found := read(reply, records.unreadable)) is None:
+                    advice = "check that the address is slurmrestd's"
+                    raise SourceError("bad_reply", f"the reply from {response.server} lists no {what}; {advice}")
+                return found
+
+            return fetched
+
+        return survey.fill(
+            records,
+            fetch("nodes", Reply.read_nodes),
+            fetch("jobs", Reply.read_jobs),
+            fetch("partitions", Reply.read_partitions),
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _get(self, what: str, login: Login, deadline: Deadline) -> Response:
+        """In the API version that worked last time, else in the newest that the server has."""
+        client = self._client.using(self._options.tls() if self._address.transport == "https" else None)
+        for version in dict.fromkeys((self._version, *VERSIONS)):
+            response = client.request(f"{self._url}/slurm/{version}/{what}", deadline, headers=login.headers)
+            if response.status != 404:
+                self._version = version
+                return response
+        problem = f"offers no Slurm API from {VERSIONS[-1]} to {VERSIONS[0]}"
+        raise SourceError("not_found", f"{response.server} {problem}; check the address, or use slurm+ssh://")
+
+    def _login(self) -> Login:
+        options = self._options
+        token = read_secret("token", options.token_file, options.token_env) or self._address.password
+        if not token and self._socket:  # never unasked to another host, which may belong to another site
+            token = os.environ.get("SLURM_JWT")
+        token = (token or "").strip().removeprefix("SLURM_JWT=")
+        return Login(options.user or self._address.user or identity.user_of(token), token or None)
+
+
+def _checked(response: Response, login: Login) -> Reply:
+    server, complaint = response.server, ""
+    try:
+        reply = decode_reply(response.body, f"the reply from {server}")
+        complaint = without_secrets(reply.complaint, login.token)
+        if response.status == 200 and not complaint:
+            return reply
+    except SourceError:
+        if response.status == 200:
+            raise
+    # The controller checks the token, and old versions of slurmrestd report its refusal as any other failure.
+    if login.token and identity.has_expired(login.token):
+        raise SourceError("unauthorized", f"the token for {server} has expired; {_NEW_TOKEN}")
+    if response.status in (401, 511) or "authentication" in complaint:
+        problem = "did not accept the token or its user" if login.token else "needs a token"
+        raise SourceError("unauthorized", f"{server} {problem}; {_NEW_TOKEN}")
+    if "permission denied" in complaint:
+        raise SourceError("forbidden", f"{server} refused ({complaint}); the site's PrivateData setting hides this")
+    if complaint:
+        advice = "check that the controller is up and that the token is for this cluster"
+        raise SourceError("refused", f"{server} got no answer from the controller ({complaint}); {advice}")
+    raise response.refusal()

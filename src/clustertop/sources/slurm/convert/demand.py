@@ -1,0 +1,165 @@
+"""What a job asks for: its amounts, how they split over nodes, and which nodes will do."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from clustertop.model import NODE_NAME, Amounts, Chunk, Constraint, add_amounts, known_sum
+from clustertop.model.units import CORE, MIB
+from clustertop.sources.slurm import wire
+from clustertop.sources.slurm.convert.gres import Keys
+from clustertop.sources.slurm.convert.nodes import times
+from clustertop.sources.slurm.wire.notation import Gres, gres_in_tres, gres_list, hosts, tres
+
+MAX_ALTERNATIVES = 256
+"""A feature expression with more of them, once it is multiplied out, is left unchecked."""
+_ALWAYS = ("cpu", "memory")
+
+Alternatives = tuple[tuple[Constraint, ...], ...]
+
+
+class Demand(NamedTuple):
+    requested: Amounts
+    chunks: tuple[Chunk, ...] | None
+    constraints: Alternatives
+
+
+def demand_of(request: wire.Request, keys: Keys, largest: Mapping[str, int], *, started: bool) -> Demand:
+    """`largest` is the most CPUs, and the most of each GRES by name, that one node has."""
+    nodes = request.node_count or tres(request.tres_req_str).get("node") or 1
+    if not started:
+        nodes = _enough_nodes(request, nodes, largest)
+    gres = asked_gres(request, nodes)
+    # Once a job has started, `cpus` is what it got, in whole cores.
+    cpus = (started and tres(request.tres_req_str).get("cpu")) or request.cpus or tres(request.tres_req_str).get("cpu")
+    if request.cpus_per_tres:
+        cpus = max(cpus or 0, _per_gres(request.cpus_per_tres, gres)) or None
+    cpus = cpus and max(cpus, nodes)  # 22.05 shows one CPU for `-N 2-3`
+    memory = (
+        (_per_gres(request.memory_per_tres, gres) if request.memory_per_tres else None)
+        or times(request.memory_per_node, nodes)
+        or (None if started else times(request.memory_per_cpu, cpus))
+        or tres(request.tres_req_str).get("mem")
+    )
+    units: dict[str, int | None] = {"cpu": cpus, "memory": memory}
+    for each in gres:
+        add_amounts(units, {keys.of(each): each.amount})
+    # `-n 64` alone lets Slurm put the tasks wherever there is room.
+    loose_tasks = request.tasks if not started and _may_spread(request, nodes) else None
+    chunks = _chunks(units, loose_tasks or nodes, may_share=bool(loose_tasks))
+    constraints = _constraints(request.features, request.required_nodes, request.excluded_nodes, nodes)
+    return Demand(_scaled(units), chunks, constraints)
+
+
+def _may_spread(request: wire.Request, nodes: int) -> bool:
+    by_node = request.tasks_per_node, request.memory_per_node, request.tres_per_node, request.tres_per_socket
+    return (request.tasks or 1) > 1 and (request.tasks or 1) >= nodes and not request.max_nodes and not any(by_node)
+
+
+def asked_gres(request: wire.Request, nodes: int) -> Sequence[Gres]:
+    """For the whole job."""
+    ways = (
+        (request.tres_per_job, 1),
+        (request.tres_per_node, nodes),
+        (request.tres_per_task, request.tasks or nodes),
+        (request.tres_per_socket, times(request.sockets_per_node, nodes)),
+    )
+    if request.tasks_per_tres and not any(text for text, _ in ways):  # `-n 4 --ntasks-per-gpu=2` alone
+        return [Gres("gpu", "", request.tasks and -(-request.tasks // request.tasks_per_tres))]
+    return _largest_way(ways, gres_in_tres(request.tres_req_str))
+
+
+@lru_cache(maxsize=4096)
+def _largest_way(ways: tuple[tuple[str, int | None], ...], accounted: tuple[Gres, ...]) -> Sequence[Gres]:
+    """The four ways to ask can be combined, and then describe the same devices."""
+    lists = [[each._replace(amount=times(each.amount, factor)) for each in gres_list(text)] for text, factor in ways]
+    by_name: dict[str, list[Gres]] = {}
+    for entries in *lists, accounted:
+        for name in dict.fromkeys(each.name for each in entries):
+            named = [each for each in entries if each.name == name]
+            if name not in by_name or _size(named) > _size(by_name[name]):
+                by_name[name] = named
+    return [each for named in by_name.values() for each in named if each.amount != 0]
+
+
+def _size(entries: Sequence[Gres]) -> int:
+    return known_sum(each.amount for each in entries) or 0
+
+
+def _enough_nodes(request: wire.Request, nodes: int, largest: Mapping[str, int]) -> int:
+    """Slurm may show `--gpus=16` or `-n 500` as one node until it places the job, though no node is that large."""
+    tasks = request.tasks or 1
+    if tasks == 1 and not request.tres_per_job:
+        return nodes
+    spread = [(each.name, each.amount) for each in gres_list(request.tres_per_job)]
+    if tasks > 1:
+        spread += [("cpu", request.cpus)]
+        spread += [(each.name, times(each.amount, tasks)) for each in gres_list(request.tres_per_task)]
+    needed = max((-(-amount // largest[name]) for name, amount in spread if amount and name in largest), default=0)
+    return max(nodes, min(needed, request.max_nodes or needed))
+
+
+def _per_gres(text: str, gres: Sequence[Gres]) -> int:
+    """From --cpus-per-gpu or --mem-per-gpu."""
+    return sum(
+        (rate.amount or 0) * _size([each for each in gres if each.name == rate.name]) for rate in gres_list(text)
+    )
+
+
+def _scaled(units: Amounts) -> Amounts:
+    return {**units, "cpu": times(units["cpu"], CORE), "memory": times(units["memory"], MIB)}
+
+
+def _chunks(units: Amounts, nodes: int, *, may_share: bool) -> tuple[Chunk, ...]:
+    """As even as whole CPUs and devices allow. Slurm may choose a less even split."""
+    if nodes == 1:
+        return (Chunk(1, _scaled(units)),)
+    edges = sorted({0, nodes, *(amount % nodes for amount in units.values() if amount)})
+    chunks = []
+    for first, end in pairwise(edges):
+        each = {key: amount and amount // nodes + (first < amount % nodes) for key, amount in units.items()}
+        resources = _scaled({key: amount for key, amount in each.items() if amount != 0 or key in _ALWAYS})
+        chunks.append(Chunk(end - first, resources, may_share=may_share))
+    return tuple(chunks)
+
+
+@lru_cache(maxsize=4096)
+def _constraints(expression: str, required_nodes: str, excluded_nodes: str, nodes: int) -> Alternatives:
+    by_name = []
+    # With fewer names than nodes, the job's other nodes can be any.
+    if len(required := hosts(required_nodes)) >= nodes:
+        by_name.append(Constraint(NODE_NAME, "in", required))
+    if excluded_nodes:
+        by_name.append(Constraint(NODE_NAME, "not_in", hosts(excluded_nodes)))
+    alternatives = tuple(
+        (*(Constraint(feature, "exists") for feature in features), *by_name) for features in _features(expression)
+    )
+    return alternatives if all(alternatives) else ()
+
+
+def _features(expression: str) -> list[tuple[str, ...]]:
+    """`(a|b)&c` as [(a, c), (b, c)]. A feature with a count (`a*2`) binds only some nodes, so it rules none out."""
+    expression = re.sub(r"(?:\([^()]*\)|[^&|,()\[\]*]+)\*[0-9]+", "*", expression)
+    try:
+        return _group(iter(re.findall(r"[&|,()\[\]]|[^&|,()\[\]]+", expression)))
+    except (OverflowError, RecursionError):
+        return [()]
+
+
+def _group(tokens: Iterator[str]) -> list[tuple[str, ...]]:
+    """Up to the closing bracket. Slurm has no precedence: it works from left to right."""
+    found: list[tuple[str, ...]] = [()]
+    operator = "&"
+    for token in tokens:
+        if token in (")", "]"):
+            break
+        if token in ("&", ",", "|"):
+            operator = token
+            continue
+        operand = _group(tokens) if token in ("(", "[") else [() if token == "*" else (token,)]
+        found = found + operand if operator == "|" else [left + right for left in found for right in operand]
+        if len(found) > MAX_ALTERNATIVES:
+            raise OverflowError
+    return found

@@ -1,0 +1,199 @@
+"""A job's state, and what it holds on each node."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
+
+from clustertop.model import WAITING_STATES, Allocation, Amounts, Job, JobState, SourceError, Toleration
+from clustertop.model.units import CORE, MIB, moment
+from clustertop.sources.slurm import wire
+from clustertop.sources.slurm.convert.demand import Demand, asked_gres, demand_of
+from clustertop.sources.slurm.convert.gres import Keys, Stock, Tenant, with_type
+from clustertop.sources.slurm.convert.nodes import ASLEEP, OWNER, RESERVED, restrictions_of, times
+from clustertop.sources.slurm.convert.reasons import reason_of, waits_for_capacity
+from clustertop.sources.slurm.wire.notation import CUT, Gres, array_size, gres_in_tres, gres_list, hosts, tres
+
+MAX_HOSTS_NAMED = 2_000_000
+"""By the host lists of all running jobs together, since a few bytes can stand for a great many."""
+# JSON lists a base state and flags. squeue shows one word: the first of these that the job has.
+_STATES: dict[str, JobState] = {
+    "COMPLETING": "running",
+    "STAGE_OUT": "finished",
+    "CONFIGURING": "running",
+    "RESIZING": "running",
+    "REQUEUED": "pending",
+    "REQUEUE_FED": "pending",
+    "REQUEUE_HOLD": "held",
+    "SPECIAL_EXIT": "held",
+    "STOPPED": "suspended",
+    "REVOKED": "finished",
+    "RESV_DEL_HOLD": "held",
+    "SIGNALING": "running",
+    "PENDING": "pending",
+    "RUNNING": "running",
+    "SUSPENDED": "suspended",
+    **dict.fromkeys(("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"), "finished"),
+    **dict.fromkeys(("BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"), "finished"),
+}
+
+_Part = tuple[str, int | None, int | None, Sequence[Gres]]
+"""A node's name, with the CPUs, MiB and GRES that a job has there."""
+
+
+class JobConverter:
+    """Converts jobs one by one, and keeps what the nodes need to know of them."""
+
+    def __init__(self, nodes: Sequence[wire.Node], keys: Keys) -> None:
+        self.stock = cache(partial(Stock, keys=keys))
+        self.tenants: defaultdict[str, list[Tenant]] = defaultdict(list)
+        self.cpus_held: Counter[str] = Counter()
+        self.uncounted: set[str] = set()
+        """Nodes where a job holds CPUs, but we cannot tell how many."""
+        self.cut_arrays: list[str] = []
+        self.problems: list[wire.Unreadable] = []
+        self._hosts_named = 0
+        self._nodes = {node.name: node for node in nodes}
+        self._restrictions = {each.key for node in nodes for each in restrictions_of(node)}
+        self._demand = cache(partial(demand_of, keys=keys, largest=_largest(nodes)))
+        self._resources = cache(self._resources_of)
+
+    def job(self, job: wire.Job) -> Job | None:
+        if not (native := _native_state(job.job_state)):
+            self.problems.append(wire.Unreadable("job", str(job.job_id), f"its state {job.job_state} is new to us"))
+            return None
+        state, name = _STATES[native], _id(job)
+        reason = reason_of(job.state_reason, job.state_description, job.dependency)
+        if state == "pending" and not waits_for_capacity(reason):
+            state = "held"
+        waits = state in WAITING_STATES
+        if CUT in job.array_task_string and waits:
+            self.cut_arrays.append(str(job.array_job_id))
+        demand: Demand | None = None
+        allocations, count = None, 1
+        try:
+            count = array_size(job.array_task_string) if job.array_task_string else 1
+            demand = self._demand(job.request, started=bool(job.nodes) and not waits)
+            allocations = () if waits or state == "finished" else self._allocations(job, name, native)
+        except ValueError as error:
+            self.problems.append(wire.Unreadable("job", str(job.job_id), str(error)))
+        group = job.array_job_id or job.het_job_id
+        return Job(
+            id=name,
+            name=job.name or None,
+            user=job.user_name or None,
+            account=job.account or None,
+            group=str(group) if group else None,
+            group_kind="array" if job.array_job_id else "hetjob" if group else None,
+            queues=_split(job.partition),
+            state=state,
+            native_state=native,
+            reason=reason,
+            priority=job.priority,
+            count=count,
+            requested=demand.requested if demand else None,
+            chunks=demand.chunks if demand else None,
+            constraints=demand.constraints if demand else (),
+            tolerations=tuple(self._tolerations(job)) if self._restrictions or job.resv_name else (),
+            allocations=allocations,
+            labels=_labels(job.qos, job.resv_name),
+            submitted_at=moment(job.submit_time),
+            started_at=moment(job.start_time) if job.nodes and not waits else None,
+            expected_start_at=moment(job.start_time) if waits else None,
+            ended_at=moment(job.end_time) if state == "finished" else None,
+            time_limit_seconds=times(job.time_limit, 60),
+        )
+
+    def _tolerations(self, job: wire.Job) -> Iterator[Toleration]:
+        if ASLEEP in self._restrictions:  # Slurm wakes a node for any job
+            yield Toleration(key=ASLEEP)
+        if OWNER in self._restrictions:
+            yield Toleration(key=OWNER, value=job.user_name)
+        if job.resv_name:
+            yield Toleration(key=RESERVED if RESERVED in self._restrictions else job.resv_name)
+
+    def _allocations(self, job: wire.Job, name: str, native_state: str) -> tuple[Allocation, ...]:
+        allocations = []
+        for node, cpus, memory, gres in self._detailed(job) if job.shares else _undetailed(job, self._hosts(job.nodes)):
+            if native_state == "SUSPENDED":  # it gives up its CPUs, but nothing else
+                cpus = 0
+            if cpus is None:
+                self.uncounted.add(node)
+            else:
+                self.cpus_held[node] += cpus
+            offered = ""
+            if gres and (listed := self._nodes.get(node)):
+                offered, gres = listed.gres, [with_type(each, listed.gres_used or "") for each in gres]
+                self.tenants[node].append(Tenant(name, gres))
+            allocations.append(Allocation(node, self._resources(cpus, memory, tuple(gres), offered)))
+        return tuple(allocations)
+
+    def _resources_of(self, cpus: int | None, memory: int | None, gres: tuple[Gres, ...], offered: str) -> Amounts:
+        amounts = {"cpu": times(cpus, CORE), "memory": times(memory, MIB), **self.stock(offered).counts(gres)}
+        return {key: amount for key, amount in amounts.items() if amount != 0}
+
+    def _detailed(self, job: wire.Job) -> list[_Part]:
+        shares = [(node, share) for share in job.shares for node in self._hosts(share.nodes)]
+        cpus = [share.cpus if share.cores is None else share.cores * self._threads(node) for node, share in shares]
+        # What a CPU is depends on the site, so cores and CPU ids are only in proportion. The total settles it.
+        total, counted = job.request.cpus, sum(each or 0 for each in cpus)
+        if total and counted and total != counted and not any((each or 0) * total % counted for each in cpus):
+            cpus = [each and each * total // counted for each in cpus]
+        parts = [(node, n, share.memory, gres_list(share.gres)) for (node, share), n in zip(shares, cpus, strict=True)]
+        if len(parts) > 1 and job.nodes and len(left := set(hosts(job.nodes))) < len(parts):
+            return [part for part in parts if part[0] in left]  # it is ending, or has lost nodes
+        return list(parts)
+
+    def _hosts(self, text: str) -> tuple[str, ...]:
+        self._hosts_named += len(names := hosts(text))
+        if self._hosts_named > MAX_HOSTS_NAMED:
+            problem = f"the jobs' host lists name over {MAX_HOSTS_NAMED:,} nodes, which is the limit"
+            raise SourceError("too_large", f"{problem}; check where they came from")
+        return names
+
+    def _threads(self, name: str) -> int:
+        return (self._nodes[name].threads or 1) if name in self._nodes else 1
+
+
+def _undetailed(job: wire.Job, nodes: Sequence[str]) -> list[_Part]:
+    """Without -d, a job's part of a node is known only if it has one node, or asked for so much on each."""
+    request = job.request
+    gres = gres_in_tres(request.tres_alloc_str)
+    gres += tuple(each for each in asked_gres(request, len(nodes)) if all(each.name != got.name for got in gres))
+    if len(nodes) == 1:
+        return [(nodes[0], request.cpus, tres(request.tres_alloc_str).get("mem"), gres)]
+    on_each = gres_list(request.tres_per_node)
+    on_each += tuple(each._replace(amount=None) for each in gres if all(each.name != got.name for got in on_each))
+    return [(node, None, request.memory_per_node or None, on_each) for node in nodes]
+
+
+def _largest(nodes: Sequence[wire.Node]) -> dict[str, int]:
+    largest = Counter(cpu=max((node.cpus or 0 for node in nodes), default=0))
+    for text in {node.gres for node in nodes}:
+        offered: Counter[str] = Counter()
+        for gres in gres_list(text):
+            offered[gres.name] += gres.amount or 0
+        largest |= offered
+    return dict(+largest)
+
+
+def _id(job: wire.Job) -> str:
+    if job.array_task_string:
+        return f"{job.array_job_id}_[{job.array_task_string}]"
+    if job.array_task_id is not None:
+        return f"{job.array_job_id}_{job.array_task_id}"
+    return f"{job.het_job_id}+{job.het_job_offset or 0}" if job.het_job_id else str(job.job_id)
+
+
+@lru_cache(maxsize=256)
+def _native_state(words: tuple[str, ...]) -> str | None:
+    return next((word for word in _STATES if word in words), None)
+
+
+@lru_cache(maxsize=1024)
+def _split(names: str) -> tuple[str, ...]:
+    return tuple(filter(None, names.split(",")))
+
+
+@lru_cache(maxsize=1024)
+def _labels(qos: str, reservation: str) -> Mapping[str, str]:
+    return {label: value for label, value in (("qos", qos), ("reservation", reservation)) if value}

@@ -1,0 +1,56 @@
+"""Partitions as queues."""
+
+from collections.abc import Iterator
+
+from clustertop.model import Access, Notice, Queue, QueueState
+from clustertop.model.units import CORE, MIB
+from clustertop.sources.slurm import wire
+from clustertop.sources.slurm.convert.nodes import times
+
+_STATES: dict[str, QueueState] = {"UP": "open", "DOWN": "stopped", "DRAIN": "closed", "INACTIVE": "closed"}
+_FLAG_NOTES = {
+    "REQ_RESV": Notice("needs_reservation", "a job needs a reservation"),
+    "EXCLUSIVE": Notice("exclusive", "a job gets whole nodes"),
+    "EXCLUSIVE_USER": Notice("exclusive_user", "a node runs one user's jobs at a time"),
+}
+
+
+def convert_partition(partition: wire.Partition) -> Queue:
+    # Slurm's limits are per node, so they bound a job only where its nodes are bounded too.
+    per_node = {"cpu": times(partition.max_cpus_per_node, CORE), "memory": times(partition.max_memory_per_node, MIB)}
+    limits = {key: times(amount, partition.max_nodes) for key, amount in per_node.items()}
+    return Queue(
+        name=partition.name,
+        state=_STATES.get(partition.state, "unknown"),
+        native_state=partition.state or None,
+        default="DEFAULT" in partition.flags,
+        max_time_seconds=times(partition.max_time, 60),
+        max_nodes=partition.max_nodes,
+        job_limits={key: limit for key, limit in limits.items() if limit},
+        access=Access(
+            users=("root",) if "ROOT_ONLY" in partition.flags else (),
+            groups=_names(partition.allowed_groups),
+            accounts=_names(partition.allowed_accounts),
+            denied_users=("root",) if "NO_ROOT" in partition.flags else (),
+            denied_accounts=_names(partition.denied_accounts),
+        ),
+        notes=tuple(_notes(partition)),
+    )
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return () if text.upper() in ("", "ALL") else tuple(text.split(","))
+
+
+def _notes(partition: wire.Partition) -> Iterator[Notice]:
+    rules = (
+        ("min_nodes", (partition.min_nodes or 0) > 1 and partition.min_nodes, "a job needs at least {} nodes"),
+        ("max_cpus_per_node", partition.max_cpus_per_node, "its jobs together get at most {} CPUs of a node"),
+        ("max_memory_per_node", partition.max_memory_per_node, "a job gets at most {} MiB of a node"),
+        ("max_memory_per_cpu", partition.max_memory_per_cpu, "a job gets at most {} MiB per CPU"),
+        ("allowed_qos", ", ".join(_names(partition.allowed_qos)), "only for the QOS {}"),
+        ("denied_qos", ", ".join(_names(partition.denied_qos)), "not for the QOS {}"),
+        ("qos", partition.qos, "the limits of the QOS {} apply too"),
+    )
+    yield from (Notice(code, text.format(value)) for code, value, text in rules if value)
+    yield from (note for flag, note in _FLAG_NOTES.items() if flag in partition.flags)

@@ -1,0 +1,178 @@
+"""The request in a batch script's `#SBATCH` lines."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+
+from clustertop.model import ConfigError, Notice, Toleration
+from clustertop.model.keys import class_of
+from clustertop.model.request import LOOSE_LAYOUT, Request
+from clustertop.model.text import split_commas
+from clustertop.model.units import CORE, MIB, parse_count, parse_size
+from clustertop.sources.document import Document
+from clustertop.sources.slurm import wire
+from clustertop.sources.slurm.convert.demand import Alternatives, demand_of
+from clustertop.sources.slurm.convert.gres import Keys
+from clustertop.sources.slurm.convert.nodes import RESERVED
+from clustertop.sources.slurm.dialect import RIVAL_OPTIONS
+from clustertop.sources.slurm.wire.notation import gres_list, hosts
+
+DESCRIPTION = "a script with #SBATCH lines"
+DIRECTIVE = "#SBATCH"
+
+_KEYS = Keys({})
+_EVEN_LAYOUT = Notice("layout", "other ways to spread the job: it was split evenly over the fewest nodes")
+_SHORT = {
+    "N": "nodes",
+    "n": "ntasks",
+    "c": "cpus-per-task",
+    "p": "partition",
+    "t": "time",
+    "C": "constraint",
+    "G": "gpus",
+    "A": "account",
+    "w": "nodelist",
+    "x": "exclude",
+    "q": "qos",
+    "a": "array",
+    "d": "dependency",
+    "b": "begin",
+    "L": "licenses",
+    "M": "clusters",
+    "H": "hold",
+}
+_ALIASES = {"tasks-per-node": "ntasks-per-node", "tasks": "ntasks"}
+_NOT_JUDGED = (
+    *("qos", "array", "dependency", "begin", "hold", "licenses", "clusters", "switches", "contiguous", "hint"),
+    *("gpus-per-socket", "ntasks-per-socket", "ntasks-per-core", "ntasks-per-gpu", "sockets-per-node", "gres-flags"),
+    *("cores-per-socket", "threads-per-core", "tres-per-task", "nodefile", "overcommit", "oversubscribe"),
+)
+
+
+def recognises(document: Document) -> bool:
+    return bool(re.search(rf"^{DIRECTIVE}\b", document.text, re.M))
+
+
+def read(document: Document) -> Request:
+    notes: list[Notice] = []
+    options = dict(_options(document.text, notes))
+    notes += [Notice("job_options", f"the script's --{name}") for name in _NOT_JUDGED if name in options]
+
+    def count(name: str) -> int:
+        return parse_count(options[name].partition("-")[0]) if name in options else 0
+
+    named_nodes = hosts(options.get("nodelist", ""))
+    nodes, tasks, per_node = count("nodes") or len(named_nodes), count("ntasks"), count("ntasks-per-node")
+    per_node_options = {"mem", "gres", "gpus-per-node", "gpus", "exclusive", "tmp"} & options.keys()
+    if tasks > 1 and not nodes and not per_node and not per_node_options:
+        nodes, per_node, packed = tasks, 1, True
+    else:
+        # --gpus counts for the whole job, and Slurm takes as many nodes as that needs.
+        loose_gpus = not tasks and options.get("gpus", "1").rpartition(":")[2] != "1"
+        if nodes != 1 and (loose_gpus or (tasks > 1 and not per_node)):
+            anchored = nodes or {"gres", "gpus-per-node"} & options.keys()
+            notes.append(_EVEN_LAYOUT if anchored else LOOSE_LAYOUT)
+        nodes = nodes or (_divided(tasks, per_node) if tasks and per_node else 1)
+        per_node, packed = _divided(tasks, nodes) if tasks else per_node or 1, False
+
+    if re.search(r"[*\[]", options.get("constraint", "")) or 0 < len(named_nodes) < nodes:
+        notes.append(Notice("job_options", "what the script asks of only some of its nodes, or of all alike"))
+
+    wanted = list(_gres(options.get("gres", "")))
+    for name, times, parts in ("gpus-per-node", 1, 1), ("gpus-per-task", per_node, 1), ("gpus", 1, nodes):
+        if name in options and not any(native.startswith("gpu") for _, native, _ in wanted):
+            listed = ",".join(f"gpu:{each}" for each in options[name].split(","))
+            wanted += [(key, native, _divided(number * times, parts)) for key, native, number in _gres(listed)]
+    resources = {key: number for key, _, number in wanted}
+    gpus = sum(number for key, number in resources.items() if class_of(key) in ("gpu", "gpu-mig"))
+    cpus = max(gpus * count("cpus-per-gpu") or per_node * (count("cpus-per-task") or 1), count("mincpus"))
+    resources["cpu"] = cpus * CORE
+    for name, key, times in (
+        ("mem", "memory", 1),
+        ("mem-per-cpu", "memory", cpus),
+        ("mem-per-gpu", "memory", gpus),
+        ("tmp", "storage", 1),
+    ):
+        if name in options:
+            resources[key] = parse_size(options[name], bare_unit=MIB) * times
+    reservations = [*split_commas([options["reservation"]]), RESERVED] if "reservation" in options else []
+    names = {key: name for name, key in RIVAL_OPTIONS.items() if name in options}
+    return Request(
+        resources=resources,
+        nodes=nodes,
+        packed=packed,
+        tasks_per_node=per_node,
+        native_names=names | {key: native for key, native, _ in wanted if ":" in native},
+        time_limit_seconds=_seconds(options["time"]) if "time" in options else None,
+        queues=tuple(split_commas([options.get("partition", "")])),
+        account=options.get("account"),
+        constraints=_constraints(options, nodes),
+        tolerations=tuple(Toleration(key=name) for name in reservations),
+        exclusive=options.get("exclusive") == "" or ("mem" in options and not resources["memory"]),  # --mem=0 is all
+        unchecked=tuple(notes),
+    )
+
+
+def _options(text: str, notes: list[Notice]) -> Iterator[tuple[str, str]]:
+    """As sbatch reads them: at the start of a line, and only until the first command."""
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            if any(later.startswith(DIRECTIVE) for later in lines[number:]):
+                notes.append(Notice("job_options", f"{DIRECTIVE} lines after line {number}, which sbatch ignores too"))
+            return
+        if not line.startswith(DIRECTIVE):
+            continue
+        try:
+            words = shlex.split(line[len(DIRECTIVE) : 100_000], comments=True)
+        except ValueError:
+            raise ConfigError(f"line {number} has an open quote; close it") from None
+        if words[:1] in (["hetjob"], ["packjob"]):
+            notes.append(Notice("other_parts", "the later parts of this heterogeneous job"))
+            return
+        for word, following in zip(words, [*words[1:], "-"], strict=False):
+            if word.startswith("--"):
+                name, attached, value = word[2:].partition("=")
+            elif word.startswith("-") and word[1:2] in _SHORT:
+                name, attached, value = _SHORT[word[1]], word[2:], word[2:]
+            else:
+                continue
+            if not attached and not following.startswith("-"):
+                value = following
+            yield _ALIASES.get(name, name), value
+
+
+def _divided(whole: int, parts: int) -> int:
+    return -(-whole // parts)
+
+
+def _gres(text: str) -> Iterator[tuple[str, str, int]]:
+    """(key, native name, count) from `gpu:a100:2,shard:1`."""
+    for each in gres_list("" if text.lower() == "none" else text):
+        if each.amount is not None and "$" in text:
+            raise ValueError("sbatch does not expand a shell variable in these lines")
+        if each.amount is None:
+            raise ValueError(f"{text[:80]!r} has no count")
+        yield _KEYS.of(each), f"{each.name}:{each.type}" if each.type else each.name, each.amount
+
+
+def _seconds(text: str) -> int | None:
+    """Slurm's forms: minutes, M:S, H:M:S, D-H, D-H:M and D-H:M:S."""
+    if text.upper() in ("INFINITE", "UNLIMITED"):
+        return None
+    if not (match := re.fullmatch(r"(?:([0-9]{1,6})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})", text)):
+        raise ConfigError(f"{text!r} is not a time that sbatch takes; write minutes, 08:00:00 or 2-00:00:00")
+    parts = [int(part) for part in match[2].split(":")]
+    units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
+    return int(match[1] or 0) * 86_400 + sum(part * unit for part, unit in zip(parts, units, strict=False)) or None
+
+
+def _constraints(options: Mapping[str, str], nodes: int) -> Alternatives:
+    """As Slurm would hold them for the job."""
+    job = wire.Request(
+        node_count=nodes,
+        features=options.get("constraint", ""),
+        required_nodes=options.get("nodelist", ""),
+        excluded_nodes=options.get("exclude", ""),
+    )
+    return demand_of(job, _KEYS, {}, started=False).constraints
