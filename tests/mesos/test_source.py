@@ -99,7 +99,7 @@ def test_zookeeper_gets_advice(monkeypatch):
     assert "hunter2" not in repr(report)
 
 
-@pytest.mark.parametrize("rest", ["127.0.0.1:1", "//127.0.0.1:port", "//127.0.0.1:1,", "//127.0.0.1:1?cert_file=c"])
+@pytest.mark.parametrize("rest", ["127.0.0.1:1", "//127.0.0.1:port", "//127.0.0.1:1,", "//127.0.0.1:1?key_file=k"])
 def test_a_wrong_address_is_refused_before_reading(rest):
     with pytest.raises(ConfigError):
         collect(f"mesos+http:{rest}")

@@ -2,25 +2,25 @@
 
 import dataclasses
 import enum
-import importlib
 import inspect
-import pkgutil
 import typing
+from unittest import mock
 
 import click
 import msgspec
 
 import clustertop
-from clustertop import pbs, sources
+from clustertop import pbs
 from clustertop.analysis.status import ClusterStatus
 from clustertop.analysis.why import WhyAnswer
 from clustertop.cli.main import root
+from clustertop.jointcloud.broker import Broker
 from clustertop.metrics.fleet_families import FAMILIES
 from clustertop.model import SnapshotFile
 from clustertop.model.diagnosis import Diagnoses
 from clustertop.server.api import API
-from clustertop.sources.base import Options
-from clustertop.sources.registry import BY_SCHEME
+from clustertop.sources.address import SHARED_OPTIONS, Address
+from clustertop.sources.registry import BY_SCHEME, open_source
 from clustertop.views.catalog import TABLES
 from clustertop.views.clusters import CLUSTERS
 from clustertop.views.idle import IdleAnswer
@@ -68,16 +68,19 @@ def flags(command, words):
             yield from flags(command.get_command(context, name), f"{words} {name}")
 
 
+def options_read_by(opening, text):
+    with mock.patch.object(Address, "read_options", autospec=True, side_effect=Address.read_options) as reading:
+        opening(Address.parse(text))
+    return sorted({name for call in reading.call_args_list for name in call.args[1].__struct_fields__})
+
+
 def options():
-    """What each kind of address takes, in its query or in the config."""
-    for module in pkgutil.walk_packages(sources.__path__, "clustertop.sources."):
-        importlib.import_module(module.name)
-    pending = [Options]
-    while pending:
-        shape = pending.pop()
-        pending += shape.__subclasses__()
-        if (parts := shape.__module__.split("."))[1] == "sources":
-            yield from (f"option {parts[2]} {name}" for name in shape.__struct_fields__)
+    """What each kind of address takes, in its query or in the config. Opening an address contacts nothing."""
+    yield from (f"option any {name}" for name in SHARED_OPTIONS)
+    for scheme in BY_SCHEME:
+        place = {"slurm+unix": "///socket", "file": __file__}.get(scheme, "//127.0.0.1:1" if "+" in scheme else "")
+        yield from (f"option {scheme} {name}" for name in options_read_by(open_source, f"{scheme}:{place}"))
+    yield from (f"option amqps {name}" for name in options_read_by(Broker.at, "amqps://me:secret@127.0.0.1"))
 
 
 def documents():
@@ -103,7 +106,7 @@ def surface():
         *python_names(pbs),
         *flags(root, "clustertop"),
         *(f"scheme {scheme}" for scheme in BY_SCHEME),
-        *sorted(set(options())),
+        *options(),
         *(f"metric {family.name} {' '.join(family.labels)}".rstrip() for family in FAMILIES),
         *(f"route {each.path} {' '.join(parameter.name for parameter in each.parameters)}".rstrip() for each in API),
         *(line for name, shape in documents().items() for line in json_keys(name, shape, seen)),

@@ -16,8 +16,8 @@ from pika.channel import Channel
 from clustertop import __version__
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import one_line
-from clustertop.sources.address import Address
-from clustertop.sources.login import LoginOptions
+from clustertop.sources.address import Address, read_secret
+from clustertop.sources.login import TlsOptions
 from clustertop.transport.deadline import CONNECT_SECONDS
 
 _PORTS = {"amqp": 5672, "amqps": 5671}
@@ -29,12 +29,17 @@ CLOSE_SECONDS = 5.0
 logging.getLogger("pika").propagate = False  # it logs several tracebacks for what we say in a sentence
 
 
+class BrokerOptions(TlsOptions, frozen=True):
+    password_file: str | None = None
+    password_env: str | None = None
+
+
 @dataclass(frozen=True)
 class Broker:
     address: Address
     host: str
     port: int
-    options: LoginOptions
+    options: BrokerOptions
 
     @classmethod
     def parse(cls, url: str) -> Self:
@@ -50,7 +55,7 @@ class Broker:
             host, port = "", None
         if address.scheme not in _PORTS or not host or not port:
             raise ConfigError("the broker's address is wrong; write amqp://USER@HOST[:PORT][/VHOST], or amqps://")
-        options = address.read_options(LoginOptions, also=())
+        options = address.read_options(BrokerOptions, also=())
         if address.scheme == "amqp" and (options.ca_file or options.cert_file or options.key_file):
             raise ConfigError("the broker has certificates, but amqp:// is not encrypted; write amqps://")
         broker = cls(address, host, port, options)
@@ -66,7 +71,9 @@ class Broker:
 
     def parameters(self) -> pika.ConnectionParameters:
         """Reads the password and the certificates anew, since they rotate."""
-        password = self.options.password() or self.address.password
+        password = (
+            read_secret("password", self.options.password_file, self.options.password_env) or self.address.password
+        )
         secure = self.address.scheme == "amqps"
         return pika.ConnectionParameters(
             self.host,

@@ -1,8 +1,9 @@
-"""The options for certificates and passwords that every HTTP source spells alike."""
+"""The options for certificates, tokens and passwords that every source spells alike."""
 
 from base64 import b64encode
 from typing import TYPE_CHECKING
 
+from clustertop.model import ConfigError
 from clustertop.sources.address import read_secret
 from clustertop.sources.base import Options
 from clustertop.transport.files import read_settings, typed_path
@@ -15,6 +16,11 @@ class TlsOptions(Options, frozen=True):
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    """Not needed if `cert_file` holds the key too."""
+
+    def __post_init__(self) -> None:
+        if self.key_file and not self.cert_file:
+            raise ConfigError("a client key needs its certificate; add the option cert_file")
 
     def tls(self, verify: bool = True) -> "Tls":
         """Read each time, because certificates are renewed in place."""
@@ -25,7 +31,15 @@ class TlsOptions(Options, frozen=True):
         return Tls(authorities, certificate, key, verify=verify)
 
 
-class LoginOptions(TlsOptions, frozen=True):
+class TokenOptions(TlsOptions, frozen=True):
+    token_file: str | None = None
+    token_env: str | None = None
+
+    def token(self) -> str | None:
+        return read_secret("token", self.token_file, self.token_env)
+
+
+class LoginOptions(TokenOptions, frozen=True):
     password_file: str | None = None
     password_env: str | None = None
 

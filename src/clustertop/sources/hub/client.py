@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from clustertop.model import ConfigError, Notice, Report, Snapshot, SourceError, Viewer
-from clustertop.sources.address import Address, read_secret
+from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, Cluster, Source
 from clustertop.sources.files.snapshot import decode_reports, relayed
 from clustertop.sources.hub import hops
-from clustertop.sources.login import TlsOptions
+from clustertop.sources.login import TokenOptions
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import KeptClient, Response
 from clustertop.transport.proxy import proxy_from_environment
@@ -22,9 +22,7 @@ MAX_CLUSTERS = 5_000
 _NO_FINISHED = Notice("finished_unavailable", "a hub keeps no finished jobs; read the scheduler itself for those")
 
 
-class Options(TlsOptions, frozen=True):
-    token_file: str | None = None
-    token_env: str | None = None
+class Options(TokenOptions, frozen=True):
     user: str | None = None
     """Whose jobs are "mine", in place of the login name."""
     namespace: str | None = None
@@ -66,7 +64,7 @@ class HubSource(Source):
 
     def _fetch(self, deadline: Deadline) -> Sequence[Report]:
         last = self._last
-        token = read_secret("token", self._options.token_file, self._options.token_env) or self._password
+        token = self._options.token() or self._password
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         if last and last.etag:
             headers["If-None-Match"] = last.etag

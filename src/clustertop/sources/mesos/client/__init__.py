@@ -29,8 +29,6 @@ _HOST = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:[0-9]{1,5})?")
 
 class Options(LoginOptions, frozen=True):
     user: str | None = None
-    token_file: str | None = None
-    token_env: str | None = None
     private_key_file: str | None = None
     private_key_env: str | None = None
     login_url: str | None = None
@@ -53,8 +51,6 @@ class MesosSource(SingleSource):
         self._address, self._options = address, options
         self._lock = threading.Lock()
         self._open: tuple[object, Api] | None = None
-        if bool(options.cert_file) != bool(options.key_file):
-            raise ConfigError("a client certificate needs both cert_file and key_file; give the other too")
         if (options.password_file or options.password_env) and not (options.user or address.user):
             raise ConfigError("a password needs a user; add the option user")
         try:

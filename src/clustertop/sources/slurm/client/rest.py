@@ -9,9 +9,9 @@ from typing import TypeVar
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import without_secrets
 from clustertop.model.units import now
-from clustertop.sources.address import Address, read_secret
+from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, SingleSource
-from clustertop.sources.login import TlsOptions
+from clustertop.sources.login import TokenOptions
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.client import identity, survey
 from clustertop.sources.slurm.wire.replies import Reply, decode_reply
@@ -25,10 +25,8 @@ VERSIONS = tuple(f"v0.0.{number}" for number in range(44, 36, -1))
 _NEW_TOKEN = "get one with `scontrol token`, and name it with the option token_file, or token_env=SLURM_JWT"
 
 
-class Options(TlsOptions, frozen=True):
+class Options(TokenOptions, frozen=True):
     user: str | None = None
-    token_file: str | None = None
-    token_env: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class RestSource(SingleSource):
 
     def _login(self) -> Login:
         options = self._options
-        token = read_secret("token", options.token_file, options.token_env) or self._address.password
+        token = options.token() or self._address.password
         if not token and self._socket:  # never unasked to another host, which may belong to another site
             token = os.environ.get("SLURM_JWT")
         token = (token or "").strip().removeprefix("SLURM_JWT=")

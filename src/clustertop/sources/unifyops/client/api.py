@@ -8,7 +8,7 @@ from msgspec import Meta, json
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import one_line, without_secrets
 from clustertop.model.units import MIB
-from clustertop.sources.address import Address, read_secret
+from clustertop.sources.address import Address
 from clustertop.sources.decoding import decode_json
 from clustertop.sources.login import LoginOptions, basic_authorization
 from clustertop.sources.unifyops.wire import fields_of
@@ -24,8 +24,6 @@ _ANY = json.Decoder()
 class Options(LoginOptions, frozen=True):
     """UnifyOps has no login of its own: credentials are for a proxy in front of it."""
 
-    token_file: str | None = None
-    token_env: str | None = None
     connections: Annotated[int, Meta(ge=1, le=1000)] = 32
 
 
@@ -72,7 +70,7 @@ class Api:
 
     def _login(self) -> tuple[str | None, str | None]:
         """The Authorization header, and the secret in it."""
-        if token := read_secret("token", self._options.token_file, self._options.token_env):
+        if token := self._options.token():
             return f"Bearer {token}", token
         if user := self._address.user:
             password = self._options.password() or self._address.password or ""
