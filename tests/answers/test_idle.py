@@ -174,3 +174,11 @@ def test_cards_whose_holders_are_unknown_get_no_all_clear(cli, site, tmp_path):
     os.utime(path, (NOW, NOW))
     text = " ".join(cli("idle", "--from", f"file:{path}?{site.partition('?')[2]}").stdout.split())
     assert "it is unknown who holds 4 of them" in text and "none is idle" not in text
+
+
+@pytest.mark.parametrize("options", ["http://me:hunter2@{host}", "http://{host}&prometheus_token_env=TOKEN"])
+def test_a_credential_that_prometheus_quotes_is_not_shown(cli, monkeypatch, options):
+    monkeypatch.setenv("TOKEN", "hunter2")
+    with http_server(lambda request: Reply({"status": "error", "error": "not hunter2"}, 401)) as host:
+        run = cli("idle", "--from", f"file:{LAB}?prometheus={options.format(host=host)}", "-o", "json", status=3)
+    assert "(not ***)" in run.stdout and "hunter2" not in run.output

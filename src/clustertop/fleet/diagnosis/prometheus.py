@@ -1,17 +1,14 @@
 """`doctor`'s step for the option `prometheus`: the questions that `idle` asks, over a short window."""
 
-import re
-from contextlib import suppress
 from functools import partial
-from urllib.parse import unquote
 
 from msgspec import structs
 
 from clustertop.model import SourceError
 from clustertop.model.diagnosis import Detail, Outcome, Step
-from clustertop.model.text import counted, without_secrets
+from clustertop.model.text import counted
 from clustertop.model.units import now
-from clustertop.sources.address import SharedOptions, read_secret
+from clustertop.sources.address import SharedOptions
 from clustertop.transport.deadline import Deadline, in_background
 
 _WINDOW_SECONDS = 60
@@ -33,7 +30,7 @@ def check_prometheus(options: SharedOptions, deadline: Deadline) -> Step:
     except SourceError as error:
         # Only `idle` needs it, so an outage there is no failure of the cluster.
         outcome: Outcome = "failed" if error.code in _WRONG_OPTION else "warning"
-        detail = Detail(_without_credentials(str(error), options), error.code, _FIXES.get(error.code))
+        detail = Detail(str(error), error.code, _FIXES.get(error.code))
         return Step("prometheus", outcome, (detail,))
     if found:
         return Step("prometheus", "passed", (Detail(f"it has DCGM series for {counted(len(found), 'device')}"),))
@@ -50,11 +47,3 @@ def stray_options(options: SharedOptions) -> list[Step]:
         return []
     detail = Detail(f"{stray[0]} has no effect without the option prometheus", fix='add prometheus = "URL"')
     return [Step("prometheus", "warning", (detail,))]
-
-
-def _without_credentials(message: str, options: SharedOptions) -> str:
-    secrets = [unquote(password) for password in re.findall(r"//[^:/]*:(.*)@", options.prometheus or "")]
-    if " answered " in message:  # so the token's file could be read
-        with suppress(SourceError):
-            secrets.append(read_secret("token", options.prometheus_token_file, options.prometheus_token_env) or "")
-    return without_secrets(message, *secrets)
