@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from clustertop.analysis.fit.answer import FitAnswer
 from clustertop.analysis.fit.search import search
-from clustertop.analysis.why import WhyAnswer, explain
+from clustertop.analysis.why import explain
+from clustertop.analysis.why.answer import WhyAnswer
 from clustertop.fleet.dialects import dialect_for
 from clustertop.model import Report
 from clustertop.model.request import Request

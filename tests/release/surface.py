@@ -12,7 +12,7 @@ import msgspec
 import clustertop
 from clustertop import pbs
 from clustertop.analysis.status import ClusterStatus
-from clustertop.analysis.why import WhyAnswer
+from clustertop.analysis.why.answer import WhyAnswer
 from clustertop.cli.main import root
 from clustertop.jointcloud.broker import Broker
 from clustertop.metrics.fleet_families import FAMILIES

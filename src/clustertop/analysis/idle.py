@@ -1,12 +1,13 @@
 """Allocated cards that do nothing, and cards that are busy without an allocation."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from clustertop.analysis.holdings import Share
+from clustertop.analysis.locator import Locator
 from clustertop.model import Device, Job, Node, Snapshot
 from clustertop.model.keys import class_ledger, class_of, is_accelerator, is_held_whole
 from clustertop.model.measurement import Measurement
@@ -54,7 +55,7 @@ def survey(snapshot: Snapshot, measurements: Sequence[Measurement] | None, secon
         for node in nodes.values():
             cards[node.name] = [_own_card(node, each) for each in node.devices or () if each.utilization is not None]
     else:
-        locator = _Locator(snapshot)
+        locator = Locator(snapshot)
         for measurement in measurements:
             if (name := locator.node_of(measurement)) in nodes:
                 cards[name].append(_Card(measurement, _holders(measurement, nodes[name], shares.get(name, ()))))
@@ -121,43 +122,6 @@ class _Judge:
     ) -> None:
         if cards > 0:
             self._result.findings.append(Finding(kind, node, jobs, cards, found))
-
-
-class _Locator:
-    """Exporters name a machine by its node, host name, address, or the pod that they run in."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        nodes = snapshot.nodes or ()
-        self._snapshot = snapshot
-        self._by_uuid = {each.uuid: node.name for node in nodes for each in node.devices or () if each.uuid}
-        short = _unique((node.name.partition(".")[0].lower(), node.name) for node in nodes)
-        self._names = short | _unique((node.address, node.name) for node in nodes if node.address)
-        self._names |= {node.name.lower(): node.name for node in nodes}
-        self._by_job: Mapping[str, str] | None = None
-
-    def node_of(self, measurement: Measurement) -> str:
-        hosts = [host.lower() for host in measurement.hosts]
-        names = [*hosts, *(host.partition(".")[0] for host in hosts if not host[:1].isdigit())]
-        found = self._by_uuid.get(measurement.uuid or "") or _first(self._names, names)
-        if found is None and self._by_job is None:
-            jobs = [job for job in self._snapshot.jobs or () if job.allocations and len(job.allocations) == 1]
-            places = [(job, job.allocations[0].node) for job in jobs if job.allocations]
-            self._by_job = _unique((job.name, node) for job, node in places if job.name) | {
-                job.id: node for job, node in places
-            }
-        return found or _first(self._by_job or {}, [*measurement.job_ids, *hosts]) or ""
-
-
-def _unique(pairs: Iterator[tuple[str, str]]) -> dict[str, str]:
-    """Without the keys that would be ambiguous."""
-    found: dict[str, str] = {}
-    for key, value in pairs:
-        found[key] = value if found.get(key, value) == value else ""
-    return {key: value for key, value in found.items() if value}
-
-
-def _first(mapping: Mapping[str, str], keys: Sequence[str]) -> str | None:
-    return next((mapping[key] for key in keys if key in mapping), None)
 
 
 def _accelerator_shares(snapshot: Snapshot) -> dict[str, list[Share]]:

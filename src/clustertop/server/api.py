@@ -12,7 +12,7 @@ from clustertop.analysis.fit.answer import FitAnswer
 from clustertop.analysis.fit.typed import FIELDS, parse_request
 from clustertop.analysis.selection import Filters, matches
 from clustertop.analysis.status import ClusterStatus
-from clustertop.analysis.why import WhyAnswer
+from clustertop.analysis.why.answer import WhyAnswer
 from clustertop.answers import fit, why
 from clustertop.model import FORMAT, ConfigError, Report, SnapshotFile
 from clustertop.model.text import one_line, split_commas, suggestion

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from clustertop.analysis.why import Explanation, WhyAnswer
+from clustertop.analysis.why.answer import Explanation, WhyAnswer
 from clustertop.model.text import counted, one_line, some_of
 from clustertop.views import cells
 from clustertop.views.table import Column

@@ -1,26 +1,20 @@
-"""Why a job waits: the scheduler's reason, and what the nodes and the queue say."""
+"""Why one job waits: the scheduler's reason, and what the nodes and the queue say."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from functools import cached_property
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from clustertop.analysis.fit.answer import NodeCount
 from clustertop.analysis.fit.queues import doors_for, exceeded_limits
 from clustertop.analysis.fit.survey import Survey
 from clustertop.analysis.fit.wording import count_nodes, reasons, request_text
-from clustertop.analysis.status import ClusterStatus
-from clustertop.model import WAITING_STATES, Chunk, ConfigError, Job, JobState, Notice, Report, Snapshot
+from clustertop.analysis.why.answer import Explanation
+from clustertop.model import WAITING_STATES, Chunk, Job, JobState, Snapshot
 from clustertop.model.keys import is_key
 from clustertop.model.request import MAX_AMOUNT, MAX_NODES, Dialect, Request, Wait
 from clustertop.model.text import counted, one_line, some_of
 
-MAX_EXPLAINED = 20
-"""Per cluster, of the jobs that one name matches."""
 _SHOWN = 5
 _MAX_CHUNK_KINDS = 8
 _WITHOUT_REASON: dict[JobState, str] = {
@@ -31,81 +25,7 @@ _WITHOUT_REASON: dict[JobState, str] = {
 }
 
 
-class Explanation(Struct, frozen=True, kw_only=True):
-    cluster: str
-    id: str
-    name: str | None
-    user: str | None
-    queues: tuple[str, ...]
-    state: JobState
-    native_state: str | None
-    submitted_at: datetime | None
-    waited_seconds: int | None
-    explanation: str
-    """The reason, as a plain sentence."""
-    reason: Notice | None
-    """The scheduler's own word and text."""
-    asks_for: str | None = None
-    never: str | None = None
-    """Why it can never start as written, if that is so."""
-    obstacles: tuple[NodeCount, ...] | None = None
-    nodes_with_room: tuple[str, ...] = ()
-    """The first few."""
-    ahead: int | None = None
-    first_ahead: tuple[str, ...] = ()
-    expected_start_at: datetime | None = None
-    """The scheduler's own estimate."""
-    released_by: datetime | None = None
-
-
-class Searched(ClusterStatus, frozen=True, kw_only=True):
-    matches: int | None
-    """`None` if none was found among jobs that could not all be read."""
-
-
-class WhyAnswer(Struct, frozen=True, kw_only=True):
-    job: str
-    """As it was asked for."""
-    jobs: tuple[Explanation, ...]
-    clusters: tuple[Searched, ...]
-
-
-def explain(
-    reports: Iterable[Report], wanted: str, dialect_for: Callable[[Snapshot], Dialect], queue: str | None = None
-) -> WhyAnswer:
-    if not (wanted := wanted.strip()):
-        raise ConfigError("name a job: its id, as `clustertop jobs` shows it, or its name")
-    found: list[Explanation] = []
-    clusters = []
-    for report in reports:
-        snapshot, matches = report.snapshot, []
-        if snapshot and (matches := _matching(snapshot.jobs or (), wanted, queue)):
-            explainer = _Explainer(report.cluster, snapshot, dialect_for(snapshot))
-            found += map(explainer.explain, matches[:MAX_EXPLAINED])
-        sure = matches or (snapshot and snapshot.has_all_jobs and report.status != "stale")
-        clusters.append(Searched.of(report, matches=len(matches) if sure else None))
-    return WhyAnswer(job=wanted, jobs=tuple(found), clusters=tuple(clusters))
-
-
-def _matching(jobs: Sequence[Job], wanted: str, queue: str | None) -> list[Job]:
-    """By id; else by the id's short form, the name or the group, and then only those that wait, if any do."""
-    task = re.fullmatch(r"([0-9]+)(?:_[0-9]+|\[[0-9]+\].*)", wanted)
-    stem = task[1] if task else wanted.rpartition("/")[2]
-    near = [job for job in jobs if stem in job.id or job.name == wanted or (job.group and stem in job.group)]
-    near = [job for job in near if not queue or queue in job.queues]
-    starts, end = tuple(wanted + mark for mark in "._[+"), f"/{wanted}"
-    tests: list[Callable[[Job], object]] = [
-        lambda job: job.id == wanted,
-        lambda job: job.id.endswith(end) or (wanted[0].isdigit() and job.id.startswith(starts)),
-        lambda job: wanted in (job.name, job.group) or (job.group or "").endswith(end),
-        # An array's waiting tasks share one record.
-        lambda job: task and job.state in WAITING_STATES and job.id.startswith((f"{stem}_[", f"{stem}[]")),
-    ]
-    matches = next((found for test in tests if (found := list(filter(test, near)))), [])
-    return [job for job in matches if job.state in WAITING_STATES] or matches
-
-
-class _Explainer:
+class Explainer:
     def __init__(self, cluster: str, snapshot: Snapshot, dialect: Dialect) -> None:
         self._cluster, self._snapshot, self._dialect = cluster, snapshot, dialect
         self._surveys: list[Survey] = []

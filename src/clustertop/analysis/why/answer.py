@@ -1,0 +1,48 @@
+"""The answer to `why`. These records are its JSON."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from clustertop.analysis.fit.answer import NodeCount
+from clustertop.analysis.status import ClusterStatus
+from clustertop.model import JobState, Notice
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    cluster: str
+    id: str
+    name: str | None
+    user: str | None
+    queues: tuple[str, ...]
+    state: JobState
+    native_state: str | None
+    submitted_at: datetime | None
+    waited_seconds: int | None
+    explanation: str
+    """The reason, as a plain sentence."""
+    reason: Notice | None
+    """The scheduler's own word and text."""
+    asks_for: str | None = None
+    never: str | None = None
+    """Why it can never start as written, if that is so."""
+    obstacles: tuple[NodeCount, ...] | None = None
+    nodes_with_room: tuple[str, ...] = ()
+    """The first few."""
+    ahead: int | None = None
+    first_ahead: tuple[str, ...] = ()
+    expected_start_at: datetime | None = None
+    """The scheduler's own estimate."""
+    released_by: datetime | None = None
+
+
+class Searched(ClusterStatus, frozen=True, kw_only=True):
+    matches: int | None
+    """`None` if none was found among jobs that could not all be read."""
+
+
+class WhyAnswer(Struct, frozen=True, kw_only=True):
+    job: str
+    """As it was asked for."""
+    jobs: tuple[Explanation, ...]
+    clusters: tuple[Searched, ...]
