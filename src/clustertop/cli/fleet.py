@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from clustertop.cli.main import EXIT_DOWN
-from clustertop.cli.options import settings
+from clustertop.cli.options import refuse_stray_flags, settings
 from clustertop.cli.progress import progress
 from clustertop.cli.terminal import tell
 from clustertop.fleet.collect import Collected, Collection
@@ -19,10 +19,8 @@ from clustertop.transport.process import terminal_is_free
 
 
 def resolve_entries(resolver_type: type[Resolver] = Resolver) -> list[Entry]:
-    chosen, context = settings(), click.get_current_context()
-    accepted = {parameter.name for parameter in context.command.params}
-    if stray := [flag for name, flag in chosen.given.items() if name not in accepted]:
-        raise click.UsageError(f"{stray[0]} does not apply to {context.info_name}")
+    refuse_stray_flags()
+    chosen = settings()
     if chosen.debug:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("clustertop").setLevel(logging.DEBUG)

@@ -9,6 +9,8 @@ from click.shell_completion import CompletionItem
 F = TypeVar("F", bound=Callable[..., Any])
 
 FORMATS = "table", "wide", "json", "yaml", "csv"
+USUAL_PACE = "default"
+"""What `--watch` is without a number."""
 
 
 class Settings:
@@ -38,6 +40,15 @@ class Settings:
 
 def settings() -> Settings:
     return click.get_current_context().find_root().ensure_object(Settings)
+
+
+def refuse_stray_flags() -> None:
+    """The root command takes flags for every subcommand, so click cannot tell which of them this one lacks."""
+    context = click.get_current_context()
+    accepted = {parameter.name for parameter in context.command.params}
+    if stray := [flag for name, flag in settings().given.items() if name not in accepted]:
+        words = context.command_path.removeprefix(f"{context.find_root().info_name} ")
+        context.fail(f"{stray[0]} does not apply to {words}")
 
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
@@ -72,6 +83,11 @@ def _completer(name: str) -> Callable[[click.Context, click.Parameter, str], lis
     return complete
 
 
+config_option = shared("--config", type=click.Path(), metavar="FILE", help="Use this TOML config.")
+debug_option = shared("--debug", is_flag=True, help="Show tracebacks.")
+watch_option = shared(
+    "--watch", is_flag=False, flag_value=USUAL_PACE, metavar="[SECONDS]", help="Print it again and again."
+)
 source_options = _stacked(
     shared(
         "--from",
@@ -81,7 +97,7 @@ source_options = _stacked(
         shell_complete=_completer("addresses"),
         help="Read this cluster, file or folder (- is stdin). Repeatable.",
     ),
-    shared("--config", type=click.Path(), metavar="FILE", help="Use this TOML config."),
+    config_option,
     shared("--timeout", metavar="SECONDS", help="Bound each cluster's whole read.  [default: 60]"),
     shared(
         "--cluster",
@@ -95,7 +111,7 @@ source_options = _stacked(
     shared("--all-contexts", is_flag=True, help="Also read every kubeconfig context."),
     shared("--kubeconfig", type=click.Path(exists=True, dir_okay=False), metavar="FILE", help="Use this kubeconfig."),
     shared("-n", "--namespace", "--queue", "queue", metavar="NAME", help="Only this namespace or queue."),
-    shared("--debug", is_flag=True, help="Show tracebacks."),
+    debug_option,
 )
 
 
@@ -115,7 +131,7 @@ table_options = _stacked(
         shell_complete=_completer("sort_keys"),
         help="Sort by these keys; -KEY puts the largest first.",
     ),
-    shared("--watch", is_flag=False, flag_value="default", metavar="[SECONDS]", help="Print it again and again."),
+    watch_option,
     shared("--name", "names", multiple=True, metavar="PATTERN", help="Only these names; * and ? are wildcards."),
     shared(
         "--state",

@@ -64,7 +64,8 @@ def show_table(
         return as_document(document, output, indent=not watched)
 
     def unseen(reports: Sequence[Report]) -> list[str]:
-        return [report.cluster for report in reports if report.snapshot and not complete(report.snapshot)]
+        read = [(report.cluster, report.snapshot) for report in reports if report.snapshot]
+        return [name for name, each in read if not complete(each) or (filters.mine and each.viewer is None)]
 
     if watched:
         from clustertop.cli.watch import Printout, watch

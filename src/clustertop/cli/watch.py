@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from clustertop.cli.fleet import resolve_entries
-from clustertop.cli.options import settings
+from clustertop.cli.options import USUAL_PACE, settings
 from clustertop.cli.progress import progress
 from clustertop.cli.terminal import look_of, tell, write_data, write_lines
 from clustertop.fleet.entries import Entry
@@ -25,8 +25,6 @@ from clustertop.tui.troubles import oldness, troubles
 from clustertop.views.cells import Toned
 from clustertop.views.text import Look
 
-DEFAULT = "default"
-"""What `--watch` is without a number."""
 SHORTEST_DEFAULT, LONGEST_INTERVAL = 2.0, 86_400.0
 
 _HOME, _ERASE_BELOW, _CLEAR = "\x1b[H", "\x1b[J", "\x1b[2J"
@@ -55,7 +53,7 @@ class Printout(NamedTuple):
 def pace_of(entries: Sequence[Entry], typed: str | None, flag: str, floor: float = 0) -> Pace:
     """The most delicate source sets the floor. The default is twice that."""
     floor = max(floor, *(entry.source.least_interval for entry in entries))
-    if typed in (None, DEFAULT):
+    if typed in (None, USUAL_PACE):
         return Pace(max(SHORTEST_DEFAULT, 2 * floor), floor, adapts=True)
     seconds = 0.0
     with suppress(ConfigError):

@@ -1,12 +1,9 @@
 """The table of clusters that are configured or found. None of them is contacted for it."""
 
-from collections.abc import Sequence
 from operator import attrgetter
 
 from msgspec import Struct
 
-from clustertop.analysis.selection import NO_FILTERS
-from clustertop.model.text import natural_key
 from clustertop.views import cells
 from clustertop.views.cells import Cell, Toned
 from clustertop.views.table import Column, Table
@@ -39,10 +36,3 @@ CLUSTERS = Table(
     ],
     rows_of=lambda cluster, snapshot, filters: (),
 )
-
-
-def sorted_rows(rows: Sequence[ClusterRow], sort: Sequence[str]) -> list[ClusterRow]:
-    ordered = list(rows)
-    for value, descending in reversed(CLUSTERS.check(NO_FILTERS, sort)):
-        ordered.sort(key=lambda row: natural_key(str(value(row))), reverse=descending)
-    return ordered

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from clustertop.analysis.selection import Filters
+from clustertop.analysis.selection import NO_FILTERS, Filters
 from clustertop.model import ConfigError, Report, Snapshot
 from clustertop.model.text import natural_key, suggestion
 from clustertop.views.cells import Cell
@@ -46,10 +46,13 @@ class Table(Generic[Row]):
     """What its state filter accepts."""
 
     def rows(self, reports: Sequence[Report], filters: Filters, sort: Sequence[str] = ()) -> list[Row]:
-        """`sort` has keys, each with `-` in front for largest first. Unknown values come last either way."""
-        order = self.check(filters, sort)
+        self.check(filters, sort)
         rows = [row for each in reports if each.snapshot for row in self.rows_of(each.cluster, each.snapshot, filters)]
-        for value, descending in reversed(order):
+        return self.sorted(rows, sort)
+
+    def sorted(self, rows: list[Row], sort: Sequence[str]) -> list[Row]:
+        """`sort` has keys, each with `-` in front for largest first. Unknown values come last either way."""
+        for value, descending in reversed(self.check(NO_FILTERS, sort)):
             pairs = [(sortable(value(row)), row) for row in rows]
             known = sorted(
                 (pair for pair in pairs if pair[0] is not None), key=lambda pair: pair[0], reverse=descending

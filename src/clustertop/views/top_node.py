@@ -1,8 +1,9 @@
 """`top node` in arena's layout. Scripts split its lines at spaces, so no cell has one and nothing is ever cut."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -100,7 +101,7 @@ def _roles(row: TopNodeRow) -> str:
 
 
 def _gpu_column(name: str) -> Column[TopNodeRow]:
-    value: Callable[[TopNodeRow], int | None] = lambda row: getattr(row, f"gpu_{name}")  # noqa: E731
+    value = attrgetter(f"gpu_{name}")
 
     def cell(row: TopNodeRow) -> Cell:
         return cells.Toned(_count(value(row)), "good" if name == "free" and value(row) else None)

@@ -12,7 +12,15 @@ import click
 
 from clustertop.cli import completing
 from clustertop.cli.fleet import exit_if_down, read_fleet, tell_problems
-from clustertop.cli.options import FORMATS, output_option, settings, shared
+from clustertop.cli.options import (
+    FORMATS,
+    config_option,
+    debug_option,
+    output_option,
+    refuse_stray_flags,
+    settings,
+    shared,
+)
 from clustertop.cli.terminal import look_of, tell, write_data, write_lines
 from clustertop.fleet import config_edit
 from clustertop.fleet.config import Config, find_config, load_config, read_timeout
@@ -20,12 +28,9 @@ from clustertop.fleet.entries import FALLBACK, Entry, Resolver
 from clustertop.model import ConfigError, Report
 from clustertop.model.text import counted, some_of, split_commas, suggestion
 from clustertop.sources.address import Address
-from clustertop.views.clusters import CLUSTERS, ClusterRow, sorted_rows
+from clustertop.views.clusters import CLUSTERS, ClusterRow
 from clustertop.views.data import TableDocument, as_csv, as_document
 from clustertop.views.text import table_lines
-
-_config_option = shared("--config", type=click.Path(), metavar="FILE", help="Use this TOML config.")
-_debug_option = shared("--debug", is_flag=True, help="Show tracebacks.")
 
 
 @click.group(
@@ -43,16 +48,16 @@ Examples:
 @shared("--sort", multiple=True, metavar="KEYS", help="Sort by these keys; -KEY reverses.")
 @shared("--cluster", "clusters", multiple=True, metavar="PATTERN", help="Only clusters with this name.")
 @shared("--all-contexts", is_flag=True, help="Also list every kubeconfig context.")
-@_config_option
-@_debug_option
+@config_option
+@debug_option
 @click.pass_context
 def command(context: click.Context) -> None:
     """List the clusters that are configured or found, and from where. This contacts none of them."""
     if context.invoked_subcommand:
         return
-    _refuse_stray_flags()
+    refuse_stray_flags()
     chosen = settings()
-    rows = sorted_rows(_chosen(list(_rows(load_config(chosen.config)))), split_commas(chosen.sort))
+    rows = CLUSTERS.sorted(_chosen(list(_rows(load_config(chosen.config)))), split_commas(chosen.sort))
     if chosen.output == "csv":
         write_data(as_csv(ClusterRow, rows))
     elif chosen.output in ("json", "yaml"):
@@ -72,11 +77,11 @@ def command(context: click.Context) -> None:
 @click.argument("address")
 @click.option("--no-check", is_flag=True, help="Add it without trying it.")
 @shared("--timeout", metavar="SECONDS", help="Bound the try.  [default: 60]")
-@_config_option
-@_debug_option
+@config_option
+@debug_option
 def add(name: str, address: str, no_check: bool) -> None:
     """Try ADDRESS and, if it answers, add it to the config as NAME. Options go in its query: ADDRESS?timeout=20."""
-    _refuse_stray_flags()
+    refuse_stray_flags()
     chosen = settings()
     path, in_force = config_edit.path_to_add_to(chosen.config), find_config(chosen.config)
     if ":" in name and ":" not in address:
@@ -98,22 +103,16 @@ def add(name: str, address: str, no_check: bool) -> None:
 
 @command.command("remove", short_help="Remove a cluster from the config.")
 @click.argument("name", shell_complete=lambda context, _, start: completing.clusters(context, start))
-@_config_option
-@_debug_option
+@config_option
+@debug_option
 def remove(name: str) -> None:
     """Remove the cluster NAME from the config. Comments on lines of their own stay."""
-    _refuse_stray_flags()
+    refuse_stray_flags()
     if (path := find_config(settings().config)) is None:
         raise ConfigError("there is no config to remove it from; `clustertop clusters` shows where each one is found")
     load_config(path)  # a path that is mistyped is not an empty config
     config_edit.remove_cluster(path, name)
     tell(f"Removed {name} from {path}.")
-
-
-def _refuse_stray_flags() -> None:
-    context = click.get_current_context()
-    for name in settings().given.keys() - {parameter.name for parameter in context.command.params}:
-        context.fail(f"{settings().given[name]} does not apply to {context.command_path.partition(' ')[2]}")
 
 
 def _rows(config: Config) -> Iterator[ClusterRow]:

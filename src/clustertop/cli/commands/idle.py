@@ -12,10 +12,10 @@ from clustertop.analysis.idle import survey
 from clustertop.analysis.selection import Filters
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_problems
 from clustertop.cli.main import EXIT_DOWN
-from clustertop.cli.options import FORMATS, output_option, settings, shared, source_options
+from clustertop.cli.options import FORMATS, output_option, settings, source_options, watch_option
 from clustertop.cli.progress import progress
 from clustertop.cli.terminal import look_of, tell, write_data, write_lines
-from clustertop.cli.watch import DEFAULT, Printout, watch_fleet
+from clustertop.cli.watch import Printout, watch_fleet
 from clustertop.fleet.entries import Entry
 from clustertop.fleet.prometheus import measurements
 from clustertop.model import ConfigError, Report, Snapshot, SourceError
@@ -55,7 +55,7 @@ Examples:
 )
 @click.option("--mine", is_flag=True, help="Only your jobs.")
 @output_option(*FORMATS)
-@shared("--watch", is_flag=False, flag_value=DEFAULT, metavar="[SECONDS]", help="Print it again and again.")
+@watch_option
 @source_options
 def command(window: str, below: float, mine: bool) -> None:
     """Allocated cards that do nothing, worst first, and cards that are busy without an allocation.

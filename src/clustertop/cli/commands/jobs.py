@@ -1,5 +1,7 @@
 """`clustertop jobs`."""
 
+from operator import attrgetter
+
 import click
 
 from clustertop.cli.options import source_options, table_options
@@ -32,6 +34,6 @@ def command(patterns: tuple[str, ...], mine: bool, users: tuple[str, ...], finis
     show_table(
         JOBS,
         filters,
-        complete=lambda snapshot: snapshot.has_all_jobs and not (mine and snapshot.viewer is None),
+        complete=attrgetter("has_all_jobs"),
         finished_jobs=finished or "finished" in filters.states,
     )

@@ -7,7 +7,7 @@ from operator import attrgetter
 import click
 
 from clustertop.cli.fleet import resolve_entries
-from clustertop.cli.options import settings, source_options, table_options
+from clustertop.cli.options import USUAL_PACE, settings, source_options, table_options
 from clustertop.cli.progress import progress
 from clustertop.cli.tables import TableCommand, chosen_filters, show_table
 from clustertop.cli.terminal import look_of
@@ -89,7 +89,7 @@ def _show_live(interval: str | None, keyboard: int) -> int:
 
 def _refresh(context: click.Context, parameter: click.Parameter, value: bool) -> None:
     if value and settings().watch is None:
-        settings().watch = "default"
+        settings().watch = USUAL_PACE
 
 
 _refresh_option = click.option(
