@@ -9,7 +9,7 @@ from clustertop.fleet.config import load_config, parse_config
 from clustertop.model import ConfigError
 from clustertop.model.units import GIB
 from clustertop.sources.address import Address
-from clustertop.sources.mesos.client import Options
+from clustertop.sources.mesos.client.source import Options
 
 DEMO = "--from", "demo:?clusters=1&at=2026-01-05T10:00:00Z"
 

@@ -10,6 +10,9 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from clustertop.sources.address import Address
+from clustertop.sources.base import Attempt
+from clustertop.sources.mesos import client
 from clustertop.sources.mesos.client.api import Origin
 from clustertop.sources.mesos.client.login import TOKEN_SECONDS, Account, ServiceAccount
 from clustertop.transport.deadline import Deadline
@@ -125,6 +128,13 @@ def test_the_source_logs_in_to_dcos(dcos, master, tmp_path, monkeypatch):
     expired = read_one(f"{address}?token_env=TOKEN")
     assert (expired.status, expired.error_code) == ("down", "unauthorized")
     assert "renew" in expired.error
+
+
+def test_the_source_keeps_its_token_between_reads(dcos, master, tmp_path):
+    address = Address.parse(f"mesos+{master.url}?private_key_file={tmp_path}/account.json")
+    with closing(client.open_source(address)) as source:
+        assert all(source.read(Attempt(Deadline(60))).master for _ in range(2))
+    assert len(dcos.requests) == 1
 
 
 def test_the_source_reads_a_password_from_a_file(master, tmp_path):

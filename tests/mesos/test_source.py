@@ -92,6 +92,13 @@ def test_mesos_master(form, master, monkeypatch, tmp_path):
     assert (report.cluster, report.status) == ("127.0.0.1", "ok")
 
 
+def test_a_wrong_mesos_master_spares_the_other_clusters(monkeypatch, tmp_path):
+    for value in f"file://{tmp_path}/absent", "127.0.0.1:port", "":
+        monkeypatch.setenv("MESOS_MASTER", value)
+        wrong, other = collect("mesos+http:", str(DATA / "master/state.json"))
+        assert (wrong.cluster, wrong.error_code, other.status) == ("mesos", "config", "ok")
+
+
 def test_zookeeper_gets_advice(monkeypatch):
     monkeypatch.setenv("MESOS_MASTER", "zk://me:hunter2@127.0.0.1:1/mesos")
     report = read_one(client.discover()[0].address)
