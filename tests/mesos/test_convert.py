@@ -13,7 +13,6 @@ from clustertop.model import SourceError
 from clustertop.model.units import MIB
 from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.convert import convert
-from clustertop.sources.mesos.convert.resources import size_of
 from clustertop.sources.mesos.wire import replies
 from tests.mesos.support import agent, master_state, task
 from tests.support.ledgers import by_id, by_name, check_arithmetic, figures, read_one
@@ -74,6 +73,12 @@ def test_without_details_a_reservations_use_is_known_only_if_it_follows(role, re
     snapshot = converted(master_state([shared], [task("t", "a", role=role)]))
     assert (snapshot.totals["cpu"].free, snapshot.totals["cpu"].restricted) == (7000, restricted)
     assert [each.code for each in snapshot.warnings] == ([] if restricted else ["reservations_unknown"])
+
+
+@pytest.mark.parametrize(("details", "restricted"), [([{"name": "cpus", "scalar": {"value": 1}}], 2000), ([], None)])
+def test_details_that_leave_out_a_hidden_role_are_not_believed(details, restricted):
+    shared = agent("a", reserved_resources={"ml": {"cpus": 2}}, used_resources={"cpus": 1}, used_resources_full=details)
+    assert converted(master_state([shared])).totals["cpu"].restricted == restricted
 
 
 def test_an_agent_reserved_whole_for_a_hidden_role():
@@ -184,6 +189,24 @@ def test_an_agent_adds_up_its_executors_and_measures_use(slave):
     assert [(job.state, job.used) for job in snapshot.jobs if job.native_state == "queued"] == [("running", None)] * 2
 
 
+@pytest.mark.parametrize(
+    ("shown", "roles", "partial"), [("ab", ["ml"], False), ("ab", [], False), ("a", ["ml"], True), ("", ["ml"], True)]
+)
+def test_what_authorization_hides_on_an_agent_is_not_free(shown, roles, partial):
+    held = {"a": {"cpus": 1, "mem": 64}, "b": {"cpus": 2, "gpus": 4}}
+    state = agent(
+        "n",
+        master_hostname="m",
+        resources={"cpus": 8, "mem": 1024, "gpus": 4},
+        frameworks=[{"id": name, "executors": [{"id": name, "resources": held[name]}]} for name in shown],
+        unreserved_resources_allocated=held["a"],
+        reserved_resources_allocated=dict.fromkeys(roles, held["b"]),
+    )
+    snapshot = converted(state, samples=[])
+    assert (snapshot.totals["cpu"].free, snapshot.totals["gpu"].free, snapshot.partial) == (5000, 0, partial)
+    assert snapshot.totals["memory"].used is None
+
+
 def test_use_is_unknown_if_one_executor_is_not_measured(slave):
     samples = replies.decode(json.dumps(slave.replies["/monitor/statistics"]).encode(), list[wire.Sample], "")
     totals = converted(slave.state, samples=samples).totals
@@ -194,7 +217,7 @@ def test_use_is_unknown_if_one_executor_is_not_measured(slave):
 
 @pytest.mark.parametrize(("text", "size"), [("[1-5, 9-9]", 6), ("[]", 0), ("{a, b}", 2), ("{}", 0), ("[1]", None)])
 def test_sizes(text, size):
-    assert size_of(text) == size
+    assert replies.size_of(text) == size
 
 
 _JSON = st.recursive(

@@ -146,6 +146,22 @@ def test_files_that_are_not_a_whole_state(tmp_path):
     assert "cut.json is JSON that was cut off" in read_one(str(tmp_path / "cut.json")).error
 
 
+@pytest.mark.parametrize(
+    ("file", "code"),
+    [
+        ("master/roles.json", "quotas_unavailable"),
+        ("master/maintenance_status.json", "maintenance_unavailable"),
+        ("agent/monitor_statistics.json", "usage_unavailable"),
+    ],
+)
+def test_a_saved_extra_that_is_cut_off_does_not_cost_the_state(file, code, tmp_path):
+    state = shutil.copy((DATA / file).with_name("state.json"), tmp_path)
+    (tmp_path / "extra.json").write_bytes((DATA / file).read_bytes()[:-20])
+    report = read_one(str(tmp_path))
+    assert (report.status, codes(report)[0]) == ("ok", code)
+    assert report.snapshot.totals == read_one(str(state)).snapshot.totals
+
+
 def test_a_folder_of_agents_is_one_cluster_until_a_master_joins(tmp_path):
     state = json.loads((DATA / "agent/state.json").read_text())
     (tmp_path / "a.json").write_text(json.dumps(state))

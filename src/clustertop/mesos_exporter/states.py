@@ -10,8 +10,7 @@ from clustertop.metrics import Family, Page
 from clustertop.model.units import KIB, MIB
 from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.client.api import Answer
-from clustertop.sources.mesos.convert.resources import size_of
-from clustertop.sources.mesos.wire.replies import decode
+from clustertop.sources.mesos.wire.replies import decode, size_of
 
 # Each view of an agent's resources: the key in `/state`, the part of the old names, the words.
 _VIEWS = (

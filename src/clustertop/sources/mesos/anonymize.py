@@ -66,6 +66,7 @@ def rules(names: Names, records: wire.Records) -> Fields:
         "orphan_tasks": task,
         "master_hostname": names.host,
         "unreserved_resources_allocated": amounts,
+        "reserved_resources_allocated": Entries(role, amounts),
     }
     machine: Fields = {"hostname": names.host, "ip": names.host}
     return {

@@ -1,8 +1,9 @@
 """Saved replies of a master or of agents: `/state`, and the extras beside it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from msgspec import Raw
 
@@ -11,7 +12,7 @@ from clustertop.model.text import some_of
 from clustertop.sources.decoding import json_documents
 from clustertop.sources.document import Document
 from clustertop.sources.mesos import wire
-from clustertop.sources.mesos.wire import replies
+from clustertop.sources.mesos.wire import extras, replies
 
 _GLANCE_BYTES = 65_536
 _SIGNS = {
@@ -20,6 +21,11 @@ _SIGNS = {
     "roles": rb'\A\s*\{\s*"roles"\s*:\s*\[\s*\{(?=[\s\S]*"weight"\s*:)(?=[\s\S]*"frameworks"\s*:)',
     "maintenance": rb'\A\s*\{\s*"(?:draining|down)_machines"\s*:',
     "statistics": rb'\A\s*\[(?=[\s\S]*"executor_id"\s*:)(?=[\s\S]*"statistics"\s*:)',
+}
+_EXTRAS: Mapping[str | None, extras.Extra[Any]] = {
+    "roles": extras.ROLES,
+    "maintenance": extras.MAINTENANCE,
+    "statistics": extras.STATISTICS,
 }
 _SAVE = "save `curl -L MASTER:5050/state`"
 
@@ -38,16 +44,12 @@ def read(documents: Sequence[Document]) -> wire.Records:
     records = wire.Records(observed_at=documents[0].modified_at)
     states: list[tuple[Document, wire.State]] = []
     for document in sorted(documents, key=lambda each: each.modified_at):
-        for part in json_documents(document.data, document.name):
-            match _kind(part):
-                case "state":
-                    states.append((document, replies.read_state(part, document.name)))
-                case "roles":
-                    records.roles = replies.decode(part, wire.Roles, document.name).roles
-                case "maintenance":
-                    records.maintenance = replies.decode(part, wire.Maintenance, document.name)
-                case "statistics":
-                    records.samples = (records.samples or []) + replies.decode(part, list[wire.Sample], document.name)
+        try:
+            states += [(document, state) for state in _read_file(document, records)]
+        except SourceError as error:
+            if not (extra := _EXTRAS.get(_kind(document.data))):
+                raise
+            records.notices.append(extra.notice(error))
     if not states:
         raise SourceError("unreadable", f"{documents[0].name} is from Mesos but is not its state; {_SAVE}")
     if any(state.slaves is not None for _, state in states):
@@ -56,6 +58,22 @@ def read(documents: Sequence[Document]) -> wire.Records:
         records.agents = list({state.pid or state.id: state for _, state in states}.values())
         records.observed_at = states[0][0].modified_at
     return records
+
+
+def _read_file(document: Document, records: wire.Records) -> list[wire.State]:
+    """Gives its states, and puts its extras into `records`."""
+    states = []
+    for part in json_documents(document.data, document.name):
+        match _kind(part):
+            case "state":
+                states.append(replies.read_state(part, document.name))
+            case "roles":
+                records.roles = extras.ROLES.read(part, document.name)
+            case "maintenance":
+                records.maintenance = extras.MAINTENANCE.read(part, document.name)
+            case "statistics":
+                records.samples = (records.samples or []) + extras.STATISTICS.read(part, document.name)
+    return states
 
 
 def _take_master(records: wire.Records, states: Sequence[tuple[Document, wire.State]]) -> datetime:

@@ -2,7 +2,7 @@
 
 import getpass
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import as_completed
 from contextlib import suppress
 from functools import partial
@@ -10,11 +10,12 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from clustertop.model import Notice, SourceError
+from clustertop.model.text import valid_unicode
 from clustertop.model.units import now
 from clustertop.sources.base import Attempt
 from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.client.api import Answer, Api
-from clustertop.sources.mesos.wire import replies
+from clustertop.sources.mesos.wire import extras, replies
 from clustertop.transport.deadline import Deadline, in_background
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Survey:
             replies.drop_finished(state)
         records = wire.Records(observed_at=now(), url=url)
         with suppress(KeyError, OSError):
-            records.user = getpass.getuser()
+            records.user = valid_unicode(getpass.getuser())
         if state.slaves is None:
             records.agents, records.samples = [state], self._samples(url)
         else:
@@ -93,46 +94,29 @@ class Survey:
                     return self._api.get(f"{url}.json", deadline)  # the only spelling in the oldest releases
             raise
 
-    def _extra(self, url: str, read: Callable[[bytes, str], T], code: str, loss: str) -> T | None:
+    def _extra(self, url: str, extra: extras.Extra[T]) -> T | None:
         """It gets half of the time that is left, so that its silence cannot cost the state."""
         try:
-            answer = self._get(url, self._deadline.within(round(self._deadline.left / 2, 1)))
-            return read(answer.body, answer.what)
+            answer = self._get(url + extra.path, self._deadline.within(round(self._deadline.left / 2, 1)))
+            return extra.read(answer.body, answer.what)
         except SourceError as error:
             if error.code != "not_found":
-                self._notices[code] = Notice(code, f"{loss}: {error}")
+                self._notices[extra.warning_code] = extra.notice(error)
             return None
 
-    def _decoded(self, url: str, kind: type[T], code: str, loss: str) -> T | None:
-        return self._extra(url, lambda body, what: replies.decode(body, kind, what), code, loss)
-
     def _add_master_extras(self, records: wire.Records, state: wire.State, url: str) -> None:
-        roles = in_background(
-            lambda: self._decoded(f"{url}/roles", wire.Roles, "quotas_unavailable", "quota is unknown")
-        )
-        maintenance = in_background(
-            lambda: self._decoded(
-                f"{url}/maintenance/status",
-                wire.Maintenance,
-                "maintenance_unavailable",
-                "agents in maintenance may look ready",
-            )
-        )
-        if any(map(replies.has_reservations, state.slaves or ())):
-            loss = "the use of reservations is unknown"
-            if slaves := self._extra(f"{url}/slaves", replies.read_state, "reservations_unavailable", loss):
-                replies.add_reservations(state, slaves)
-        listed = self._deadline.result(roles, url)
-        records.roles = listed.roles if listed else None
+        roles = in_background(lambda: self._extra(url, extras.ROLES))
+        maintenance = in_background(lambda: self._extra(url, extras.MAINTENANCE))
+        reserving = any(map(replies.has_reservations, state.slaves or ()))
+        if reserving and (slaves := self._extra(url, extras.RESERVATIONS)):
+            replies.add_reservations(state, slaves)
+        records.roles = self._deadline.result(roles, url)
         records.maintenance = self._deadline.result(maintenance, url)
 
     def _samples(self, url: str) -> list[wire.Sample] | None:
         """Taken twice, because CPU use is a rate."""
-        take = partial(
-            self._decoded, f"{url}/monitor/statistics", list[wire.Sample], "usage_unavailable", "use is unknown"
-        )
-        first = take()
+        first = self._extra(url, extras.STATISTICS)
         if not first or self._deadline.left < 4 * SAMPLE_GAP_SECONDS:
             return first
         time.sleep(SAMPLE_GAP_SECONDS)
-        return first + (take() or [])
+        return first + (self._extra(url, extras.STATISTICS) or [])

@@ -1,5 +1,6 @@
 """Agents as nodes: their names, their condition, and how much of what is free is reserved."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -59,6 +60,10 @@ def node_names(agents: Sequence[wire.Agent]) -> list[str]:
     ]
 
 
+def check_command(url: str | None, path: str) -> str | None:
+    return f"curl -sL {shlex.quote(url + path)}" if url else None
+
+
 @dataclass
 class Tenancy:
     """What is held on an agent. `None` is unknown."""
@@ -87,11 +92,8 @@ def convert_agent(
     totals = {"cpu": None, "memory": None} if agent.resources is None else translator.capacity(agent.resources)
     roles = sorted(agent.reserved_resources or ())
     reserved = _reserved(agent, totals, translator)
-    if (
-        standing is ACTIVE
-        and reserved
-        and all((reserved.get(key) or 0) == totals.get(key) for key in ("cpu", "memory"))
-    ):
+    reserved_whole = reserved and all((reserved.get(key) or 0) == totals.get(key) for key in ("cpu", "memory"))
+    if standing is ACTIVE and reserved_whole:
         standing = Standing("restricted", "active", f"reserved for {', '.join(roles) or 'a role'}")
     ledgers = {}
     for key in sorted({*totals, *(tenancy.allocated or ())}, key=key_order):

@@ -1,36 +1,27 @@
 """Mesos's resource maps as the model's amounts."""
 
 import math
-import re
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 
 from clustertop.model import Amounts, ResourceInfo, add_amounts
 from clustertop.model.keys import BYTES, class_of, other_key
 from clustertop.model.units import CORE, MIB
 from clustertop.sources.mesos import wire
+from clustertop.sources.mesos.wire.replies import size_of
 
 _KEYS = {"cpus": "cpu", "mem": "memory", "disk": "storage", "gpus": "gpu"}
 _SCALES = {"cpu": CORE, **dict.fromkeys(BYTES, MIB)}
 _REVOCABLE = "_revocable"
-_RANGE = re.compile(r"\s*([0-9]{1,20})\s*-\s*([0-9]{1,20})\s*")
 _LARGEST = 2**40
 
 
-@lru_cache(maxsize=1024)
-def size_of(text: str) -> int | None:
-    """How many members a range list (`[1-5, 9-9]`) or a set (`{a, b}`) has."""
-    inside = text[1:-1].strip()
-    if text[:1] + text[-1:] not in ("[]", "{}"):
-        return None
-    if not inside or text[0] == "{":
-        return inside.count(",") + 1 if inside else 0
-    size = 0
-    for part in inside.split(","):
-        if not (ends := _RANGE.fullmatch(part)) or int(ends[2]) < int(ends[1]):
+def added(parts: Iterable[Amounts | None]) -> Amounts | None:
+    total: dict[str, int | None] = {}
+    for part in parts:
+        if part is None:
             return None
-        size += int(ends[2]) - int(ends[1]) + 1
-    return size
+        add_amounts(total, part)
+    return total
 
 
 class Translator:
@@ -46,6 +37,9 @@ class Translator:
 
     def held(self, resources: wire.Resources) -> Amounts:
         return self._amounts(resources, held=True)
+
+    def all_held(self, maps: Iterable[wire.Resources | None]) -> Amounts | None:
+        return added(None if each is None else self.held(each) for each in maps)
 
     def key(self, name: str) -> str:
         return self._keys.get(name) or other_key(name)

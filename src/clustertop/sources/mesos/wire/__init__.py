@@ -138,6 +138,7 @@ class State(Agent):
     master_hostname: str | None = None
     drain_config: Present | None = None
     unreserved_resources_allocated: Resources | None = None
+    reserved_resources_allocated: dict[str, Resources] = {}
 
 
 class Quota(Wire):
@@ -200,3 +201,7 @@ class Records(base.Records, kw_only=True):
     """From `/monitor/statistics`. An executor that is there twice has a rate of CPU use."""
     url: str | None = None
     user: str | None = None
+
+    @property
+    def states(self) -> list[State]:
+        return [self.master] if self.master else self.agents

@@ -1,5 +1,6 @@
 """Mesos's JSON to wire records, the same for live replies and saved files."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -25,6 +26,7 @@ _LISTS: Mapping[str, type[wire.Wire]] = {
     **dict.fromkeys(("tasks", "queued_tasks", "unreachable_tasks", "completed_tasks", "orphan_tasks"), wire.Task),
 }
 _DEEPEST_LIST = 3
+_RANGE = re.compile(r"\s*([0-9]{1,20})\s*-\s*([0-9]{1,20})\s*")
 _SECRET_NAME = re.compile(r"secret|passw|token|credential|auth|key|options|command|env$", re.IGNORECASE)
 
 
@@ -48,7 +50,26 @@ def read_state(body: bytes | Raw, what: str) -> wire.State:
                 task.labels = tuple([label for label in task.labels if _is_harmless(label.key, label.value or "")])
     for task in state.orphan_tasks:
         task.labels = None
+    for agent in state.slaves or ():
+        if agent.used_resources_full is not None and not _details_add_up(agent):
+            agent.used_resources_full = None
     return state
+
+
+@lru_cache(maxsize=1024)
+def size_of(text: str) -> int | None:
+    """How many members a range list (`[1-5, 9-9]`) or a set (`{a, b}`) has."""
+    inside = text[1:-1].strip()
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
+    if not inside or text[0] == "{":
+        return inside.count(",") + 1 if inside else 0
+    size = 0
+    for part in inside.split(","):
+        if not (ends := _RANGE.fullmatch(part)) or int(ends[2]) < int(ends[1]):
+            return None
+        size += int(ends[2]) - int(ends[1]) + 1
+    return size
 
 
 def is_standby(state: wire.State) -> bool:
@@ -79,6 +100,13 @@ def add_reservations(state: wire.State, slaves: wire.State) -> None:
 
 def has_reservations(agent: wire.Agent) -> bool:
     return bool(agent.reserved_resources) or agent.unreserved_resources not in (None, agent.resources)
+
+
+def _details_add_up(agent: wire.Agent) -> bool:
+    """Authorization takes a role's resources out of `used_resources_full`, but not out of `used_resources`."""
+    details = (each for each in agent.used_resources_full or () if each.name == "cpus" and not each.revocable)
+    listed, used = sum(each.scalar.value for each in details if each.scalar), (agent.used_resources or {}).get("cpus")
+    return not isinstance(used, float) or math.isclose(listed, used, abs_tol=0.01)
 
 
 def _tasks(framework: wire.Framework) -> Iterator[wire.Task]:
