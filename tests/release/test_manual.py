@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 from itertools import pairwise
+from pathlib import Path
 
 import click
 import pytest
@@ -14,8 +15,24 @@ from clustertop.fleet.entries import Resolver
 from tests.support.programs import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-ANSWER_AT_ONCE = {"clustertop", "nodes", "jobs", "queues", "usage", "fit", "idle", "node", "job", "snapshot", "doctor"}
-NEED_MORE = {"--context", "--watch", "-r", "--wait", "-f", "--cluster"}
+NEED_A_SERVER_OR_NEVER_END = {
+    "serve",
+    "collector",
+    "mesos-exporter",
+    "pbs",
+    "add",
+    "remove",
+    "--context",
+    "--watch",
+    "-r",
+}
+DEMO = "demo:?at=2026-01-05T10:00:00Z"
+POD = """
+kind: Pod
+apiVersion: v1
+spec:
+  containers: [{resources: {limits: {nvidia.com/gpu: 1, cpu: 2}}}]
+"""
 
 
 def blocks(language):
@@ -45,10 +62,12 @@ def parse(words):
 
 
 @pytest.fixture
-def demo(tmp_path, monkeypatch):
-    """A user whose one configured source is the invented fleet, with the files that the examples name."""
-    (tmp_path / "config.toml").write_text('[clusters.demo]\nurl = "demo:?at=2026-01-05T10:00:00Z"')
-    for name in "pod.yaml", "job.sbatch", "token", "token.txt", "site.crt", "site.key":
+def demo(cli, tmp_path, monkeypatch):
+    """A user whose configured clusters are invented, with the files that the examples name."""
+    (tmp_path / "config.toml").write_text(f'[clusters]\nprod.url = "{DEMO}"\ngpu-lab.url = "{DEMO}&clusters=1"')
+    (tmp_path / "pod.yaml").write_text(POD)
+    (tmp_path / "job.sbatch").write_text("#!/bin/sh\n#SBATCH --gres=gpu:1 --mem=8G\n")
+    for name in "token", "token.txt", "site.crt", "site.key":
         (tmp_path / name).touch()
     monkeypatch.setenv("CLUSTERTOP_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.chdir(tmp_path)
@@ -58,10 +77,22 @@ def demo(tmp_path, monkeypatch):
 def test_commands(cli, demo, line):
     """Those that name a host, or do not end, are only parsed."""
     words = shlex.split(line)
-    sources = {after for word, after in pairwise(words) if word == "--from"}
-    if parse(words) in ANSWER_AT_ONCE and sources <= {"demo:"} and NEED_MORE.isdisjoint(words):
-        result = cli(*words, status=None)
-        assert result.exit_code in (0, 1), result.stderr
+    command = parse(words)
+    sources = {after for word, after in pairwise(words) if word == "--from"} - {"demo:"}
+    all_saved = all(re.fullmatch(r"\w+\.(tgz|json)", source) for source in sources)
+    if NEED_A_SERVER_OR_NEVER_END.intersection(words) or not all_saved:
+        return
+    for name in sources:
+        cli("capture", "-o", name) if name.endswith(".tgz") else Path(name).write_text(cli("snapshot").stdout)
+    result = cli(*words, status=None)
+    says_no = result.exit_code == 1 and (command in ("fit", "why") or "Nothing is named" in result.stderr)
+    assert (result.exit_code == 0 or says_no) and result.output, result.stderr
+
+
+def test_the_readme_shows_what_the_demo_prints(cli):
+    shown = re.search(r"```\n(  RESOURCE.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
+    printed = cli("--from", DEMO, "--cluster", "demo-train").stdout
+    assert re.sub(r"\w+ ago", "", shown) == re.sub(r"\w+ ago", "", printed)
 
 
 @pytest.mark.parametrize("block", blocks("toml"))
@@ -79,7 +110,7 @@ def test_python(block, demo, capsys):
 
 
 def test_the_example_program(monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", ["example", "demo:?at=2026-01-05T10:00:00Z"])
+    monkeypatch.setattr("sys.argv", ["example", DEMO])
     runpy.run_path(str(ROOT / "examples/free_gpus.py"))
     assert "Four GPUs and eight cores: yes" in capsys.readouterr().out
 
