@@ -205,3 +205,16 @@ def test_an_unreadable_node_leaves_only_lower_bounds(cli, tmp_path):
 
 def test_a_misspelt_namespace_gets_a_hint(cli):
     assert "did you mean 'infer'?" in cli("jobs", "-n", "infre", "--from", LAB).stderr
+
+
+def test_a_schedulers_own_resource_is_shown_in_its_unit(cli, tmp_path):
+    document = cli.json("snapshot", "--from", f"{DEMO}&nodes=1")
+    first = document["reports"][0]["snapshot"]["nodes"][0]
+    for name, unit, total in ("spare", "millicores", 6500), ("huge", "bytes", 2**32), ("slots", None, 6500):
+        first["resources"][f"other/{name}"] = {"total": total}
+        first["resource_info"][f"other/{name}"] = {"unit": unit, "incidental": True}
+    (tmp_path / "saved").write_text(json.dumps(document))
+    text = cli("nodes", "-d", "--from", tmp_path / "saved").stdout
+    assert line_with(text, "spare")[:3] == ["spare", "(cores)", "6.5"]
+    assert line_with(text, "huge")[:3] == ["huge", "(GiB)", "4"]
+    assert line_with(text, "slots")[:2] == ["slots", "6500"]

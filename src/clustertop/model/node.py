@@ -32,6 +32,8 @@ class ResourceInfo(Struct, frozen=True, gc=False, kw_only=True):
     """What a node knows of a resource besides its amounts."""
 
     native_name: str | None = None
+    unit: Literal["millicores", "bytes"] | None = None
+    """Of an `other/` resource that is no count. It is also `incidental`, since overviews show only counts of those."""
     device_memory: int | None = None
     expected: int | None = None
     """How many the node is said to have, if that is more than its ledger's total."""

@@ -77,8 +77,10 @@ def word(text: str) -> str:
     return "_".join(text.split())
 
 
-def resource_label(key: str) -> str:
-    return f"{key} (GiB)" if key in BYTES else "cpu (cores)" if key == "cpu" else key.removeprefix("other/")
+def resource_label(key: str, shown_as: str | None = None) -> str:
+    """`shown_as` is a key whose unit it has."""
+    like = shown_as or key
+    return key.removeprefix("other/") + (" (GiB)" if like in BYTES else " (cores)" if like == "cpu" else "")
 
 
 def accelerators(amounts: Amounts | None, short: bool = False) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from clustertop.analysis.holdings import counted_twice, limits_on, shares_by_node, unexplained
 from clustertop.analysis.selection import Filters, select_nodes
-from clustertop.model import Amounts, Device, Ledger, Restriction, Snapshot
+from clustertop.model import Amounts, Device, Ledger, ResourceInfo, Restriction, Snapshot
 from clustertop.model.keys import key_order
 from clustertop.model.text import natural_key
 from clustertop.views import cells
@@ -15,6 +15,8 @@ from clustertop.views.cells import Toned
 from clustertop.views.nodes import NODES, NodeRow
 from clustertop.views.table import Column, Table
 from clustertop.views.text import Look, table_lines
+
+_SHOWN_AS = {"millicores": "cpu", "bytes": "memory"}
 
 
 class Holder(Struct, frozen=True):
@@ -25,6 +27,7 @@ class Holder(Struct, frozen=True):
 
 class NodeDetailRow(NodeRow, frozen=True, kw_only=True):
     resources: Mapping[str, Ledger]
+    resource_info: Mapping[str, ResourceInfo]
     limits: Amounts | None
     restrictions: tuple[Restriction, ...]
     devices: tuple[Device, ...] | None
@@ -49,6 +52,7 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[NodeDe
         yield NodeDetailRow(
             **structs.asdict(row),
             resources={key: node.resources[key] for key in sorted(node.resources, key=key_order)},
+            resource_info=node.resource_info,
             limits=limits_on(node, shares) if shares and snapshot.has_all_jobs else None,
             restrictions=node.restrictions,
             devices=node.devices,
@@ -88,15 +92,25 @@ def _facts(row: NodeDetailRow, look: Look) -> list[str]:
 
 
 def _ledgers(row: NodeDetailRow, look: Look) -> list[str]:
+    shown_as = {key: _SHOWN_AS[info.unit] for key, info in row.resource_info.items() if info.unit}
+
     def column(name: str, header: str, **options: Any) -> Column[_Line]:
-        return Column(name, header, lambda line: cells.amount(line.label, line.figures[name]), right=True, **options)
+        def cell(line: _Line) -> str:
+            return cells.amount(shown_as.get(line.label, line.label), line.figures[name])
+
+        return Column(name, header, cell, right=True, **options)
 
     lines = [
         _Line(key, structs.asdict(ledger) | {"limits": None if row.limits is None else row.limits.get(key, 0)})
         for key, ledger in row.resources.items()
     ]
     columns = [
-        Column[_Line]("resource", "RESOURCE", lambda line: cells.resource_label(line.label), shrink_to=22),
+        Column[_Line](
+            "resource",
+            "RESOURCE",
+            lambda line: cells.resource_label(line.label, shown_as.get(line.label)),
+            shrink_to=22,
+        ),
         column("total", "TOTAL"),
         column("allocated", "ALLOC"),
         column("unavailable", "UNAVAIL"),
