@@ -209,11 +209,11 @@ TARGETS = {
             *(
                 f'timeout = "2m"\n[resources]\n"a/b" = "npu/x1"\n[clusters.a]\nurl = "{url}"\njointcloud_id = 7\n'
                 for url in (
-                    "mesos+https://me:pw@localhost:5050,[::1]:1/x?insecure=true&token_file=~/t",
+                    "mesos+https://me:pw@localhost:5050,[::1]:1/x?token_file=~/t",
                     "slurm+ssh://me@localhost:22?ssh_config_file=~/c",
                     "slurm+unix:///run/a?timeout=1h30m",
                     "pbs://localhost:15001?auth_socket=~/s",
-                    "unifyops+http://localhost?connections=2",
+                    "unifyops+http://localhost?token_env=T",
                     "clustertop+http://localhost:1",
                     "demo:?nodes=5&at=2026-01-05T10:00:00Z",
                     "~/saved",

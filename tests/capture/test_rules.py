@@ -30,7 +30,7 @@ HARDWARE = {
     "slurm": "gres gres_used tres tres_used tres_req_str tres_alloc_str tres_per_job tres_per_node tres_per_socket "
     "tres_per_task cpus_per_tres memory_per_tres",
     "mesos": " ".join(f"{name}{{}}" for name in _MESOS_AMOUNTS.split())
-    + " reserved_resources.*{} used_resources_full.name",
+    + " reserved_resources.*{} reserved_resources_allocated.*{} used_resources_full.name",
     "unifyops": "resources.name unread",
     "local": "product_name product_architecture profile",
     "report": "totals{} resources{} resource_info{} native_name devices.key requested{} limits{} used{} "

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pytest
+from clustertop.sources.kubernetes.client.source import Options
 
 from clustertop.analysis.fit.typed import parse_request
 from clustertop.fleet.config import load_config, parse_config
 from clustertop.model import ConfigError
 from clustertop.model.units import GIB
-from clustertop.sources.address import Address
-from clustertop.sources.mesos.client.source import Options
+from clustertop.sources.address import Address, read_secret
 
 DEMO = "--from", "demo:?clusters=1&at=2026-01-05T10:00:00Z"
 
@@ -46,8 +46,8 @@ def test_a_config_from_notepad(tmp_path, encoding):
 
 @pytest.mark.parametrize("word", ["true", "True", "1", "yes", "ON", "false", "FALSE", "0", "no", "off"])
 def test_yes_and_no(word):
-    options = Address.parse(f"mesos+https://localhost?insecure={word}").read_options(Options)
-    assert options.insecure is (word.lower() in ("true", "1", "yes", "on"))
+    options = Address.parse(f"k8s:?in_cluster={word}").read_options(Options)
+    assert options.in_cluster is (word.lower() in ("true", "1", "yes", "on"))
 
 
 def test_a_resources_key_in_any_case():
@@ -71,3 +71,9 @@ def test_flags_in_any_case(cli, typed, plain):
 def test_a_scheme_and_a_kind_in_any_case(cli):
     assert cli.rows("nodes", "--from", "DEMO:?nodes=3&clusters=1")
     assert "no PBS server" in cli("pbs", "NODES", *DEMO, status=2).stderr
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
+def test_a_secret_as_any_shell_saves_it(tmp_path, encoding):
+    (tmp_path / "token").write_bytes("hunter2\r\n".encode(encoding))
+    assert read_secret("token", str(tmp_path / "token"), None) == "hunter2"

@@ -12,6 +12,7 @@ import msgspec
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import suggestion, valid_unicode
 from clustertop.sources.base import Options
+from clustertop.sources.document import as_utf8
 from clustertop.transport.files import read_settings, typed_path
 
 FILE = "file"
@@ -118,7 +119,7 @@ SHARED_OPTIONS = ("url", "timeout", "resources", *SharedOptions.__struct_fields_
 def read_secret(option: str, file: str | None, variable: str | None) -> str | None:
     """The secret behind a pair of options such as `token_file` and `token_env`. Call it per read: secrets rotate."""
     if file:
-        return read_settings(typed_path(file)).decode("utf-8-sig", "replace").strip()
+        return as_utf8(read_settings(typed_path(file))).decode().strip()
     if variable and not os.environ.get(variable):
         raise SourceError("config", f"{option}_env names a variable that is not set; set it, or use {option}_file")
     return os.environ[variable].strip() if variable else None
