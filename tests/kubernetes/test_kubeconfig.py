@@ -6,6 +6,7 @@ import os
 import select
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -115,6 +116,25 @@ def test_no_credential_goes_over_plain_http(tmp_path):
     with serving(tmp_path, api, user={"token": "secret"}) as address:
         read_one(address)
     assert authorizations(api) == [None]
+
+
+def test_an_address_without_a_scheme_is_https_if_the_user_has_a_certificate(tmp_path):
+    pair = Authority(tmp_path).issue("holder")
+    user = {"client-certificate": str(pair.certificate), "client-key": str(pair.key)}
+    with http_server(api := MockApi([node("a")])) as host:
+        assert read_one(write_kubeconfig(tmp_path / "config", host)).status == "ok"
+        api.requests.clear()
+        assert (read_one(write_kubeconfig(tmp_path / "config", host, user)).status, api.requests) == ("down", [])
+
+
+def test_discovery_and_file_recognition_import_nothing_heavy(tmp_path):
+    """They run for the users of every other scheduler too."""
+    script = (
+        "import sys; from clustertop.sources.kubernetes import client, saved; client.discover(); print(*sys.modules)"
+    )
+    env = os.environ | {"KUBECONFIG": str(tmp_path / "absent")}
+    loaded = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True).stdout
+    assert not {"ssl", "urllib3", "yaml", "google.protobuf", "clustertop.sources.kubernetes.wire"} & set(loaded.split())
 
 
 def test_basic_login_and_impersonation(secure):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ TEXT = (LAB / "cluster.json").read_text()
 ITEMS = json.loads(TEXT)["items"]
 NODES, PODS = ([item for item in ITEMS if item["kind"] == kind] for kind in ("Node", "Pod"))
 YAML = yaml.safe_dump(json.loads(TEXT))
+LONGHORN_NODE = {"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "metadata": {"name": "a100-1", "namespace": "x"}}
 
 
 def raw_list(kind, items, **metadata):
@@ -33,6 +35,12 @@ FORMS = {
     "saved twice": (TEXT + TEXT).encode(),
     "an object a line": "\n".join(map(json.dumps, ITEMS)).encode(),
     "a bare array": json.dumps(ITEMS).encode(),
+    "a bare array in yaml": yaml.safe_dump(ITEMS).encode(),
+    "the items of a raw list": (
+        raw_list("Node", NODES) + json.dumps(json.loads(raw_list("Pod", PODS))["items"])
+    ).encode(),
+    "kyaml": ("---\n" + re.sub(r'"(\w+)": ', r"\1: ", json.dumps(json.loads(TEXT), indent=2))).encode(),
+    "beside an add-on's Node": json.dumps(listed(*ITEMS, LONGHORN_NODE)).encode(),
     "latin-1 in a label": TEXT.encode().replace(b'"linux"', b'"lin\xfcx"'),
     "half a surrogate pair": TEXT.replace('"linux"', r'"\ud83d \\ud83d \ud83d\ude00"').encode(),
 }

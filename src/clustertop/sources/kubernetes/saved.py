@@ -2,91 +2,39 @@
 
 import re
 from collections.abc import Iterator, Sequence
-
-from msgspec import Raw, Struct, field, json
+from typing import TYPE_CHECKING
 
 from clustertop.model import Gap, Notice, SourceError
-from clustertop.sources.decoding import decode_json, json_documents
 from clustertop.sources.document import Document
-from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.wire.lists import Listing, ListMeta, decoder
+
+if TYPE_CHECKING:
+    from clustertop.sources.kubernetes.wire import Records
 
 _SAVE_ALL = "save `kubectl get nodes,pods -A -o json`"
 _JSON = re.compile(r'"apiVersion"\s*:\s*"')
-_YAML = re.compile(r"\A(?:(?:#.*|---\s*?)\n+)*(?:apiVersion: |kind: |items:\s+- apiVersion: )")
+# After comments, `---` and the brace of `-o kyaml`, the first key. `yq .items` starts with a dash.
+_YAML = re.compile(r"""\A(?:(?:[#%].*|---.*|\{)\n\s*)*(?:(?:items:\s+)?- +)?["']?(?:apiVersion|kind)["']?: """)
 # A kubeconfig, and a saved refusal
 _NO_OBJECTS = re.compile(
     r'^(?:current-context: |kind: Config$| {0,4}"current-context":)|\A\{\s*"kind":\s*"Status"', re.MULTILINE
 )
 
 
-class _Envelope(Struct):
-    kind: str = ""
-    items: list[Raw] | None = None
-    metadata: ListMeta = field(default_factory=ListMeta)
-
-
-class _Item(Struct):
-    kind: str = ""
-
-
 def recognises(document: Document) -> bool:
     return bool((_JSON if document.is_json else _YAML).search(document.head)) and not _NO_OBJECTS.search(document.head)
 
 
-def read(documents: Sequence[Document]) -> wire.Records:
-    listings: dict[str, Listing] = {}
-    incomplete, times = set(), []
-    for document in sorted(documents, key=lambda each: each.modified_at):
-        for kind, items, has_more in _groups(document):
-            if kind in wire.KINDS:
-                if kind not in listings:
-                    listings[kind] = Listing(kind)
-                listings[kind].add_each(items, document.name)
-                times.append(document.modified_at)
-                if has_more:
-                    incomplete.add(kind)
-    if not listings.keys() & {"Node", "Pod"}:
+def read(documents: Sequence[Document]) -> "Records":
+    # Every scheduler's files pass through `recognises`, which must not wait for our record types.
+    from clustertop.sources.kubernetes.wire.documents import records_in
+
+    if (records := records_in(documents)) is None:
         raise SourceError("unreadable", f"{documents[0].name} holds no Kubernetes nodes or pods; {_SAVE_ALL}")
-    records = wire.Records(observed_at=min(times), incomplete=sorted(incomplete))
-    for listing in listings.values():
-        # An object that was saved twice counts once, as the newer file has it.
-        listing.objects = list(
-            {(each.metadata.namespace, each.metadata.name): each for each in listing.objects}.values()
-        )
-        listing.store(records)
     records.notices += _note_gaps(records)
     return records
 
 
-def _groups(document: Document) -> Iterator[tuple[str, Sequence[Raw], bool]]:
-    """(kind, objects, whether the list goes on)."""
-    if document.is_json:
-        parts = json_documents(document.data, document.name)
-    else:
-        from clustertop.sources.yaml_reader import read_yaml
-
-        found = read_yaml(document.data, document.name, appended=True)
-        parts = [Raw(json.encode(part)) for part in found if isinstance(part, dict)]
-    for part in parts:
-        if bytes(memoryview(part)[:1]) == b"[":  # `jq .items`
-            envelope = _Envelope("List", decode_json(part, decoder(list[Raw]), document.name))
-        else:
-            envelope = decode_json(part, decoder(_Envelope), document.name)
-        has_more = bool(envelope.metadata.next_page)
-        if envelope.kind == "List":
-            for item in envelope.items or ():
-                yield decode_json(item, decoder(_Item), document.name).kind, [item], has_more
-        elif envelope.kind.endswith("List"):
-            yield envelope.kind.removesuffix("List"), envelope.items or (), has_more
-        elif not envelope.kind and envelope.items:
-            # kubectl writes a list's kind last, and YAML that was cut off is still YAML.
-            raise SourceError("unreadable", f"{document.name} was cut off before the end of its list; save it again")
-        else:
-            yield envelope.kind, [part], False
-
-
-def _note_gaps(records: wire.Records) -> Iterator[Notice]:
+def _note_gaps(records: "Records") -> Iterator[Notice]:
     if records.nodes is None:
         yield Gap.NODES_MISSING.notice(f"the saved output has no nodes, so capacity is unknown; {_SAVE_ALL}")
     elif "Node" in records.incomplete:

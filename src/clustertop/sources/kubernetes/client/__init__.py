@@ -3,17 +3,18 @@
 import threading
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from clustertop.model import ConfigError, SourceError
 from clustertop.sources import base
 from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, Cluster, Found, Source
-from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.client.api import Api
 from clustertop.sources.kubernetes.client.kubeconfig import Connection, Kubeconfig, in_cluster
-from clustertop.sources.kubernetes.client.routes import Route, route_for
-from clustertop.sources.kubernetes.client.survey import Survey
+
+if TYPE_CHECKING:
+    from clustertop.sources.kubernetes.client.routes import Route
+    from clustertop.sources.kubernetes.wire import Records
 
 
 class Options(base.Options, frozen=True):
@@ -72,14 +73,18 @@ class KubernetesSource(Source):
             return in_cluster()
         return Kubeconfig(self._options.kubeconfig).connection(context or self.context)
 
-    def _read(self, context: str, attempt: Attempt) -> wire.Records:
+    def _read(self, context: str, attempt: Attempt) -> "Records":
+        # Discovery imports this package for the users of every scheduler, and must not wait for HTTP and OpenSSL.
+        from clustertop.sources.kubernetes.client.routes import route_for
+        from clustertop.sources.kubernetes.client.survey import Survey
+
         connection = self._connection(context)  # afresh, because logging in again rewrites the file
         with self._lock:
             if self._open is None or self._open[0] != connection:
                 self.close()
                 self._open = connection, route_for(connection)
-            api = Api(self._open[1], attempt.deadline)
-        survey = Survey(api, attempt, self._options.namespace or connection.namespace)
+            route = self._open[1]
+        survey = Survey(route, attempt, self._options.namespace or connection.namespace)
         return survey.run(context if connection.files else None)
 
     def close(self) -> None:

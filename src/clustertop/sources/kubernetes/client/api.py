@@ -19,7 +19,7 @@ from clustertop.transport.http import Response
 
 PAGE_SIZE = 2000
 MAX_RESTARTS = 3
-MAX_THROTTLES = 8
+MAX_TRIES = 8
 _JSON = "application/json"
 _ACCEPT = {"Pod": f"application/vnd.kubernetes.protobuf, {_JSON}"}
 
@@ -77,13 +77,14 @@ class Api:
         raise _refusal(response)
 
     def _get(self, path: str, accept: str = _JSON) -> Response:
-        for _ in range(MAX_THROTTLES):
-            response = self._route.get(path, accept, self._deadline)
+        response = self._route.get(path, accept, self._deadline)
+        for _ in range(MAX_TRIES - 1):
             asked = response.headers.get("retry-after", "")
             pause = float(asked) if asked.isdecimal() else 1.0
             if not (response.status == 429 or (response.status >= 500 and asked)) or pause >= self._deadline.left:
                 break
             time.sleep(pause)
+            response = self._route.get(path, accept, self._deadline)
         return response
 
 

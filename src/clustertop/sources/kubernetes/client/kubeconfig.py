@@ -16,7 +16,6 @@ from clustertop.model import SourceError
 from clustertop.model.text import some_of, suggestion
 from clustertop.sources.decoding import without_nulls
 from clustertop.sources.document import as_utf8
-from clustertop.sources.yaml_reader import read_yaml
 from clustertop.transport.files import read_settings, typed_path
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -103,12 +102,12 @@ class Kubeconfig:
 
     def __init__(self, explicit: str | None = None) -> None:
         listed = [explicit] if explicit else os.environ.get("KUBECONFIG", "").split(os.pathsep)
-        self._asked = [typed_path(name).absolute() for name in listed if name] or [Path.home() / ".kube/config"]
+        self._asked = [typed_path(name).absolute() for name in listed if name] or [typed_path("~/.kube/config")]
         self.files = tuple(path for path in dict.fromkeys(self._asked) if explicit or os.path.exists(path))  # noqa: PTH110
         self.current_context = ""
         self._named: dict[str, dict[str, tuple[Path, Any]]] = {"cluster": {}, "user": {}, "context": {}}
         for path in self.files:
-            for document in read_yaml(as_utf8(_read(path)), str(path))[:1]:
+            for document in _documents(path)[:1]:
                 self._add(path, document)
 
     @property
@@ -187,8 +186,10 @@ def _absolute(entry: Any, kubeconfig: Path, *names: str) -> Any:
     return msgspec.structs.replace(entry, **paths)
 
 
-def _read(path: Path) -> bytes:
-    return read_settings(path) if path.is_file() else _read_once(path)
+def _documents(path: Path) -> list[Any]:
+    from clustertop.sources.yaml_reader import read_yaml  # slow to import, and most users have no kubeconfig
+
+    return read_yaml(as_utf8(read_settings(path) if path.is_file() else _read_once(path)), str(path))
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from clustertop.model import SourceError
 from clustertop.sources.kubernetes.client.credentials import Credential, Credentials, impersonation
-from clustertop.sources.kubernetes.client.kubeconfig import Connection, Server, pem
+from clustertop.sources.kubernetes.client.kubeconfig import Connection, Server, User, pem
 from clustertop.transport import process
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import KeptClient, Response
@@ -47,9 +47,7 @@ class Direct:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         server = connection.server
-        has_tls = server.certificate_authority or server.certificate_authority_data or server.insecure_skip_tls_verify
-        scheme = "" if "://" in server.server else "https://" if has_tls else "http://"
-        self._base = scheme + server.server.rstrip("/")
+        self._base = _base_url(server, connection.user)
         self._credentials = Credentials(connection)
         proxy = server.proxy_url or proxy_from_environment(self._base)
         self._client = KeptClient(proxy=proxy, connections=8, gzip=not server.disable_compression)
@@ -72,6 +70,19 @@ class Direct:
 
     def close(self) -> None:
         self._client.close()
+
+
+def _base_url(server: Server, user: User) -> str:
+    """Like kubectl, it takes an address without a scheme for HTTPS only if something is set up for TLS."""
+    address = server.server.strip().rstrip("/")
+    if "://" in address:
+        return address
+    trusts = server.certificate_authority or server.certificate_authority_data or server.insecure_skip_tls_verify
+    return (
+        f"https://{address}"
+        if trusts or user.client_certificate or user.client_certificate_data
+        else f"http://{address}"
+    )
 
 
 def _tls(server: Server, credential: Credential) -> Tls:

@@ -12,6 +12,7 @@ from clustertop.model.units import now
 from clustertop.sources.base import Attempt
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.client.api import Api
+from clustertop.sources.kubernetes.client.routes import Route
 from clustertop.sources.kubernetes.wire.lists import Listing
 from clustertop.transport.deadline import Deadline, in_background
 
@@ -36,8 +37,8 @@ Outcome = Callable[[wire.Records], None]
 
 
 class Survey:
-    def __init__(self, api: Api, attempt: Attempt, namespace: str) -> None:
-        self._api, self._attempt, self._namespace = api, attempt, namespace
+    def __init__(self, route: Route, attempt: Attempt, namespace: str) -> None:
+        self._api, self._attempt, self._namespace = Api(route, attempt.deadline), attempt, namespace
 
     def run(self, context: str | None) -> wire.Records:
         records = wire.Records(observed_at=now(), version=self._version(), context=context, namespace=self._namespace)
