@@ -3,7 +3,8 @@ import socket
 import threading
 import time
 from base64 import b64encode
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
 
@@ -12,7 +13,10 @@ from clustertop.fleet.config import Config
 from clustertop.fleet.entries import Resolver
 from clustertop.fleet.monitor import Monitor
 from clustertop.model.units import GIB, MIB, TIB
-from clustertop.transport.deadline import in_background
+from clustertop.sources.address import Address
+from clustertop.sources.base import Attempt
+from clustertop.sources.unifyops.client import open_source, turns
+from clustertop.transport.deadline import Deadline, in_background
 from tests.support.certificates import Authority
 from tests.support.http import Reply, http_server, tcp_server
 from tests.support.programs import wait_for
@@ -146,17 +150,39 @@ def test_contradictions_are_warned_of(ops):
     assert {warning.code for warning in report.snapshot.warnings} == {"figure_unreadable", "free_above_total"}
 
 
-def test_centres_are_read_side_by_side_up_to_the_cap(ops):
-    ops.listed = [{"id": number, "name": f"c{number}"} for number in range(10)]
-    ops.centres = {number: usual() for number in range(10)}
-    gates = [ops.hold(number) for number in range(10)]
-    reports = in_background(lambda: collect(f"{ops.address}?connections=3"))
+def held_centres(ops, count):
+    ops.listed = [{"id": number, "name": f"c{number}"} for number in range(count)]
+    ops.centres = {number: usual() for number in range(count)}
+    return [ops.hold(number) for number in range(count)]
+
+
+@pytest.mark.parametrize(
+    "caps", [{"MAX_TURNS": 3, "TURN_SECONDS": 600}, {"MAX_TURNS": 1, "TURN_SECONDS": 0.01, "MAX_OPEN_CALLS": 3}]
+)
+def test_centres_are_read_side_by_side_up_to_the_caps(ops, caps, monkeypatch):
+    for name, value in caps.items():
+        monkeypatch.setattr(turns, name, value)
+    gates = held_centres(ops, 10)
+    reports = in_background(lambda: collect(ops.address))
     wait_for("three reads at once", lambda: len(ops.calls) >= 4)
     time.sleep(0.2)
     assert len(ops.calls) == 4
     for gate in gates:
         gate.set()
     assert [report.status for report in reports.result(60)] == ["ok"] * 10
+
+
+def test_more_hanging_centres_than_turns_spare_the_healthy_one(ops):
+    hanging = turns.MAX_TURNS + 8
+    *_, healthy = held_centres(ops, hanging + 1)
+    healthy.set()
+    with closing(open_source(Address.parse(ops.address))) as source:
+        attempt = Attempt(Deadline(100))
+        *slow, last = source.clusters(attempt)
+        reads = [in_background(partial(cluster.read, attempt)) for cluster in slow]
+        wait_for("every slow centre to be asked", lambda: len(ops.calls) > hanging)
+        assert len(last.read(attempt).resources) == 6
+        assert not any(read.done() for read in reads)
 
 
 def drip(stream):
@@ -214,6 +240,13 @@ def test_a_password_is_sent_as_basic_authentication(ops, monkeypatch):
     assert ops.requests[0].headers["Authorization"] == f"Basic {b64encode(b'viewer:open sesame').decode()}"
 
 
+def test_a_proxy_that_quotes_the_login_does_not_publish_it(ops):
+    sent = b64encode(b"viewer:sesame").decode()
+    ops.replies["getSlwNodeInfo"] = Reply({"message": f"refused Basic {sent}"}, 401)
+    (report,) = collect(ops.address.replace("//", "//viewer:sesame@"))
+    assert "(refused ***)" in report.error
+
+
 def test_a_capture_gives_the_same_snapshots_and_holds_no_secret(ops, cli, tmp_path):
     (tmp_path / "token").write_text("planted-token\n")
     ops.listed[0]["password"] = ops.centres[1][0]["credential"] = "planted-field"
@@ -236,7 +269,6 @@ def test_the_summary_shows_what_is_known(ops, cli):
 def test_wrong_addresses(ops):
     for address, words in {
         "unifyops+http:": "needs a host",
-        f"{ops.address}?connections=0": "connections",
         f"{ops.address}?password_env=X": "needs a user",
     }.items():
         with pytest.raises(ConfigError, match=words):

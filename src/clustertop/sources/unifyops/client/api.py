@@ -1,9 +1,8 @@
 """Calls to UnifyOps, over a capped pool of connections."""
 
-import threading
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, json
+from msgspec import json
 
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import one_line, without_secrets
@@ -11,6 +10,7 @@ from clustertop.model.units import MIB
 from clustertop.sources.address import Address
 from clustertop.sources.decoding import decode_json
 from clustertop.sources.login import LoginOptions, basic_authorization
+from clustertop.sources.unifyops.client import turns
 from clustertop.sources.unifyops.wire import fields_of
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import KeptClient, Response
@@ -21,22 +21,18 @@ MAX_REPLY_BYTES = 4 * MIB
 _ANY = json.Decoder()
 
 
-class Options(LoginOptions, frozen=True):
+class Api:
     """UnifyOps has no login of its own: credentials are for a proxy in front of it."""
 
-    connections: Annotated[int, Meta(ge=1, le=1000)] = 32
-
-
-class Api:
     def __init__(self, address: Address) -> None:
         if not address.host:
             raise ConfigError(f"{address.scheme} needs a host; write {address.scheme}://HOST[:PORT][/PREFIX]")
-        self._address, self._options = address, address.read_options(Options)
+        self._address, self._options = address, address.read_options(LoginOptions)
         if (self._options.password_file or self._options.password_env) and not address.user:
             raise ConfigError(f"a password needs a user; write {address.scheme}://USER@HOST")
         self._url = f"{address.transport}://{address.host}{address.path.rstrip('/')}/cmdb/resApi/"
-        self._turns = threading.Semaphore(self._options.connections)
-        self._client = KeptClient(proxy=proxy_from_environment(self._url), connections=self._options.connections)
+        self._turns = turns.Turns(address.host)
+        self._client = KeptClient(proxy=proxy_from_environment(self._url), connections=turns.MAX_TURNS)
 
     def describe(self, route: str) -> str:
         return f"the reply to {route} from {self._address.host}"
@@ -54,7 +50,7 @@ class Api:
         code, said = reply.get("code"), reply.get("message")
         if type(code) is int and code == SUCCESS:
             return reply.get("data")
-        said = without_secrets(said, secret) if isinstance(said, str) else ""
+        said = without_secrets(said, authorization, secret) if isinstance(said, str) else ""
         if response.status in (401, 403) or (type(code) is not int and response.status != SUCCESS):
             raise response.refusal(said)
         if type(code) is not int:
@@ -80,10 +76,6 @@ class Api:
     def _request(self, route: str, deadline: Deadline, centre: int | None, authorization: str | None) -> Response:
         headers = {"Content-Type": "application/json"} | ({"Authorization": authorization} if authorization else {})
         body = None if centre is None else json.encode({"nodeId": centre})
-        if not self._turns.acquire(timeout=deadline.left):
-            raise deadline.error(self._address.host)
-        try:
+        with self._turns.take(deadline):
             http = self._client.using(self._options.tls() if self._address.transport == "https" else None)
             return http.request(self._url + route, deadline, headers=headers, body=body, limit=MAX_REPLY_BYTES)
-        finally:
-            self._turns.release()
