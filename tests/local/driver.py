@@ -11,9 +11,9 @@ def tags(**values):
     return "".join(f"<{name}>{value}</{name}>\n" for name, value in values.items())
 
 
-def process(pid, name="python", kind="C", instance=("N/A", "N/A")):
+def process(pid, name="python", kind="C", instance=("N/A", "N/A"), used="900 MiB"):
     place = tags(gpu_instance_id=instance[0], compute_instance_id=instance[1])
-    return tags(process_info="\n" + place + tags(pid=pid, type=kind, process_name=name, used_memory="900 MiB"))
+    return tags(process_info="\n" + place + tags(pid=pid, type=kind, process_name=name, used_memory=used))
 
 
 @dataclass

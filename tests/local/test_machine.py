@@ -58,6 +58,12 @@ def test_a_disk_may_be_the_home_folder(address):
     assert read(f"{address}&disk=~").totals["storage"].total > 0
 
 
+def test_a_machine_with_nowhere_to_write_can_be_read(tools, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", None)
+    monkeypatch.setattr("tempfile._candidate_tempdir_list", list)
+    assert read("local:").totals["storage"].total > 0
+
+
 def test_a_missing_disk_is_unknown(address, tmp_path):
     snapshot = read(f"{address}&disk={tmp_path}/absent;touch {tmp_path}/ran")
     assert snapshot.totals["storage"].total is None

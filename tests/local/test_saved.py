@@ -38,7 +38,10 @@ def test_a_file_is_a_machine(saved):
         (Card(process(1, kind="C+G")), "allocated"),
         (Card(process(1, kind="M+C")), "allocated"),
         (Card(process("N/A")), "allocated"),
-        (Card(process(1, kind="G"), used="9000 MiB", busy="40 %"), "free"),
+        (Card(process(1, kind="O")), "allocated"),
+        (Card(process(1, kind="G", used="8900 MiB"), used="9000 MiB", busy="40 %"), "free"),
+        (Card(process(1, "Xorg", "G", used="4 MiB"), used="70000 MiB"), "unknown"),
+        (Card(process(1, "Xwayland", "G", used="N/A"), used="70000 MiB"), "unknown"),
         (Card(used="9000 MiB"), "unknown"),
         (Card(busy="80 %"), "unknown"),
         (Card("N/A"), "unknown"),
@@ -46,7 +49,11 @@ def test_a_file_is_a_machine(saved):
         (Card(more=tags(fan_speed="Unknown Error")), "free"),
         (Card(more=tags(gpu_recovery_action="None")), "free"),
         (Card(more=tags(gpu_recovery_action="Reset")), "unavailable"),
+        (Card(more=tags(gpu_recovery_action="Drain and Reset")), "unavailable"),
+        (Card(more=tags(gpu_recovery_action="Reboot")), "unavailable"),
         (Card(more=tags(gpu_reset_status=tags(reset_required="Yes"))), "unavailable"),
+        (Card(more=tags(gpu_reset_status=tags(drain_and_reset_recommended="Yes"))), "unavailable"),
+        (Card(more=tags(gpu_reset_status=tags(reset_required="Requested functionality has been deprecated"))), "free"),
         (Card(more=tags(compute_mode="Prohibited")), "unavailable"),
         (Card(busy="GPU requires reset"), "unavailable"),
         (Card("GPU is lost", product="Unknown Error", total="GPU is lost"), "unavailable"),
@@ -98,7 +105,8 @@ def test_a_slices_profile_is_rebuilt_from_its_size(saved, architecture, total, p
 
 def test_a_slice_that_shares_a_busy_ones_memory_is_free(saved):
     slices = [Slice("", (2, number), 40192, used=30000) for number in (0, 1)]
-    assert figures(saved(log(Card(process(5, instance=(2, 0)), slices=slices))).totals) == {"gpu-mig": (2, 1, 0, 1)}
+    card = Card(process(5, instance=(2, 0), used="29900 MiB"), slices=slices)
+    assert figures(saved(log(card)).totals) == {"gpu-mig": (2, 1, 0, 1)}
 
 
 def test_a_process_in_an_untold_slice_makes_the_slices_unknown(saved):
@@ -121,6 +129,31 @@ def test_cards_left_out_of_the_file_are_mentioned(saved):
 
 def test_a_loops_output_gives_its_last_whole_log(saved):
     assert len(saved(log(Card()) + log(Card(process(5))) + log(Card())[:-40]).jobs) == 1
+
+
+def test_a_card_repeated_in_one_log_counts_once(saved):
+    repeated = log(Card()).replace("</nvidia_smi_log>", Card(process(5)).xml(0) + "</nvidia_smi_log>")
+    assert figures(saved(repeated).totals) == {A100: (1, 1, 0, 0)}
+
+
+def test_a_card_lost_during_a_loop_makes_no_second_machine(saved):
+    snapshot = saved(log(Card(), Card()) + LOST.format("GPU") + "\n" + log(Card(process(5))))
+    assert [node.name for node in snapshot.nodes] == ["box"]
+    assert figures(snapshot.totals) == {"gpu": (1, 0, 1, 0), A100: (1, 1, 0, 0)}
+
+
+def test_a_machine_saved_twice_counts_once(tmp_path):
+    (tmp_path / "after.xml").write_text(log(Card(process(5))).replace("10:00:00", "11:00:00"))
+    (tmp_path / "before.xml").write_text(log(Card()))
+    snapshot = read(tmp_path)
+    assert figures(snapshot.totals) == {A100: (1, 1, 0, 0)}
+    assert "skipped before.xml" in warned(snapshot)
+
+
+def test_a_card_that_shares_the_machines_memory_has_no_size(saved):
+    snapshot = saved(log(Card(process(5), product="NVIDIA GB10", total="N/A", used="N/A")))
+    assert figures(snapshot.totals) == {"gpu/gb10": (1, 1, 0, 0)}
+    assert snapshot.nodes[0].resource_info["gpu/gb10"].device_memory is None
 
 
 def test_several_machines_in_one_file_all_count(saved):

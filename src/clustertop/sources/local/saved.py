@@ -2,10 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
-from clustertop.model import Gap, SourceError
+from clustertop.model import Gap, Notice, SourceError
+from clustertop.model.text import some_of
 from clustertop.sources.document import Document
 from clustertop.sources.local import wire
+
+
+class _Seen(NamedTuple):
+    host: wire.Host
+    at: datetime
+    document: Document
 
 
 def recognises(document: Document) -> bool:
@@ -13,25 +22,42 @@ def recognises(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document]) -> wire.Records:
-    from clustertop.sources.local.wire.nvidia_xml import add_lost, parse_logs
+    from clustertop.sources.local.wire.nvidia_xml import add_lost, parse_logs  # recognising a file needs no XML parser
 
-    stems = [document.name.removesuffix(".gz").removesuffix(".xml").removesuffix(".txt") for document in documents]
-    uses = Counter(stems)
-    hosts, times, errors = [], [], []
-    for document, stem in zip(documents, stems, strict=True):
+    seen, errors = [], []
+    for document, name in zip(documents, _names(documents), strict=True):
         try:
-            logs = parse_logs(document.text, stem if uses[stem] == 1 else document.name, document.name)
+            logs = parse_logs(document.text, name, document.name)
         except SourceError as error:
             errors.append(error)
-            continue
-        for number, (host, taken_at) in enumerate(logs, 1):
-            if len(logs) > 1:
-                host.name += f"-{number}"
-            else:
-                add_lost(host, document.text)
-            hosts.append(host)
-            times.append(taken_at or document.modified_at)
-    if not hosts:
+        else:
+            seen += [_Seen(host, taken_at or document.modified_at, document) for host, taken_at in logs]
+    if not seen:
         raise errors[0]
+    kept = _latest_of_each_machine(seen)
+    machines_in = Counter(each.document.name for each in kept)
+    numbers: Counter[str] = Counter()
+    for host, _, document in kept:
+        if machines_in[document.name] == 1:
+            add_lost(host, document.text)
+        else:
+            numbers[document.name] += 1
+            host.name += f"-{numbers[document.name]}"
     notices = [Gap.NODES_INCOMPLETE.notice(str(error)) for error in errors]
-    return wire.Records(observed_at=min(times), hosts=hosts, notices=notices)
+    if skipped := sorted({each.document.name for each in seen} - machines_in.keys()):
+        notices.append(Notice("file_skipped", f"skipped {some_of(skipped)}: a later file has the same cards"))
+    return wire.Records(observed_at=min(each.at for each in kept), hosts=[each.host for each in kept], notices=notices)
+
+
+def _names(documents: Sequence[Document]) -> list[str]:
+    stems = [document.name.removesuffix(".gz").removesuffix(".xml").removesuffix(".txt") for document in documents]
+    uses = Counter(stems)
+    return [stem if uses[stem] == 1 else document.name for document, stem in zip(documents, stems, strict=True)]
+
+
+def _latest_of_each_machine(seen: Sequence[_Seen]) -> list[_Seen]:
+    """Logs that have a card in common are of one machine, which may have lost another card between them."""
+    cards = [{gpu.uuid for gpu in each.host.gpus or () if gpu.uuid} for each in seen]
+    oldest_first = sorted(range(len(seen)), key=lambda number: seen[number].at)
+    latest = {uuid: number for number in oldest_first for uuid in cards[number]}
+    return [each for number, each in enumerate(seen) if all(latest[uuid] == number for uuid in cards[number])]

@@ -1,7 +1,7 @@
 """The `local:` and `local+ssh://` sources."""
 
+import os
 import socket
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -49,7 +49,8 @@ class LocalSource(SingleSource):
 
     def read(self, attempt: Attempt) -> wire.Records:
         observed_at, (user, groups) = now(), machine.identity()
-        host = machine.measure(self.name, self._disk or tempfile.gettempdir(), attempt.deadline)
+        disk = self._disk or os.environ.get("TMPDIR") or "/tmp"  # tempfile fails where nothing is writable
+        host = machine.measure(self.name, disk, attempt.deadline)
         return wire.Records(observed_at=observed_at, hosts=[host], user=user, groups=groups)
 
 

@@ -8,8 +8,9 @@ from clustertop.model.keys import device_key
 from clustertop.model.units import GIB
 from clustertop.sources.local.wire import Gpu, MigDevice, Process
 
-# Past these, a card that lists no process is at work for one that we cannot see, as from inside a container.
+# Past these, a card is at work for a process that we cannot see, as from inside a container.
 _IDLE_MEMORY_SHARE = 0.1
+_IDLE_MEMORY_BYTES = GIB // 2
 _IDLE_PERCENT = 10
 _AMPERE_SLICE_MULTIPROCESSORS = 14
 
@@ -58,7 +59,8 @@ def seats(gpu: Gpu, id_prefix: str) -> Iterator[Seat]:
 
 
 def _computing(gpu: Gpu) -> list[Process]:
-    return [process for process in gpu.processes or () if set(process.type.split("+")) & {"C", "M"}]
+    """All but those that only draw, so that a type that is new to us never leaves its card looking free."""
+    return [process for process in gpu.processes or () if process.type != "G"]
 
 
 def _place(part: Process | MigDevice) -> tuple[int | None, int | None]:
@@ -72,11 +74,16 @@ def _state(gpu: Gpu, part: Gpu | MigDevice, computing: Sequence[Process], busy: 
         return "unavailable"
     if gpu.processes is None or unplaced(gpu):
         return "unknown"
-    # A desktop explains its card's use, and a process the memory that its slice shares with this one.
-    if any(isinstance(part, Gpu) or each.gpu_instance_id == part.gpu_instance_id for each in gpu.processes):
-        return "free"
-    filled = (part.memory_used or 0) > max(GIB // 2, (part.memory_total or 0) * _IDLE_MEMORY_SHARE)
-    return "unknown" if filled or (busy or 0) > _IDLE_PERCENT else "free"
+    return "unknown" if _has_unlisted_work(gpu.processes, part, busy) else "free"
+
+
+def _has_unlisted_work(processes: Sequence[Process], part: Gpu | MigDevice, busy: int | None) -> bool:
+    """A desktop explains its own memory and any load. So does a process in a slice that shares this one's memory."""
+    listed = [each for each in processes if isinstance(part, Gpu) or each.gpu_instance_id == part.gpu_instance_id]
+    unexplained = (part.memory_used or 0) - sum(each.used_memory or 0 for each in listed)
+    if unexplained > max(_IDLE_MEMORY_BYTES, (part.memory_total or 0) * _IDLE_MEMORY_SHARE):
+        return True
+    return not listed and (busy or 0) > _IDLE_PERCENT
 
 
 def _profile(gpu: Gpu, piece: MigDevice) -> str | None:
@@ -89,6 +96,6 @@ def _profile(gpu: Gpu, piece: MigDevice) -> str | None:
     shares_instance = sum(other.gpu_instance_id == piece.gpu_instance_id for other in gpu.mig_devices) > 1
     if not compute or shares_instance or not piece.memory_total or not gpu.memory_total:
         return None
-    eighths = -(-piece.memory_total * 8 // gpu.memory_total)
+    eighths = min(8, -(-piece.memory_total * 8 // gpu.memory_total))
     nominal = -(-gpu.memory_total // GIB)
     return f"{compute}g.{(eighths * nominal + 4) // 8}gb"  # halves go up: half of 141 GB is 3g.71gb

@@ -18,11 +18,13 @@ _OPEN, _CLOSE = "<nvidia_smi_log>", "</nvidia_smi_log>"
 _FAULT = re.compile(r"GPU is lost|GPU requires reset|Unknown Error|ERR!", re.IGNORECASE)
 # Single sensors fail on healthy cards too, so only these say that a card itself is gone.
 _VITAL = "product_name", "uuid", "fb_memory_usage/total", "fb_memory_usage/used", "utilization/gpu_util"
-_NEEDS_REPAIR = {
-    ("gpu_reset_status/reset_required", "Yes"): "GPU requires reset",
-    ("gpu_recovery_action", "Reset"): "GPU requires reset",
-    ("gpu_recovery_action", "Reboot"): "the machine needs a reboot",
-}
+# A field, what it says on a card that should take no new work, and our words for that.
+_NEEDS_REPAIR = (
+    ("gpu_recovery_action", "reboot", "the machine needs a reboot"),
+    ("gpu_recovery_action", "reset|drain", "GPU requires reset"),
+    ("gpu_reset_status/reset_required", "^yes", "GPU requires reset"),
+    ("gpu_reset_status/drain_and_reset_recommended", "^yes", "GPU requires reset"),
+)
 _NO_VALUE = "", "N/A", "Insufficient Permissions", "Not Supported", "Not Found"
 _NAME = re.compile(r"(?<=<process_name>).{0,8192}?(?=</process_name>)", re.DOTALL)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|&(?!#?\w+;)")
@@ -90,7 +92,8 @@ def _log(body: str, name: str, what: str) -> Log:
         root = ElementTree.fromstring(_OPEN + _NOT_XML.sub("?", body) + _CLOSE)
     except ElementTree.ParseError as error:
         raise SourceError("bad_reply", f"{what} is broken XML ({error}); run `nvidia-smi -q -x` again") from None
-    cards, attached = root.findall("gpu"), _number(root, "attached_gpus")
+    cards = {card.get("id", card): card for card in root.iterfind("gpu")}.values()  # one that is repeated counts once
+    attached = _number(root, "attached_gpus")
     # The file's order is the driver's numbering only when no card is left out.
     gpus = [_gpu(card, index if len(cards) == attached else None) for index, card in enumerate(cards)]
     taken_at = None
@@ -101,8 +104,6 @@ def _log(body: str, name: str, what: str) -> Log:
 
 
 def _gpu(card: Element, index: int | None) -> Gpu:
-    fault = next((match[0] for path in _VITAL if (match := _FAULT.search(card.findtext(path) or ""))), None)
-    fault = next((cause for (path, value), cause in _NEEDS_REPAIR.items() if _text(card, path) == value), fault)
     processes = card.find("processes")
     listed = processes is not None and not (processes.text or "").strip()
     return Gpu(
@@ -110,7 +111,7 @@ def _gpu(card: Element, index: int | None) -> Gpu:
         product_name=_text(card, "product_name"),
         product_architecture=_text(card, "product_architecture"),
         uuid=_text(card, "uuid"),
-        fault=fault,
+        fault=_fault(card),
         compute_mode=_text(card, "compute_mode"),
         mig_enabled=_text(card, "mig_mode/current_mig") == "Enabled",
         mig_devices=[_mig_device(piece) for piece in card.iterfind("mig_devices/mig_device")],
@@ -119,6 +120,13 @@ def _gpu(card: Element, index: int | None) -> Gpu:
         gpu_util=_number(card, "utilization/gpu_util"),
         processes=[_process(each) for each in card.iterfind("processes/process_info")] if listed else None,
     )
+
+
+def _fault(card: Element) -> str | None:
+    for path, sign, cause in _NEEDS_REPAIR:
+        if re.search(sign, (card.findtext(path) or "").strip().lower()):
+            return cause
+    return next((match[0] for path in _VITAL if (match := _FAULT.search(card.findtext(path) or ""))), None)
 
 
 def _mig_device(piece: Element) -> MigDevice:
