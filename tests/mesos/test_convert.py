@@ -60,6 +60,14 @@ def test_offered_is_free_and_revocable_stands_apart(master):
     assert "gpu" not in resources
 
 
+def test_revocable_amounts_are_shown_in_their_units(master, cli):
+    lines = cli("nodes", "-d", "node01.example.test", "--from", f"mesos+{master.url}").stdout.splitlines()
+    assert [line.split()[:4] for line in lines if "_revocable" in line] == [
+        ["cpus_revocable", "(cores)", "6.5", "2.5"],
+        ["mem_revocable", "(GiB)", "4", "1"],
+    ]
+
+
 def test_reserved_is_free_but_restricted(lab):
     resources = node(lab, 0).resources
     assert (resources["cpu"].free, resources["cpu"].restricted) == (48_250, 4000)

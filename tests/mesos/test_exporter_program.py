@@ -71,7 +71,8 @@ def test_the_flags_are_pinned_and_documented():
         ([MASTER, "-strictMode", "-privateKey=hunter2"], 1, "has no key"),
         ([MASTER, "-strictMode", '-privateKey={"private_key": "hunter2'], 1, "not JSON"),
         ([MASTER, "-strictMode", '-privateKey={"private_key": "hunter2", "uid": "me"}'], 1, "not an unencrypted RSA"),
-        ([MASTER, "-strictMode", f"-privateKey={__file__}"], 1, "no user name"),
+        ([MASTER, "-strictMode", f"-privateKey={ROOT}/pyproject.toml"], 1, "neither PEM nor"),
+        ([MASTER, "-strictMode", '-privateKey={"private_key": "hunter2"}'], 1, "no user name"),
     ],
 )
 def test_mistakes_get_one_sentence_and_gos_status(words, status, said, capsys):

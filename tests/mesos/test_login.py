@@ -201,12 +201,13 @@ def test_tls_roots_and_client_certificates(tmp_path):
         assert up("-master", master.url, roots) == up("-master", master.url, *pair) == 0
         address = f"mesos+{master.url}?cert_file={client.certificate}&key_file={client.key}"
         assert read_one(f"{address}&ca_file={authority.certificate}").status == "ok"
-        assert read_one(f"{address}&insecure").status == "ok"
         assert read_one(address).error_code == "tls"
 
 
 def test_a_redirect_never_leaves_tls(master, tmp_path):
     downgrade = Mesos(state=Reply(b"", 307, {"Location": f"{master.url}/state"}))
-    with downgrade.serving(Authority(tmp_path).server_context()):
-        report = read_one(f"mesos+https://me:hunter2@{downgrade.address}?insecure&redirect_hosts=*")
+    authority = Authority(tmp_path)
+    with downgrade.serving(authority.server_context()):
+        options = f"ca_file={authority.certificate}&redirect_hosts=*"
+        report = read_one(f"mesos+https://me:hunter2@{downgrade.address}?{options}")
     assert ("plain http" in report.error, master.requests) == (True, [])

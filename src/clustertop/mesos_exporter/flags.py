@@ -27,7 +27,7 @@ class Flags:
     master: str = _flag("master", "", "URL of the master to export")
     slave: str = _flag("slave", "", "URL of the agent to export")
     addr: str = _flag("addr", ":9105", "HOST:PORT to serve on; without a host, every interface")
-    timeout: float = _flag("timeout", 10.0, "Limit for each request to Mesos")
+    timeout: float = _flag("timeout", 10, "Limit for each request to Mesos")
     master_state: bool = _flag("enableMasterState", True, "Export agents, frameworks and roles, which needs /state")
     attributes: str = _flag("exportedSlaveAttributes", "", "Comma list of attributes for mesos_slave_attributes")
     task_labels: str = _flag("exportedTaskLabels", "", "Comma list of task labels for mesos_slave_task_labels")
@@ -100,6 +100,6 @@ def usage(program: str) -> str:
         "Serves a Mesos master's or agent's figures to Prometheus, as mesos_exporter 1.1.2 does.\n",
     ]
     for name, flag in BY_NAME.items():
-        shown = {True: "true", 10.0: "10s"}.get(flag.default, flag.default)  # type: ignore[arg-type]
+        shown = "true" if flag.default is True else f"{flag.default}s" if flag.type is float else flag.default
         lines.append(f"  -{name:<25}{flag.metadata['meaning']}" + (f" (default {shown})" if shown else ""))
     return "\n".join([*lines, "\nA switch takes a value only after =, as in -enableMasterState=false."])

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from clustertop import __version__
 from clustertop.mesos_exporter.flags import Flags, comma_list
 from clustertop.model import ConfigError
+from clustertop.sources.address import read_secret
 from clustertop.sources.mesos.client.api import Api, Origin
 from clustertop.sources.mesos.client.login import Account, Login, Password, ServiceAccount
 from clustertop.transport.files import read_settings
@@ -80,7 +81,7 @@ def _login(flags: Flags, in_url: str) -> Login | None:
 
 def _account(key: str, user: str, login_url: str) -> Account:
     if os.path.exists(key):  # noqa: PTH110 (Path.exists raises for a value as long as a key)
-        key = read_settings(Path(key)).decode("utf-8-sig", "replace")
+        key = read_secret("-privateKey", key, None) or ""
     elif not key.lstrip().startswith(("{", "-----")):
         raise ConfigError("-strictMode has no key; give -privateKey a file that exists, or the service account's JSON")
     return Account.of(key, user, login_url)

@@ -22,13 +22,13 @@ class TlsOptions(Options, frozen=True):
         if self.key_file and not self.cert_file:
             raise ConfigError("a client key needs its certificate; add the option cert_file")
 
-    def tls(self, verify: bool = True) -> "Tls":
+    def tls(self) -> "Tls":
         """Read each time, because certificates are renewed in place."""
         from clustertop.transport.tls import Tls  # discovery imports every source, and must not wait for OpenSSL
 
         paths = self.ca_file, self.cert_file, self.key_file
         authorities, certificate, key = (read_settings(typed_path(path)) if path else None for path in paths)
-        return Tls(authorities, certificate, key, verify=verify)
+        return Tls(authorities, certificate, key)
 
 
 class TokenOptions(TlsOptions, frozen=True):

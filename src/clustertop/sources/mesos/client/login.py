@@ -2,6 +2,7 @@
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
@@ -18,10 +19,10 @@ from clustertop.transport.http import HttpClient
 TOKEN_SECONDS = 3600
 
 
-class Login:
+class Login(ABC):
+    @abstractmethod
     def authorization(self, http: HttpClient, deadline: Deadline) -> str:
         """The value of the Authorization header."""
-        raise NotImplementedError
 
     def renew(self, refused: str) -> bool:
         """Whether another try could go better than the one with `refused`."""
@@ -69,6 +70,8 @@ class Account:
             except (ValueError, msgspec.DecodeError, RecursionError):
                 raise SourceError("config", "the service account is not JSON with a private_key; replace it") from None
             text, uid, login_url = secret.private_key, secret.uid or uid, secret.login_endpoint or login_url
+        elif "PRIVATE KEY-----" not in text:
+            raise SourceError("config", "the private key is neither PEM nor a service account's JSON; replace it")
         if not uid or not login_url:
             lacking = "login URL" if uid else "user name"
             raise SourceError("config", f"the private key has no {lacking}; give one, or the service account's JSON")

@@ -20,7 +20,6 @@ class Options(LoginOptions, frozen=True):
     private_key_file: str | None = None
     private_key_env: str | None = None
     login_url: str | None = None
-    insecure: bool = False
     redirect_hosts: str | tuple[str, ...] = ()
 
     def private_key(self) -> str | None:
@@ -46,12 +45,12 @@ class MesosSource(SingleSource):
         self._login = _login(address, options)
         self._client = KeptClient(proxy=proxy_from_environment(self._urls[0]))
         # From plain HTTP, a redirect can still lead to a leader that speaks TLS.
-        self._uses_tls = address.transport == "https" or bool(options.ca_file or options.cert_file or options.insecure)
+        self._uses_tls = address.transport == "https" or bool(options.ca_file or options.cert_file)
         hosts = options.redirect_hosts
         self._allowed = hosts.replace(",", " ").split() if isinstance(hosts, str) else hosts
 
     def read(self, attempt: Attempt) -> wire.Records:
-        http = self._client.using(self._options.tls(verify=not self._options.insecure) if self._uses_tls else None)
+        http = self._client.using(self._options.tls() if self._uses_tls else None)
         api = Api(http, self._login, self._urls, self._allowed, "the option redirect_hosts")
         return Survey(api, attempt).run(self._urls)
 

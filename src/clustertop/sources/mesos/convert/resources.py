@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from clustertop.model import Amounts, ResourceInfo, add_amounts
-from clustertop.model.keys import BYTES, class_of, other_key
+from clustertop.model.keys import class_of, other_key
 from clustertop.model.units import CORE, MIB
 from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.wire.replies import size_of
 
+Unit = Literal["millicores", "bytes"]
+
 _KEYS = {"cpus": "cpu", "mem": "memory", "disk": "storage", "gpus": "gpu"}
-_SCALES = {"cpu": CORE, **dict.fromkeys(BYTES, MIB)}
+_UNITS: Mapping[str, Unit] = {"cpu": "millicores", "memory": "bytes", "storage": "bytes"}
+_SCALES: Mapping[Unit, int] = {"millicores": CORE, "bytes": MIB}
 _REVOCABLE = "_revocable"
 _LARGEST = 2**40
 
@@ -53,17 +57,27 @@ class Translator:
                 if (amount := self._amount(name, value, held)) != 0:
                     add_amounts(amounts, {(key := self.key(name)): amount})
                     if key not in self.info:
-                        incidental = class_of(key) == "other" and (name == "ports" or name.endswith(_REVOCABLE))
-                        self.info[key] = ResourceInfo(native_name=name, incidental=incidental)
+                        self.info[key] = self._describe(name)
             known = self._known[identity] = amounts
         return known
+
+    def _describe(self, name: str) -> ResourceInfo:
+        if class_of(self.key(name)) != "other":
+            return ResourceInfo(native_name=name)
+        return ResourceInfo(
+            native_name=name, incidental=name == "ports" or name.endswith(_REVOCABLE), unit=self._unit(name)
+        )
+
+    def _unit(self, name: str) -> Unit | None:
+        """A revocable resource has the unit of the one that it is lent from."""
+        return _UNITS.get(self.key(name)) or _UNITS.get(self.key(name.removesuffix(_REVOCABLE)))
 
     def _amount(self, name: str, value: float | str | None, held: bool) -> int | None:
         if isinstance(value, str):
             return None if name in _KEYS else size_of(value)
         if value is None or not 0 <= value < _LARGEST:
             return None
-        if scale := _SCALES.get(class_of(self.key(name.removesuffix(_REVOCABLE)))):
-            return round(value * scale)
+        if unit := self._unit(name):
+            return round(value * _SCALES[unit])
         # The model counts in wholes, and a fraction must never make more look free.
         return math.ceil(round(value, 3)) if held else math.floor(round(value, 3))
