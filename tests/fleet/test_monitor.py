@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
+from clustertop.cli.watch import pace_of
 from clustertop.fleet.entries import Entry
-from clustertop.fleet.monitor import Monitor
+from clustertop.fleet.monitor import SWEEP_SECONDS, Monitor
 from clustertop.fleet.monitor import source as monitor_source
 from clustertop.model import Report, Snapshot, SourceError
 from clustertop.model.units import now
@@ -197,6 +199,55 @@ def test_what_a_listing_read_is_not_kept_between_rounds():
     bench.advance()
     wait_for("the cluster to be let go", lambda: gc.collect() >= 0 and listed[0]() is None)
     assert statuses(bench.settle()) == {"a": "ok"}
+
+
+def test_a_failure_that_holds_its_reply_in_a_cycle_is_let_go():
+    source, replies = Scripted("a"), []
+
+    def clusters(attempt):
+        replies.append(weakref.ref(reply := Scripted()))
+        reply.error = SourceError("bad_reply", "it was cut off")
+        raise reply.error
+
+    source.clusters, bench = clusters, Bench(source, interval=None)
+    gc.disable()  # a few large objects never reach Python's own threshold
+    try:
+        with bench.monitor:
+            bench.fresh(0).result(PATIENCE)
+            assert replies[0]() is not None
+
+            def let_go():
+                bench.time += SWEEP_SECONDS
+                bench.fresh(0).result(PATIENCE)
+                return replies[0]() is None
+
+            wait_for("the first reply to be let go", let_go)
+    finally:
+        gc.enable()
+
+
+def test_a_live_view_cannot_make_it_read_more_often_than_a_source_allows():
+    scheduler, file = Scripted("a", name="scheduler"), Scripted("b", name="file")
+    file.least_interval = 0.5
+    pace = pace_of([entry_of(scheduler), entry_of(file)], "1", "--watch")
+    bench = Bench(scheduler, file, interval=pace.interval)
+    for second in range(11):
+        bench.advance(min(second, 1))
+    assert (scheduler.least_interval, scheduler.calls["a"]) == (5, 3)
+
+
+@pytest.mark.parametrize("status", ["ok", "down"])
+def test_a_cluster_from_two_hubs_is_there_once_under_its_own_name_also_when_they_fail(status):
+    near, far = Scripted("a", name="near"), Scripted("a", name="far")
+    snapshot = Snapshot(scheduler="test", observed_at=now()) if status == "ok" else None
+    report = Report(cluster="a", source="k8s:", native_id="a", status=status, attempted_at=now(), snapshot=snapshot)
+    near.relayed["a"] = structs.replace(report, via=("n#1",))
+    far.relayed["a"] = structs.replace(report, via=("n#1", "f#2"))
+    assert list(Bench(far, near).advance()) == ["far/a", "near/a"]
+    bench = Bench(far, near, each_once=True)
+    for failing in set(), {None}:
+        near.failing = failing
+        assert {name: each.via for name, each in bench.advance(10).items()} == {"a": ("n#1",)}
 
 
 def test_pause_refresh_and_resume():

@@ -51,7 +51,8 @@ class Client:
 
     def get(self, path, headers=None, method="GET", body=None, **query):
         headers = self.headers | (headers or {})
-        return self._http.request(method, self.url + path, body=body, fields=query or None, headers=headers)
+        url = self.url + path
+        return self._http.request(method, url, body=body, fields=query or None, headers=headers, redirect=False)
 
     def json(self, path, **query):
         reply = self.get(path, **query)

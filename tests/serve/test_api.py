@@ -1,14 +1,16 @@
 import json
 import re
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import msgspec
 import pytest
 
-from clustertop.server import edition
+from clustertop.model import Queue, Viewer
+from clustertop.server import app, edition
 from clustertop.server.api import API
 from clustertop.server.page_answers import PAGE_ANSWERS
+from clustertop.transport.memory import out_of_threads
 from tests.serve.support import DEMO, LAB, changed, down, read, site, stale
 from tests.support.programs import ROOT
 
@@ -56,6 +58,14 @@ def test_the_snapshot_reads_back_without_the_servers_own_identity(server, cli, t
     (saved := tmp_path / "fleet.json").write_bytes(server.get("/api/v1/snapshot").data)
     assert cli.rows("jobs", "--from", saved) == cli.rows("jobs", *SOURCES)
     assert [report["snapshot"]["viewer"] for report in server.reports().values()] == [None] * 4
+
+
+def test_the_servers_own_namespace_is_no_readers_default():
+    own = Queue(name="clustertop", state="open", default=True, all_nodes=True, quota={"gpu": 0}, quota_used={})
+    with site(changed(read(DEMO)[0], viewer=Viewer(queue=own.name), queues=(own,))) as server:
+        answer = server.json("/api/v1/fit", gpu="1")
+        assert (answer["verdict"], answer["places"][0]["queue"]) == ("yes", None)
+        assert server.json("/api/v1/fit", gpu="1", queue=own.name)["verdict"] == "no"
 
 
 def test_pages_cover_the_table_once(server):
@@ -158,6 +168,16 @@ def test_a_slow_table_is_built_once_and_holds_up_no_scrape(monkeypatch):
         release.set()
         assert [reply.result()["total"] for reply in replies] == [0] * 10
     assert len(calls) == 1
+
+
+def test_a_lack_of_threads_is_busy_and_passes(monkeypatch):
+    refused = Future()
+    refused.set_exception(out_of_threads())
+    with site(*read(DEMO)) as server:
+        with monkeypatch.context() as patch:
+            patch.setattr(app, "in_background", lambda work: refused)
+            assert server.get("/api/v1/jobs").json()["error"]["code"] == "busy"
+        assert server.json("/api/v1/nodes")["rows"] and server.json("/api/v1/jobs")["rows"]
 
 
 def test_a_bug_is_an_error_without_its_text(monkeypatch):

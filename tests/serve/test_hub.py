@@ -1,5 +1,6 @@
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -10,7 +11,7 @@ from clustertop.fleet.config import Config
 from clustertop.fleet.entries import Resolver
 from clustertop.model import FORMAT, SnapshotFile
 from clustertop.sources.base import Attempt
-from clustertop.sources.hub.hops import MAX_HOPS, OWN_ID, without_repeats
+from clustertop.sources.hub.hops import MAX_HOPS, own_id, repeats
 from clustertop.transport.deadline import Deadline
 from tests.serve.support import DEMO, LAB, TOKEN, down, program, read, stale
 from tests.support.certificates import Authority
@@ -77,7 +78,7 @@ def test_an_unchanged_fleet_is_not_sent_again():
 
 def test_a_report_that_was_here_before_or_came_too_far_is_dropped():
     first, second, third = read(DEMO)
-    sent = replace(first, via=(f"here#{OWN_ID}",)), replace(second, via=("far#1",) * MAX_HOPS), third
+    sent = replace(first, via=(f"here#{own_id()}",)), replace(second, via=("far#1",) * MAX_HOPS), third
     with http_server(lambda request: Reply(document(*sent))) as host:
         assert [each.cluster for each in collect(f"clustertop+http://{host}")] == [third.cluster]
 
@@ -86,7 +87,9 @@ def test_a_cluster_that_comes_by_two_routes_counts_once():
     own = read(DEMO)[0]
     round_about = replace(own, cluster="b/lab", via=("a#1", "b#2"))
     direct, namesake = replace(own, cluster="a/lab", via=("a#1",)), replace(own, cluster="c/lab", via=("c#3",))
-    assert without_repeats([own, round_about, direct, namesake]) == [own, direct, namesake]
+    other_region = replace(round_about, cluster="b/eu/lab", source="k8s:eu/lab")
+    arrivals = [("own", own), ("b", round_about), ("a", direct), ("c", namesake), ("b", other_region), ("new", None)]
+    assert repeats([*arrivals, ("a under another name", direct)]) == {1, 6}
 
 
 def test_hubs_that_all_read_each_other_neither_grow_nor_keep_a_dead_site_fresh(tmp_path):
@@ -99,9 +102,7 @@ def test_hubs_that_all_read_each_other_neither_grow_nor_keep_a_dead_site_fresh(t
             hubs[name] = stack.enter_context(program(tmp_path, "--from", own, *peers, "--interval", "0.3", port=port))
 
         def seen(name):
-            return sorted(
-                (cluster.rpartition("/")[2], each["status"]) for cluster, each in hubs[name].reports().items()
-            )
+            return sorted((cluster, each["status"]) for cluster, each in hubs[name].reports().items())
 
         def settles_on(names, statuses):
             expected = [(f"site-{name}", status) for name, status in zip("abc", statuses, strict=True)]
@@ -110,6 +111,31 @@ def test_hubs_that_all_read_each_other_neither_grow_nor_keep_a_dead_site_fresh(t
         settles_on("abc", ["ok", "ok", "ok"])
         hubs["c"].process.terminate()
         settles_on("ab", ["ok", "ok", "stale"])
+
+
+@pytest.mark.skipif(not Path("/proc/self/ns/net").exists(), reason="the id outlasts a restart only on Linux")
+def test_a_restarted_hub_knows_its_own_clusters_when_they_come_back(tmp_path):
+    first, second, _ = read(DEMO)
+    (own := tmp_path / "own.json").write_bytes(document(first))
+    port = free_port()
+    with program(tmp_path, "--from", own, port=port) as before:
+        before.wait_for_reads()
+        (held_by_peer,) = collect(f"clustertop+{before.url}")
+    with (
+        http_server(lambda request: Reply(document(second, held_by_peer), headers={"Clustertop-Hub": "peer"})) as peer,
+        program(tmp_path, "--from", own, "--from", f"clustertop+http://{peer}", port=port) as after,
+        program(tmp_path, "--from", own) as neighbour,
+    ):
+        after.wait_for_reads()
+        assert list(after.reports()) == [first.cluster, second.cluster]
+        assert len({each.get("/healthz").headers["Clustertop-Hub"] for each in (after, neighbour)}) == 2
+
+
+def test_no_job_is_mine_where_names_are_hidden(tmp_path):
+    with program(tmp_path, "--from", DEMO, "--hide-names") as server:
+        server.wait_for_reads()
+        reports = collect(f"clustertop+{server.url}?user=user01&namespace=vision")
+    assert [each.snapshot.viewer for each in reports] == [None] * 3
 
 
 def drip(connection):

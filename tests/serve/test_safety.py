@@ -4,7 +4,10 @@ import socket
 import pytest
 from msgspec.structs import replace
 
-from clustertop.analysis.redact import hide_names
+from clustertop import fit
+from clustertop.analysis import redact
+from clustertop.analysis.fit.typed import parse_request
+from clustertop.fleet.dialects import dialect_for
 from clustertop.model import Access, ConfigError, Notice, Queue, Restriction
 from clustertop.server import listening
 from clustertop.server.api import API
@@ -111,10 +114,14 @@ def test_connections_beyond_the_limit_are_dropped(monkeypatch):
         assert first.recv(100).startswith(b"HTTP/1.1 200")
 
 
+def hide_names(snapshot, key):
+    return redact.hide_names(snapshot, key, dialect_for(snapshot))
+
+
 def with_names_everywhere():
     pods, users, _ = read(DEMO)
     jobs = [
-        replace(job, labels={"owner": "planted"}, reason=Notice("Limit", "planted volume"), account=f"{job.user}_grant")
+        replace(job, labels={"owner": "planted"}, reason=Notice("Limit", "planted volume"), account="planted_grant")
         for job in users.snapshot.jobs
     ]
     user = jobs[0].user
@@ -130,7 +137,8 @@ def with_names_everywhere():
 def test_hidden_names_reach_no_reader():
     reports = with_names_everywhere()
     jobs = [job for report in reports for job in report.snapshot.jobs]
-    names = {"planted", *(job.user for job in jobs), *(job.name for job in jobs)} - {None, "serve"}
+    names = {"planted", *(name for job in jobs for name in (job.user, job.name, job.account))} - {None, "serve"}
+    names |= {queue.name for queue in reports[0].snapshot.queues}
     with site(*reports, hidden_names=True, per_user=True) as server:
         waiting = server.json("/api/v1/jobs", state="pending")["rows"][0]["id"]
         queries = {"/api/v1/fit": "?gpu=1", "/page/fit": "?gpu=1", "/api/v1/why": f"?job={waiting}"}
@@ -156,3 +164,31 @@ def test_hiding_names_keeps_every_figure_and_link():
     assert [job.id for job in hide_names(users, b"key").jobs] == [job.id for job in users.jobs]
     task = replace(users.jobs[0], id="7[1].head", group="7[].head", group_kind="array")
     assert hide_names(replace(users, jobs=[task]), b"key").jobs[0].group == "7[].head"
+
+
+def test_partitions_keep_their_names_and_their_rules_when_names_are_hidden():
+    report = read(DEMO)[1]
+    notes = Notice("min_nodes", "a job needs at least 2 nodes"), Notice("max_cpus_per_node", "at most 4 CPUs of a node")
+    queues = [replace(queue, notes=notes, access=Access(accounts=("lab",))) for queue in report.snapshot.queues]
+    snapshot = hide_names(replace(report.snapshot, queues=queues), b"key")
+    assert [queue.name for queue in snapshot.queues] == [queue.name for queue in queues]
+
+    def verdict(cpu, nodes):
+        request = replace(parse_request({"cpu": [cpu], "nodes": [nodes]}), account="lab")
+        return fit([replace(report, snapshot=snapshot)], request).verdict
+
+    assert [verdict("4", "2"), verdict("5", "2"), verdict("4", "1")] == ["yes", "no", "no"]
+
+
+def test_hidden_roles_still_nest_and_own_their_reservations():
+    report = read(DEMO)[0]
+    queues = [Queue(name=name, state="open") for name in ("*", "ann", "ann/batch")]
+    queues[1] = replace(queues[1], notes=(Notice("limit_quota", "quota ann-limits: limits.cpu 1 of 4"),))
+    node = replace(
+        report.snapshot.nodes[0], queues=("ann",), restrictions=(Restriction(kind="reservation", key="ann"),)
+    )
+    hidden = hide_names(replace(report.snapshot, scheduler="mesos", queues=queues, nodes=[node], jobs=()), b"key")
+    anybody, outer, inner = (queue.name for queue in hidden.queues)
+    assert (anybody, inner.rpartition("/")[0], outer[:5]) == ("*", outer, "role-")
+    assert (hidden.nodes[0].queues, hidden.nodes[0].restrictions[0].key) == ((outer,), outer)
+    assert hidden.queues[1].notes[0].message == "limits.cpu 1 of 4"

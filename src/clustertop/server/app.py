@@ -17,7 +17,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from clustertop.metrics import Payload, accepts_gzip
-from clustertop.model import ConfigError
+from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import one_line, suggestion
 from clustertop.server.api import API, Endpoint
 from clustertop.server.edition import Edition, Publisher
@@ -82,7 +82,7 @@ async def _in_turn(workers: asyncio.Semaphore, work: Callable[[], Reply]) -> Rep
         return Reply.error(503, "busy", "too many different questions are waiting; try again", {"Retry-After": "10"})
     try:
         return await asyncio.shield(asyncio.wrap_future(in_background(work)))  # a thread cannot be cancelled
-    except RuntimeError:
+    except SourceError:
         return Reply.error(503, "busy", "the system allows no further thread; try again", {"Retry-After": "10"})
     finally:
         workers.release()

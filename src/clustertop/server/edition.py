@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from clustertop.analysis.redact import hide_names
 from clustertop.analysis.selection import Filters
+from clustertop.fleet.dialects import dialect_for
 from clustertop.fleet.monitor.state import FleetState
 from clustertop.metrics import Payload
 from clustertop.metrics.fleet import Lines, cluster_lines, fleet_page
-from clustertop.model import Report
+from clustertop.model import Report, Snapshot
 from clustertop.model.units import now
 from clustertop.server.replies import Replies, bug_message
-from clustertop.sources.hub.hops import OWN_ID, without_repeats
 from clustertop.views.catalog import TABLES
 from clustertop.views.usage import USAGE
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 STARTING = "starting"
 _ROW_LISTS_KEPT = 4
-_numbers = count()
+_THIS_RUN, _numbers = os.urandom(6).hex(), count()
 
 Say = Callable[[str], None]
 
@@ -36,7 +36,7 @@ class Edition:
 
     def __init__(self, reports: Sequence[Report], metrics: bytes, interval: float, problem: str | None = None) -> None:
         self.reports, self.interval, self.problem = reports, interval, problem
-        self.etag = f'W/"{OWN_ID}-{next(_numbers)}"'
+        self.etag = f'W/"{_THIS_RUN}-{next(_numbers)}"'
         self.metrics = Payload(metrics)
         self.metrics.negotiate("gzip")  # here, so that no scrape waits for it
         self.replies = Replies()
@@ -77,7 +77,7 @@ class Publisher:
         self.edition = Edition((), fleet_page([]), interval)
 
     def publish(self, state: FleetState) -> None:
-        reports = [*without_repeats(state.reports), *map(_not_read_yet, state.first_reads)]
+        reports = [*state.reports, *map(_not_read_yet, state.first_reads)]
         self._prepared = {report.cluster: self._prepare(report) for report in reports}
         prepared = self._prepared.values()
         metrics = fleet_page([each.lines for each in prepared], self.reloaded)
@@ -102,8 +102,9 @@ class Publisher:
         if before and before.shown.snapshot and snapshot is before.read.snapshot:
             snapshot = before.shown.snapshot
         elif snapshot:
-            # The viewer is this process's account, and says nothing of a reader's jobs or rights.
-            snapshot = hide_names(snapshot, self._key) if self._key else replace(snapshot, viewer=None)
+            snapshot = _without_viewer(snapshot)
+            if self._key:
+                snapshot = hide_names(snapshot, self._key, dialect_for(snapshot))
         shown = replace(report, snapshot=snapshot)
         return _Prepared(report, shown, cluster_lines(shown, self._per_user))
 
@@ -113,6 +114,15 @@ class Publisher:
         for report in reports:
             if report.error_code != before.get(report.cluster):
                 self._say(f"{report.cluster} is {report.status}" + (f": {report.error}" if report.error else " again"))
+
+
+def _without_viewer(snapshot: Snapshot) -> Snapshot:
+    """This process's account says nothing of a reader's jobs or rights, and its namespace is no reader's default."""
+    home = snapshot.viewer and snapshot.viewer.queue
+    queues = snapshot.queues and tuple(
+        [replace(queue, default=False) if queue.name == home else queue for queue in snapshot.queues]
+    )
+    return replace(snapshot, viewer=None, queues=queues)
 
 
 def _same(one: Report, other: Report) -> bool:

@@ -29,7 +29,6 @@ _ON_EVERY_REPLY = [
     (b"referrer-policy", b"no-referrer"),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"cache-control", b"private, no-cache"),
-    (hops.HEADER.lower().encode(), hops.OWN_ID.encode()),
 ]
 _WITHOUT_DATA = "/", "/healthz", "/openapi.json"
 
@@ -72,11 +71,12 @@ def is_loopback(name: str) -> bool:
 class Guard:
     def __init__(self, app: ASGIApp, rules: Rules) -> None:
         self._app, self._rules = app, rules
+        self._headers = [*_ON_EVERY_REPLY, (hops.HEADER.lower().encode(), hops.own_id().encode())]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message = {**message, "headers": [*message["headers"], *_ON_EVERY_REPLY]}
+                message = {**message, "headers": [*message["headers"], *self._headers]}
             await send(message)
 
         # With or without the prefix, since some proxies take it off and a probe knows of none.

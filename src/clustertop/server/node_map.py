@@ -115,7 +115,7 @@ def _as_devices(parts: dict[str, int]) -> dict[str, int]:
 
 def owner_of(job: Job) -> str | None:
     """Where jobs have no user, their queue is their home."""
-    return job.user or job.account or next(iter(job.queues), None)
+    return job.user or next(iter(job.queues), None)
 
 
 def _mentions(tile: Tile, words: Sequence[str]) -> bool:

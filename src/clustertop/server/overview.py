@@ -8,11 +8,13 @@ from typing import Any
 from msgspec import Struct, structs
 
 from clustertop.analysis.selection import NO_FILTERS
+from clustertop.analysis.status import LISTS
 from clustertop.model import Notice, Report, Status, known_sum
 from clustertop.model.keys import class_of, is_accelerator, key_order
 from clustertop.server.api import USAGE_KEYS, Endpoint
 from clustertop.server.edition import STARTING, Edition
 from clustertop.server.query import Query
+from clustertop.sources.hub import hops
 from clustertop.views.summary import SUMMARY, SummaryRow
 
 
@@ -99,13 +101,13 @@ def _card(report: Report, rows: Sequence[SummaryRow]) -> ClusterCard:
         status=report.status,
         starting=report.status == "down" and report.error_code == STARTING,
         error=report.error,
-        via=[hop.rpartition("#")[0] or hop for hop in report.via],
+        via=[hops.host_of(each) for each in report.via],
     )
     if (snapshot := report.snapshot) is None:
         return card
     card.scheduler, card.version, card.observed_at = snapshot.scheduler, snapshot.version, snapshot.observed_at
     card.warnings = snapshot.warnings
-    card.unlisted = [kind for kind in ("nodes", "jobs", "queues") if getattr(snapshot, kind) is None]
+    card.unlisted = [kind for kind in LISTS if getattr(snapshot, kind) is None]
     if snapshot.nodes is not None and snapshot.has_all_nodes:
         card.nodes, card.nodes_out = len(snapshot.nodes), sum(not node.usable for node in snapshot.nodes)
     if snapshot.jobs is not None and snapshot.has_all_jobs:

@@ -21,6 +21,7 @@ from clustertop.server.app import make_app
 from clustertop.server.edition import Publisher, Say
 from clustertop.server.guard import MAX_HEAD_BYTES, Rules, host_name, read_token
 from clustertop.server.listening import Certificate, Connection, Place, RenewableTls
+from clustertop.sources.hub import hops
 from clustertop.transport.deadline import in_background
 
 STOP_SECONDS = 3
@@ -87,7 +88,11 @@ class Service:
             settings.interval, hidden_names=settings.hidden_names, per_user=settings.per_user, say=say
         )
         self._monitor = Monitor(
-            load_entries(), settings.interval, patterns=settings.patterns, on_change=lambda state: self._publish()
+            load_entries(),
+            settings.interval,
+            patterns=settings.patterns,
+            each_once=True,
+            on_change=lambda state: self._publish(),
         )
         self._publishing, self._reloading = threading.Lock(), threading.Lock()
 
@@ -96,6 +101,7 @@ class Service:
         if not logging.getLogger("clustertop").isEnabledFor(logging.DEBUG):
             logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # a stranger's bad request is not news
         with self._settings.place.bind() as listener:
+            hops.take_id_from(listener)
             asyncio.run(self._serve(listener))
 
     def reload(self) -> None:

@@ -1,6 +1,7 @@
 """Keeps reading a fleet, in the background or on demand, and remembers each cluster's last good snapshot."""
 
 import dataclasses
+import gc
 import logging
 import threading
 import time
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_BACKOFF = 300.0
 STOP_SECONDS = 5.0
+SWEEP_SECONDS = 15.0
 
 
 class Monitor:
@@ -30,6 +32,7 @@ class Monitor:
     is left out, however long it hangs, so threads cannot pile up.
 
     `on_change` gets the newest state, on one thread that does nothing else: changes during a call lead to one more.
+    With `each_once`, a cluster that comes through several hubs is in the state only by its shortest route.
     The Monitor owns its entries' sources, and closes them.
     """
 
@@ -41,16 +44,19 @@ class Monitor:
         patterns: Sequence[str] = (),
         on_change: Callable[[FleetState], None] | None = None,
         finished_jobs: bool = False,
+        each_once: bool = False,
         longest_backoff: float = LONGEST_BACKOFF,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._plan, self._on_change = Plan(interval, longest_backoff, patterns, finished_jobs), on_change
+        self._plan = Plan(interval, longest_backoff, patterns, finished_jobs, each_once)
+        self._on_change = on_change
         self._flights = Flights(clock)
         self._lock = self._flights.lock
         self._sources = [TrackedSource(entry, self._plan, self._flights) for entry in entries]
         self._threads: list[threading.Thread] = []
         self._state: FleetState | None = None
         self._paused = self._stopped = False
+        self._sweep_at = clock() + SWEEP_SECONDS
 
     @property
     def interval(self) -> float | None:
@@ -83,7 +89,7 @@ class Monitor:
     def state(self) -> FleetState:
         with self._lock:
             if self._state is None or self._state.version != self._flights.version:
-                self._state = state_of(self._sources, self._plan.patterns, self._flights.version, self._paused)
+                self._state = state_of(self._sources, self._plan, self._flights.version, self._paused)
             return self._state
 
     def wait(
@@ -172,10 +178,21 @@ class Monitor:
     def _keep_time(self) -> None:
         while not self._stopped:
             self.tick()
+            self._sweep_if_due()
             with self._lock:
                 times = self._flights.expiries() + [source.due_at for source in self._polled()]
                 if not self._stopped:
                     self._lock.wait(max(0.0, min(times) - self._flights.clock()) if times else None)
+
+    def _sweep_if_due(self) -> None:
+        """A failure's traceback can be a cycle that holds a whole reply.
+
+        Python looks for cycles by the number of objects, not their size, so it would let hundreds of those pile up.
+        """
+        if (start := self._flights.clock()) >= self._sweep_at:
+            cpu_before = time.thread_time()
+            gc.collect()
+            self._sweep_at = start + max(SWEEP_SECONDS, 100 * (time.thread_time() - cpu_before))
 
     def _tell_changes(self) -> None:
         told = 0

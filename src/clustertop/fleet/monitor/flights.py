@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from clustertop.fleet.collect import GRACE_SECONDS
-from clustertop.model import SourceError
+from clustertop.transport import memory
 from clustertop.transport.deadline import Deadline
 
 T = TypeVar("T")
@@ -75,10 +75,11 @@ class Flights:
                 end(outcome)
 
         def start() -> None:
+            memory.spare_address_space()
             try:
                 threading.Thread(target=run, daemon=True, name="clustertop").start()
             except RuntimeError:
-                end(SourceError("internal", f"no thread could be started to read {name}; raise the limit on processes"))
+                end(memory.out_of_threads())
 
         self._awaited.add(flight)
         self.lock.notify_all()

@@ -39,6 +39,7 @@ class Plan:
     longest_backoff: float
     patterns: Sequence[str]
     finished_jobs: bool
+    each_once: bool
 
     def rounds_between_tries(self, failures: int) -> int:
         most = max(1, int(self.longest_backoff / self.interval)) if self.interval else 1
@@ -85,8 +86,11 @@ class TrackedCluster(Tracked):
 
     def record(self, report: Report) -> Report:
         """A report without a snapshot takes the last good one, and is then stale."""
-        if report.snapshot is None and (before := self.report) and before.snapshot:
-            report = structs.replace(report, status="stale", snapshot=before.snapshot, via=report.via or before.via)
+        before = self.report
+        if before and before.via and not report.via:  # its hub failed, and it is still the same cluster from there
+            report = structs.replace(report, source=before.source, via=before.via)
+        if report.snapshot is None and before and before.snapshot:
+            report = structs.replace(report, status="stale", snapshot=before.snapshot)
         self.report, self._last = report, _done(report)
         return report
 

@@ -97,9 +97,10 @@ class HubSource(Source):
 
     def _as_seen_from_here(self, snapshot: Snapshot) -> Snapshot:
         """The hub's own account is nobody's "mine"."""
+        if any(warning.code == "names_hidden" for warning in snapshot.warnings):
+            return replace(snapshot, viewer=None)  # no real name would match
         user = None
-        hidden = any(warning.code == "names_hidden" for warning in snapshot.warnings)
-        if not hidden and (not snapshot.jobs or any(job.user for job in snapshot.jobs)):
+        if not snapshot.jobs or any(job.user for job in snapshot.jobs):
             with suppress(OSError, KeyError):  # a container's user may have no name
                 user = self._options.user or getpass.getuser()
         queue = self._options.namespace
