@@ -6,12 +6,12 @@ from clustertop.analysis.selection import NO_FILTERS
 from clustertop.fleet.collect import Collection
 from clustertop.fleet.config import Config
 from clustertop.fleet.entries import Resolver
-from clustertop.tui import sheet
-from clustertop.tui.line_editor import MAX_LENGTH, LineEditor
-from clustertop.tui.places import TABS
-from clustertop.tui.trend import Trend
+from clustertop.tui.frame.trend import Trend
+from clustertop.tui.pages.line_editor import MAX_LENGTH, LineEditor
+from clustertop.tui.pages.places import TABS
+from clustertop.tui.rows import sheet
 from clustertop.views import cells
-from tests.tui.fleet import Site, node
+from tests.tui.fleet import Site, job, node
 
 
 def many(count=200):
@@ -41,6 +41,13 @@ def test_the_filter_narrows_as_you_type(show):
     assert len(screen.press("/", "c", "1", "escape").column("NAME")) == 4
 
 
+def test_columns_close_up_around_the_rows_that_a_filter_leaves(show):
+    jobs = [job("1", "user1", 1, "g1"), job("a-long-id-" * 4, "user2", 1, "a-node-with-a-long-name")]
+    screen = show(Site(jobs=jobs)).press("3", "/", *"user1")
+    assert not any("GiB" in line for line in screen.body)
+    assert screen.press("enter").body[1].split()[:6] == ["ID", "USER", "QUEUE", "STATE", "CPU", "GiB"]
+
+
 def test_columns_sort_in_turn_and_in_reverse(show):
     screen = show()
     assert screen.press("s").column("NAME▲") == ["c1", "g1", "g2", "g10"]
@@ -51,8 +58,7 @@ def test_columns_sort_in_turn_and_in_reverse(show):
 
 
 @pytest.mark.parametrize("listing", TABS[1:], ids=lambda listing: listing.title)
-def test_every_column_sorts_as_on_the_command_line(listing, monkeypatch):
-    monkeypatch.setattr(sheet, "_SORTED_AT_ONCE", 7)
+def test_every_column_sorts_as_on_the_command_line(listing):
     entries = Resolver(Config()).entries(["demo:?at=2026-01-05T10:00:00Z"])
     reports = [reading.report for reading in Collection(entries).run()]
     made = sheet.Sheet(listing.table, listing.rows_of, listing.identity, reports, NO_FILTERS)

@@ -5,9 +5,11 @@ import threading
 import pytest
 
 from clustertop.fleet.monitor import Monitor
-from clustertop.tui import places, sheet
+from clustertop.tui import background
 from clustertop.tui.governor import Governor
 from clustertop.tui.ink import unstyled
+from clustertop.tui.pages import details
+from clustertop.tui.rows import sheet
 from clustertop.tui.session import Session
 from tests.support.programs import wait_for
 from tests.tui.fleet import Site, node
@@ -23,6 +25,16 @@ def test_the_selection_keeps_its_row_and_its_line(show):
     site.nodes = [each for each in site.nodes if each.name != name]
     assert screen.refresh().selected[0] == line
     assert screen.selected[1][0] == f"n{int(name[1:]) + 1}"
+
+
+def test_a_big_cluster_keeps_its_rows_while_another_is_read_again(show, monkeypatch):
+    monkeypatch.setattr(background, "_FREED_AT_ONCE", 2)
+    big, slow = Site(nodes=[node(f"n{number}") for number in range(50)]), Site("west")
+    slow.answers.clear()
+    screen = show(big, slow).press("/", "n", "4", "enter")
+    slow.answers.set()
+    screen.until(lambda: "CLUSTER" in screen.text)
+    assert screen.column("NAME") == ["n4", *(f"n{number}" for number in range(40, 50))]
 
 
 def test_sort_filter_and_open_pages_survive(show):
@@ -152,7 +164,7 @@ def test_holding_the_refresh_key_keeps_to_the_floor():
 
 def test_an_error_in_the_background_ends_the_view(show, monkeypatch):
     screen = show()
-    monkeypatch.setattr(places.texts, "detail_lines", lambda *_: 1 / 0)
+    monkeypatch.setattr(details, "detail_lines", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         screen.press("d").until(lambda: False)
         raise screen.view.failure

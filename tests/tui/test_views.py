@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from clustertop.model import Gap, Ledger, Node, Notice, Total
 from clustertop.tui.keys import SECTIONS
@@ -78,6 +79,16 @@ def test_queues_usage_and_problems_open_what_is_behind_them(show):
     assert "Reason: no power" in screen.press("6", "enter").text
 
 
+def test_a_usage_row_opens_only_the_jobs_that_it_counts(show):
+    waiting = job("2", "user1", 2)
+    any_model = replace(waiting, id="3", requested={"gpu": 8})
+    held = replace(waiting, id="4", state="held")
+    screen = show(Site(nodes=[node("g1", 1)], jobs=[job("1", "user1", 1, "g1"), waiting, any_model, held])).press("5")
+    assert screen.column("ACCELERATOR") == [A100, "gpu/any"]
+    assert screen.press("enter").column("ID") == ["1", "2"]
+    assert screen.press("escape", "j", "enter").column("ID") == ["3"]
+
+
 def test_the_fit_form_answers_and_follows_the_fleet(show):
     site = Site()
     screen = show(site).press("f", "enter")
@@ -120,8 +131,15 @@ def test_what_a_cluster_does_not_list_never_looks_like_none(show):
     screen = show(site).press("3")
     assert "east is partial: only some jobs are visible" in screen.text
     assert "Nothing to show, but east did not list all jobs" in screen.text
+    assert re.search(r"4/12 free +\? wait", screen.text)
     site.jobs = [job("1", "user1", 1)]
     assert "Rows may be missing for east" in screen.refresh().text
+    assert "No jobs match /z, but rows may be missing for east" in screen.press("/", "z").text
+
+
+def test_a_job_page_shows_an_unknown_amount(show):
+    screen = show(Site(jobs=[replace(job("1", "user1", 1), requested=None, chunks=None)])).press("3", "enter")
+    assert re.search(r"ACCELERATORS +\?", screen.text)
 
 
 def test_no_all_clear_where_what_is_held_is_unknown(show):
@@ -151,6 +169,14 @@ def test_many_clusters_keep_the_table_on_screen_and_say_what_is_hidden(show):
     assert "bars" not in screen.press("t").text
     top = "\n".join(screen.press("t").resize(200, 50).lines[:12])
     assert all(f"site{number} " in top for number in range(20))
+
+
+def test_a_cluster_with_many_models_leaves_bars_for_the_others(show):
+    ledger = node("g").resources[A100]
+    varied = Site(nodes=[Node(name="g", state="ready", resources={f"gpu/m{n}": ledger for n in range(12)})])
+    screen = show(varied, Site("west"))
+    assert re.search(r"west +gpu/a100 .* 4/12 free", screen.text)
+    assert "and 6 more bars" in screen.text  # of twelve models and the demand for another, seven are shown
 
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 50), (40, 8), (20, 3)])

@@ -19,9 +19,8 @@ from clustertop.model import ConfigError, Report
 from clustertop.model.text import counted, split_commas
 from clustertop.model.units import now, parse_duration
 from clustertop.transport.process import terminal_is_free
+from clustertop.tui.freshness import oldness, stamps_of, troubles
 from clustertop.tui.governor import Governor
-from clustertop.tui.sheet import stamps_of
-from clustertop.tui.troubles import oldness, troubles
 from clustertop.views.cells import Toned
 from clustertop.views.text import Look
 

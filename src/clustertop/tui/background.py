@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _NOTICED_SECONDS = 0.3
+_FREED_AT_ONCE = 2000
 
 T = TypeVar("T")
 Post = Callable[[Callable[[], object]], object]
@@ -41,6 +42,18 @@ class Background:
 
         self.busy, self._started_at = True, time.monotonic()
         threading.Thread(target=attempt, daemon=True, name="clustertop-view").start()
+
+
+def let_go(*lists: list[Any]) -> None:
+    """Empties them on another thread, a slice at a time. Freeing many objects at once would stop every thread."""
+
+    def empty() -> None:
+        for items in lists:
+            while items:
+                del items[-_FREED_AT_ONCE:]
+
+    if any(len(items) > _FREED_AT_ONCE for items in lists):
+        threading.Thread(target=empty, daemon=True, name="clustertop-view").start()
 
 
 def _raise(error: Exception) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clustertop.tui.devices import LEGEND
 from clustertop.tui.ink import BOLD, styled
+from clustertop.tui.rows.devices import LEGEND
 from clustertop.views.text import Look
 
 

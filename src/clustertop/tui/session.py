@@ -6,27 +6,26 @@ from dataclasses import replace
 from functools import partial
 
 from clustertop.fleet.monitor import Monitor
-from clustertop.model.text import counted, some_of
 from clustertop.model.units import now
-from clustertop.tui import texts
 from clustertop.tui.background import Post
-from clustertop.tui.fit_page import FitPage
-from clustertop.tui.governor import Clock, Governor
-from clustertop.tui.header import Header, slim_bar
-from clustertop.tui.ink import BOLD, DIM, REVERSE, padded, spread, styled, width_of
+from clustertop.tui.frame import lines
+from clustertop.tui.frame.header import Header
+from clustertop.tui.freshness import oldness
+from clustertop.tui.governor import Clock
+from clustertop.tui.ink import BOLD, padded, styled
 from clustertop.tui.keys import ACTIONS, help_lines
-from clustertop.tui.page import MARGINS, Context, Page, TextPage
-from clustertop.tui.places import TABS, nodes_of
-from clustertop.tui.table_page import TablePage
-from clustertop.tui.troubles import oldness, troubles
-from clustertop.views import cells
-from clustertop.views.cells import Bar
+from clustertop.tui.pacer import Pacer
+from clustertop.tui.pages import details
+from clustertop.tui.pages.base import MARGINS, Context, Page
+from clustertop.tui.pages.fit import FitPage
+from clustertop.tui.pages.places import TABS, nodes_of
+from clustertop.tui.pages.table import TablePage
+from clustertop.tui.pages.text import TextPage
 from clustertop.views.text import Look
 
 LEAST_WIDTH, LEAST_HEIGHT = 40, 8
 _TALL = 40
 _MESSAGE_SECONDS = 5
-_SLOW_SECONDS = 1
 _ATTENDED_SECONDS = 120
 _TAB_OF = {listing.title: number for number, listing in enumerate(TABS)}
 _KEY_OF = {"Enter": "enter", "Esc": "escape", "Tab": "tab", "PgDn": "pagedown", "Ctrl-O": "ctrl+o"}
@@ -46,8 +45,8 @@ class Session:
         cpu: Clock | None = None,
         clock: Clock = time.monotonic,
     ) -> None:
-        self._governor = Governor(monitor, cpu, clock)
-        self._monitor, self._least_interval, self._clock = monitor, least_interval, clock
+        self._monitor, self._clock = monitor, clock
+        self._pacer = Pacer(monitor, least_interval, cpu, clock)
         look = Look(terminal=True, colour=True, unicode=unicode)
         self._context = Context(post, self._open, monitor.state(), look, queue)
         self._header = Header(self._context)
@@ -55,15 +54,14 @@ class Session:
         self._tab = _TAB_OF["nodes"]
         self._asides: dict[str, Page] = {
             "fit": FitPage(self._context),
-            "status": TextPage(self._context, "status", partial(texts.status, None)),
+            "status": TextPage(self._context, "status", partial(details.status, None)),
             "help": TextPage(self._context, "keys", lambda _, look: help_lines(replace(look, wide=False))),
         }
         self._aside: list[Page] = []
         """Opened over whichever tab is on show."""
         self._bars = True
         self._message = "", 0.0
-        self._refreshed_at = self._quiet_at = self._used_at = clock()
-        self._refresh_wanted = False
+        self._used_at = clock()
         self._buttons: list[tuple[int, range, Callable[[], object]]] = []
         self._page_rows = range(0)
         self.finished = False
@@ -99,10 +97,7 @@ class Session:
 
     def frame(self, width: int, height: int) -> list[str]:
         """Exactly `height` lines. It also starts whatever work is due."""
-        if self._refresh_wanted and self._clock() >= self._refreshed_at + self._least_interval:
-            self._refreshed_at, self._refresh_wanted = self._clock(), False
-            self._monitor.refresh()
-        self._governor.check()
+        self._pacer.check()
         context, self._buttons = self._context, []
         context.state, context.look = self._monitor.state(), replace(context.look, width=max(1, width - MARGINS))
         context.attended = self._clock() - self._used_at < _ATTENDED_SECONDS
@@ -111,7 +106,8 @@ class Session:
         if width < LEAST_WIDTH or height < LEAST_HEIGHT:
             self._page_rows = range(0)
             return [padded(f"Needs {LEAST_WIDTH}x{LEAST_HEIGHT}; q quits", width), *[""] * height][:height]
-        top, trail = self._top(width, height), self._trail()
+        top = self._top(width, height)
+        trail = lines.trail(self._aside or self._stacks[self._tab], context.look, always=bool(self._aside))
         self._page_rows = range(len(top) + 1 + len(trail), height - 1)
         body = [*self.page.lines(len(self._page_rows)), *[""] * height][: len(self._page_rows)]
         return [*top, self._tabs(width, len(top)), *trail, *body, self._footer(width, height - 1)]
@@ -148,25 +144,16 @@ class Session:
         elif action == "bars":
             self._bars = not self._bars
         elif action == "pause":
-            self._governor.paused = not self._governor.paused
+            self._pacer.governor.paused = not self._pacer.governor.paused
         elif action == "refresh":
-            self._refresh_wanted = True
-            wait = self._refreshed_at + self._least_interval - self._clock()
-            self.say(f"Refreshing in {wait:.0f}s, to spare the scheduler." if wait >= 1 else "Refreshing.")
+            self.say(self._pacer.refresh())
         elif action == "quit":
             self.finished = True
 
     def _top(self, width: int, height: int) -> list[str]:
         """The title, the bars, and what is wrong."""
         state, look, moment = self._context.state, replace(self._context.look, width=width), now()
-        notices = troubles(state.reports, moment)
-        if len(notices) > (most := max(1, height // 8)):
-            last = notices[most - 1]
-            notices[most - 1 :] = [last._replace(text=f"(and {len(notices) - most} more: press e) {last.text}")]
-        if state.first_reads:
-            notes = dict(self._monitor.underway())
-            names = [f"{name} ({notes[name]})" if notes.get(name) else name for name in state.first_reads]
-            notices.append(cells.Toned(f"Reading {some_of(names)}…", "dim"))
+        notices = lines.notices(state, dict(self._monitor.underway()), height // 8, look, moment)
         with_bars = self._bars and (height >= _TALL or not self.page.needs_room)
         bars = self._header.lines(look, (height * 3 // 8 - len(notices)) * with_bars, moment)
         self._buttons += [
@@ -174,56 +161,15 @@ class Session:
             for spot in self._header.spots
         ]
         self._buttons += [(1 + len(bars) + n, range(width), partial(self._act, "status")) for n in range(len(notices))]
-        told = [padded(" " + look.paint(look.spell(text), tone), width) for text, tone in notices]
-        return [self._title(look, bool(bars)), *bars, *told]
-
-    def _title(self, look: Look, with_legend: bool) -> str:
-        state = self._context.state
-        count = len(state.reports) + len(state.first_reads)
-        current = sum(report.status in ("ok", "partial") for report in state.reports)
-        fleet = counted(count, "cluster") if current == count else f"{current} of {counted(count, 'cluster')}"
-        warnings = sum(len(report.snapshot.warnings) for report in state.reports if report.snapshot)
-        fleet += look.paint(f", {counted(warnings, 'warning')} (e)", "warn") if warnings else ""
-        if not (underway := self._monitor.underway()):
-            self._quiet_at = self._clock()
-        if self._governor.paused:
-            pace = styled(" paused ", "1;7;33")
-        elif underway and not state.first_reads and self._clock() - self._quiet_at > _SLOW_SECONDS:
-            pace = styled(padded(look.spell(f"reading {some_of([name for name, _ in underway], 1)}"), 30).rstrip(), DIM)
-        elif (rest := self._governor.rest) >= _SLOW_SECONDS:
-            pace = styled(f"next read in {cells.duration(rest)}", DIM)
-        else:
-            pace = styled(f"every {self._monitor.interval:g}s" if self._monitor.interval else "", DIM)
-        if old := oldness(state.reports, now(), self._monitor.interval):
+        pace = self._pacer.words(look)
+        if old := oldness(state.reports, moment, self._monitor.interval):
             pace = f"{look.paint(old, 'warn')}  {pace}"
-        parts = zip((Bar(1, 0, 0), Bar(0, 1, 0), Bar(0, 0, 1)), ("held", "unavail", "free"), strict=True)
-        legend = "".join(f"{slim_bar(bar, look, 1)} {styled(word, DIM)}  " for bar, word in parts)
-        left = f" {styled('clustertop', BOLD)}  {fleet}"
-        fits = with_legend and width_of(f"{left}  {legend} {pace} ") <= look.width
-        return spread(left, f"{legend * fits} {pace} ", look.width)
+        return [lines.title(state, pace, look, with_legend=bool(bars)), *bars, *notices]
 
     def _tabs(self, width: int, y: int) -> str:
-        position = self.page.position()
-        line, brief = "", width < 62 + len(position)
-        for number, listing in enumerate(TABS):
-            current = number == self._tab and not self._aside
-            if current:
-                label = styled(f" {number + 1} {listing.title} ", f"{BOLD};{REVERSE}")
-            else:
-                label = f" {styled(str(number + 1), DIM)} " + ("" if brief else f"{listing.title} ")
-            start, line = width_of(line), line + label
-            self._buttons.append((y, range(start, width_of(line)), partial(self._go_to, number)))
-        return spread(line, f" {position} " if position else "", width, fill="─")
-
-    def _trail(self) -> list[str]:
-        """The way here and what narrows the rows, if there is anything to say."""
-        look, pages = self._context.look, self._aside or self._stacks[self._tab]
-        words = self.page.narrowed_by() + ["wide"] * look.wide
-        if len(pages) == 1 and not self._aside and not words:
-            return []
-        *before, here = [look.spell(page.title) for page in pages]
-        way = styled("".join(f"{title} ▸ " for title in before), DIM) + styled(here, BOLD)
-        return [" " + padded("  ".join([way, *(look.paint(look.spell(word), "warn") for word in words)]), look.width)]
+        line, spans = lines.tabs(list(_TAB_OF), None if self._aside else self._tab, self.page.position(), width)
+        self._buttons += [(y, span, partial(self._go_to, number)) for number, span in enumerate(spans)]
+        return line
 
     def _footer(self, width: int, y: int) -> str:
         message, until = self._message
@@ -231,14 +177,12 @@ class Session:
             return prompt
         if message and self._clock() < until:
             return padded(f" {styled(self._context.look.spell(message), BOLD)}", width)
-        typing = isinstance(self.page, FitPage)
-        last = [] if typing else [("?", "keys"), ("q", "quit")]
-        usual = [("p", "resume" if self._governor.paused else "pause"), ("r", "refresh"), ("e", "status")]
-        hints = [*self.page.hints, *usual * (not typing)]
-        while hints and sum(len(key) + len(text) + 3 for key, text in hints + last) > width + 1:
-            hints.pop()
-        line = ""
-        for key, text in hints + last:
-            start, line = width_of(line), f"{line} {styled(key, BOLD)} {styled(text, DIM)} "
-            self._buttons.append((y, range(start, width_of(line)), partial(self.press, _KEY_OF.get(key, key))))
-        return line.rstrip()
+        if isinstance(self.page, FitPage):  # letters are typed there
+            hints = lines.fitting(self.page.hints(), [("Esc", "back")], width)
+        else:
+            usual = ("p", "resume" if self._pacer.governor.paused else "pause"), ("r", "refresh"), ("e", "status")
+            hints = lines.fitting([*self.page.hints(), *usual], [("?", "keys"), ("q", "quit")], width)
+        line, spans = lines.footer(hints)
+        for (key, _), span in zip(hints, spans, strict=True):
+            self._buttons.append((y, span, partial(self.press, _KEY_OF.get(key, key))))
+        return line

@@ -11,7 +11,8 @@ from clustertop.analysis.selection import NO_FILTERS, Filters
 from clustertop.analysis.why import explain
 from clustertop.fleet.dialects import dialect_for
 from clustertop.model import Report, Snapshot
-from clustertop.tui.sheet import text_of
+from clustertop.tui.freshness import worst_first
+from clustertop.tui.rows.sheet import text_of
 from clustertop.views import cells
 from clustertop.views.jobs import JOBS
 from clustertop.views.node_details import NODE_DETAILS, detail_lines
@@ -19,7 +20,8 @@ from clustertop.views.summary import facts
 from clustertop.views.text import Look
 from clustertop.views.why import why_lines
 
-_INDENT = " " * 14
+_INDENT = " " * 13
+_AMOUNTS = "cpu", "memory", "gpu"
 
 
 def snapshot_of(reports: Sequence[Report], cluster: str) -> Snapshot | None:
@@ -47,9 +49,11 @@ def job(cluster: str, job_id: str, reports: Sequence[Report], look: Look) -> lis
     fields["NODES"] = ", ".join(row.nodes or ())
     fields["TIME LIMIT"] = cells.duration(row.time_limit_seconds)
     fields["LABELS"] = ", ".join(f"{key}={value}" for key, value in row.labels.items())
+    # Left out, an unknown amount would read as none.
+    amounts = [column.header for column in JOBS.columns if column.key in _AMOUNTS]
     lines.append("")
     for label, text in fields.items():
-        if text not in ("", cells.NONE, cells.UNKNOWN):
+        if text not in ("", cells.NONE) and (text != cells.UNKNOWN or label in amounts):
             first, *rest = textwrap.wrap(
                 look.spell(text), max(1, look.width - len(_INDENT)), break_on_hyphens=False
             ) or [""]
@@ -61,7 +65,7 @@ def status(cluster: str | None, reports: Sequence[Report], look: Look) -> list[s
     """Of one cluster, or of all with the troubled ones first."""
     lines: list[str] = []
     look = _wrapping(look)
-    for report in sorted(reports, key=lambda each: each.status == "ok"):
+    for report in worst_first(reports):
         if cluster not in (None, report.cluster):
             continue
         snapshot, tone = report.snapshot, cells.STATE_TONES.get(report.status)

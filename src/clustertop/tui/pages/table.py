@@ -1,46 +1,26 @@
 """A table with a selected row, a sort order and a filter, all of which survive a refresh."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from clustertop.analysis.selection import Filters
-from clustertop.model import Report, Snapshot
+from clustertop.model import Report
 from clustertop.model.text import some_of
-from clustertop.tui.grid import Grid
+from clustertop.tui.freshness import stamps_of
 from clustertop.tui.ink import BOLD, DIM, padded, spread, styled
-from clustertop.tui.line_editor import LineEditor
-from clustertop.tui.page import MARGINS, Context, Hints, Page, TextPage, scroll_bar, step_of
-from clustertop.tui.sheet import Query, RowsOf, Sheet, stamps_of
-from clustertop.views.table import Column, Table
+from clustertop.tui.pages.base import MARGINS, Context, Hints, Page, scroll_bar, step_of
+from clustertop.tui.pages.line_editor import LineEditor
+from clustertop.tui.pages.listing import Listing
+from clustertop.tui.pages.text import TextPage
+from clustertop.tui.rows.cursor import Cursor
+from clustertop.tui.rows.grid import Grid
+from clustertop.tui.rows.sheet import Query, Sheet
+from clustertop.views.table import Column
 
 _LEAST_BELOW = 3
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What a TablePage lists. Every row has a `cluster`."""
-
-    title: str
-    noun: str
-    table: Table[Any]
-    rows_of: RowsOf
-    identity: Callable[[Any], Hashable]
-    """Within its cluster."""
-    complete: Callable[[Snapshot], bool]
-    """Whether a snapshot has all that is listed. Only then do no rows mean none."""
-    open: Callable[[Context, Any], Page]
-    describe: Callable[[Context, Any], Page] | None = None
-    cluster: str | None = None
-    """The only one that it is about."""
-    of_jobs: bool = False
-    """Whether "mine" applies."""
-    lack: str | None = None
-    """What a cluster that is not `complete` failed to do, if that is more than listing every row."""
-    footnote: Callable[[Sequence[Any]], str] | None = None
-    regroup: Callable[[], "Listing"] | None = None
 
 
 class TablePage(Page):
@@ -58,13 +38,12 @@ class TablePage(Page):
         self._shown_query = Query()
         self._picked: Sequence[int] = ()
         self._grid: Grid | None = None
-        self._cursor = self._top = self._shift = 0
-        self._height = 1
+        self._grid_for: object = None
+        self._cursor, self._shift = Cursor(), 0
         self._chosen: tuple[str, Hashable] | None = None
         """The row that the user moved to. Until they do, the cursor stays on whatever is first."""
 
-    @property
-    def hints(self) -> Hints:  # type: ignore[override]
+    def hints(self) -> Hints:
         listing = self.listing
         waits = getattr(self.selected, "state", None) in ("pending", "held")
         optional = [
@@ -85,7 +64,7 @@ class TablePage(Page):
 
     @property
     def selected(self) -> Any:
-        return self._sheet.rows[self._picked[self._cursor]] if self._sheet and self._picked else None
+        return self._sheet.rows[self._picked[self._cursor.row]] if self._sheet and self._picked else None
 
     @property
     def _query(self) -> Query:
@@ -108,13 +87,11 @@ class TablePage(Page):
             self.background.run(sheet.do_chores)
 
     def lines(self, height: int) -> list[str]:
-        look, count = self.context.look, len(self._picked)
-        note = self._note()
-        self._height = max(1, height - 1 - bool(note))
-        self._keep_in_view()
-        if self._sheet and count:
+        look, notes = self.context.look, self._notes()
+        self._cursor.resize(height - 1 - len(notes))
+        if self._sheet and self._picked:
             lines = self._table_lines(self._sheet)
-            lines += [" " + look.paint(padded(look.spell(note), look.width), "dim")] * bool(note)
+            lines += [" " + look.paint(padded(look.spell(note), look.width), "dim") for note in notes]
         else:
             lines = [f" {line}" for line in replace(look, wide=False).wrap(self._why_empty(), "dim", indent="")]
         if self._below and (room := height - len(lines) - 1) >= _LEAST_BELOW:
@@ -124,7 +101,7 @@ class TablePage(Page):
     def position(self) -> str:
         if self._sheet is None or self._shown_query != self._query:
             return "working…"
-        place = f"{self._cursor + 1:,}/{len(self._picked):,}" if self._picked else ""
+        place = f"{self._cursor.row + 1:,}/{len(self._picked):,}" if self._picked else ""
         return ("updating… " if self.background.slow and self._made_for != self._wanted() else "") + place
 
     def narrowed_by(self) -> list[str]:
@@ -150,11 +127,11 @@ class TablePage(Page):
 
     def act(self, action: str) -> bool:
         listing, row = self.listing, self.selected
-        if step := step_of(action, self._height, len(self._picked)):
-            self._top += step if abs(step) > 1 else 0
-            self._select(self._cursor + step)
+        if step := step_of(action, self._cursor.height, self._cursor.count):
+            self._cursor.step(step)
+            self._choose()
         elif action == "open" and row:
-            self._select(self._cursor)
+            self._choose()
             self.context.open(listing.open(self.context, row))
         elif action == "describe" and self._below:
             self.context.open(TextPage(self.context, "details", self._below.write))
@@ -177,26 +154,28 @@ class TablePage(Page):
         return True
 
     def scroll(self, lines: int) -> None:
-        if len(self._picked) > self._height:
-            self._top = max(0, min(self._top + lines, len(self._picked) - self._height))
-            self._select(max(self._top, min(self._cursor, self._top + self._height - 1)))
+        if self._cursor.scrolls:
+            self._cursor.scroll(lines)
+            self._choose()
         elif self._below:
             self._below.scroll(lines)
 
     def click(self, x: int, y: int) -> None:
-        count = len(self._picked)
+        cursor = self._cursor
         if y == 0:
             if self._grid and (column := self._grid.column_at(x - 1)) and column.header:
                 self._sort_by(column, again=column.key == self._sort[0])
-        elif x > self.context.look.width and count > self._height:
-            self._select((y - 1) * (count - 1) // max(1, self._height - 1))
-        elif y <= self._height and (row := self._top + y - 1) < count:
-            if row == self._cursor:
+        elif x > self.context.look.width and cursor.scrolls:
+            cursor.move_to((y - 1) * (cursor.count - 1) // max(1, cursor.height - 1))
+            self._choose()
+        elif y <= cursor.height and (row := cursor.top + y - 1) < cursor.count:
+            if row == cursor.row:
                 self.act("open")
-            self._select(row)
+            cursor.move_to(row)
+            self._choose()
 
     def _reports(self) -> list[Report]:
-        return [each for each in self.context.state.reports if self.listing.cluster in (None, each.cluster)]
+        return self.listing.about(self.context.state.reports)
 
     def _filters(self) -> Filters:
         return Filters(queue=self.context.queue, mine=self.context.mine and self.listing.of_jobs)
@@ -209,29 +188,22 @@ class TablePage(Page):
 
     def _show(self, sheet: Sheet, query: Query) -> None:
         """The chosen row stays on its line of the screen. If it has left, the cursor stays where it was."""
-        asked, line = query != self._shown_query, self._cursor - self._top
+        cursor, asked = self._cursor, query != self._shown_query
+        if self._sheet and self._sheet is not sheet:
+            self._sheet.discard()
         self._sheet, self._shown_query, self._picked = sheet, query, sheet.pick(query)
-        if asked:
-            self._cursor = self._top = 0
+        row, line, at_top = 0 if asked else cursor.row, cursor.line, asked or not cursor.top
         if self._chosen and (position := sheet.position(*self._chosen)) is not None:
             with suppress(ValueError):
-                self._cursor = self._picked.index(position)
-                if self._top or self._cursor >= self._height:
-                    self._top = self._cursor - line
+                row = self._picked.index(position)
+        cursor.count = len(self._picked)
+        cursor.move_to(row, row if at_top and row < cursor.height else line)
         if self._chosen and not asked:
-            self._select(self._cursor)
-        self._keep_in_view()
+            self._choose()
 
-    def _select(self, row: int) -> None:
-        self._cursor = row
-        self._keep_in_view()
+    def _choose(self) -> None:
         if selected := self.selected:
             self._chosen = selected.cluster, self.listing.identity(selected)
-
-    def _keep_in_view(self) -> None:
-        self._cursor = max(0, min(self._cursor, len(self._picked) - 1))
-        top = min(max(self._top, self._cursor - self._height + 1), self._cursor)
-        self._top = max(0, min(top, len(self._picked) - self._height))
 
     def _sort_on(self, step: int) -> None:
         """Through the columns on show, and then back to the table's own order."""
@@ -256,34 +228,30 @@ class TablePage(Page):
         self._chosen = None
 
     def _table_lines(self, sheet: Sheet) -> list[str]:
-        look, grid = self.context.look, self._grid
-        if grid is None or grid.sheet is not sheet or (grid.look, grid.shift) != (look, self._shift):
-            grid = self._grid = Grid(sheet, look, self._shift)
-        rows = [sheet.rows[number] for number in self._picked[self._top : self._top + self._height]]
+        look, cursor = self.context.look, self._cursor
+        # Columns keep still while a filter is typed, and then close up around the rows that it leaves.
+        text = "" if self._typing else self._shown_query.text
+        if self._grid is None or self._grid_for != (sheet, look, self._shift, text):
+            self._grid_for = sheet, look, self._shift, text
+            self._grid = Grid(sheet, sheet.widest_of(self._picked) if text else sheet.widest, look, self._shift)
+        rows = [sheet.rows[number] for number in self._picked[cursor.top : cursor.top + cursor.height]]
         stale = {report.cluster for report in self.context.state.reports if report.status == "stale"}
         marks = [look.paint("!", "warn") if row.cluster in stale else " " for row in rows]
-        drawn = grid.lines(rows, self._cursor - self._top)
-        bar = scroll_bar(self._top, self._height, len(self._picked))
-        return [f" {grid.header(self._shown_query)}", *map("".join, zip(marks, drawn, bar, strict=False))]
+        drawn, bar = self._grid.lines(rows, cursor.line), scroll_bar(cursor.top, cursor.height, cursor.count)
+        return [f" {self._grid.header(self._shown_query)}", *map("".join, zip(marks, drawn, bar, strict=False))]
 
-    def _unlisted(self) -> list[str]:
-        """The clusters whose rows may be missing."""
-        mine = self._filters().mine
+    def _unlisted(self) -> str:
+        return some_of(self.listing.unlisted(self.context.state.reports, self._filters().mine))
 
-        def is_listed(snapshot: Snapshot | None) -> bool:
-            return snapshot is not None and self.listing.complete(snapshot) and not (mine and snapshot.viewer is None)
-
-        return [report.cluster for report in self._reports() if not is_listed(report.snapshot)]
-
-    def _note(self) -> str:
-        unlisted = self._unlisted() if self.listing.noun else []
-        missing = f"Rows may be missing for {some_of(unlisted)}" if unlisted else ""
-        return ". ".join(filter(None, [missing, self._footnote]))
+    def _notes(self) -> list[str]:
+        unlisted = self._unlisted()
+        return list(filter(None, [self._footnote, unlisted and f"Rows may be missing for {unlisted}"]))
 
     def _why_empty(self) -> str:
-        state, noun = self.context.state, self.listing.noun or "clusters"
+        state, noun, unlisted = self.context.state, self.listing.noun, self._unlisted()
         if self._sheet and self._sheet.rows:
-            return f"No {noun} match /{self._shown_query.text}; Esc clears the filter."
+            doubt = unlisted and f", but rows may be missing for {unlisted}"
+            return f"No {noun} match /{self._shown_query.text}{doubt}; Esc clears the filter."
         if state.problem:
             return state.problem
         if self._made_for != self._wanted() or (state.first_reads and not self.listing.cluster):
@@ -291,9 +259,9 @@ class TablePage(Page):
         if not self._reports():
             return f"{self.listing.cluster} is no longer listed."
         mine = self._filters().mine
-        if unlisted := self._unlisted():
+        if unlisted:
             lack = self.listing.lack or f"did not list all {noun}"
-            return f"Nothing to show, but {some_of(unlisted)} {lack}{', or say who you are' * mine}."
+            return f"Nothing to show, but {unlisted} {lack}{', or say who you are' * mine}."
         return "You have no jobs here; m shows everyone's." if mine else f"No {noun}."
 
 

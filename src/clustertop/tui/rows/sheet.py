@@ -1,9 +1,9 @@
 """A table's rows at one moment, with the orders and search texts that make sorting and filtering a look-up.
 
-Everything that walks all rows in Python runs off the drawing thread, once per snapshot. Only `pick` runs on it.
+Everything that walks all rows in Python runs off the drawing thread, once per snapshot. Only `pick` and
+`position` run on it.
 """
 
-import heapq
 import time
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 from clustertop.analysis.selection import Filters
 from clustertop.model import Report
+from clustertop.tui.background import let_go
+from clustertop.tui.freshness import stamp_of
 from clustertop.views.cells import Bar, Cell, safe
 from clustertop.views.table import Column, Table, sortable
 from clustertop.views.text import text_width
 
-_SAMPLE = 400
-_SORTED_AT_ONCE = 4000
+_SAMPLE, _QUICK_SAMPLE = 400, 50
 _CHORE_SECONDS = 0.05
 _BLANKS = "", "-", "?"
 
@@ -36,17 +37,8 @@ class _Part:
 
     stamp: object
     rows: list[Any]
-    positions: dict[Hashable, int]
+    identities: list[Hashable]
     texts: list[str] | None = None
-
-
-def stamp_of(report: Report) -> object:
-    """Changes with each read, without keeping an old snapshot alive."""
-    return report.status, report.attempted_at, id(report.snapshot)
-
-
-def stamps_of(reports: Sequence[Report]) -> object:
-    return [(report.cluster, stamp_of(report)) for report in reports]
 
 
 def text_of(cell: Cell) -> str:
@@ -85,7 +77,7 @@ class Sheet:
             part = kept.get(report.cluster)
             if part is None or part.stamp != stamp_of(report):
                 rows = list(rows_of(report, filters))
-                part = _Part(stamp_of(report), rows, {identity(row): number for number, row in enumerate(rows)})
+                part = _Part(stamp_of(report), rows, [identity(row) for row in rows])
             self._parts[report.cluster], self._starts[report.cluster] = part, len(self.rows)
             self.rows += part.rows
         sample = self.rows[:: len(self.rows) // _SAMPLE + 1]
@@ -97,8 +89,19 @@ class Sheet:
         """Another letter can only narrow what the last query picked."""
 
     def position(self, cluster: str, identity: Hashable) -> int | None:
-        number = part.positions.get(identity) if (part := self._parts.get(cluster)) else None
-        return None if number is None else self._starts[cluster] + number
+        try:
+            return self._starts[cluster] + self._parts[cluster].identities.index(identity)
+        except (KeyError, ValueError):
+            return None
+
+    def widest_of(self, positions: Sequence[int]) -> list[Any]:
+        sample = positions[:: len(positions) // _QUICK_SAMPLE + 1]
+        return widest_rows(self.table.columns, [self.rows[number] for number in sample])
+
+    def discard(self) -> None:
+        """Its last use. Parts that a newer Sheet has taken over are untouched."""
+        self._parts.clear()
+        let_go(self.rows, self._texts or [])
 
     def can_answer(self, query: Query) -> bool:
         return (not query.sort or query.sort in self._orders) and (not query.text or self._texts is not None)
@@ -145,7 +148,8 @@ class Sheet:
             words = [
                 each.wide_cell or each.cell for each in self.table.columns if not (each.right or each.terminal_only)
             ]
-            part.texts = [" ".join([text_of(cell(row)) for cell in words]).casefold() for row in part.rows]
+            columns = [map(text_of, map(cell, part.rows)) for cell in words]
+            part.texts = [" ".join(texts).casefold() for texts in zip(*columns, strict=True)]
         return part.texts
 
 
@@ -161,11 +165,9 @@ def _orders(values: list[Any]) -> tuple[Sequence[int], Sequence[int]]:
     """Ascending and descending, as `Table.rows` sorts: ties keep their order, and unknown values come last."""
     if isinstance(next((value for value in values if value is not None), None), Mapping | list):
         values = [None if value is None else str(value) for value in values]
-    keys = {value: sortable(value) for value in values if value is not None}
-    distinct, key = list(keys), keys.__getitem__
-    # One big sort would keep the interpreter's lock from the drawing thread until it ended.
-    pieces = [sorted(distinct[n : n + _SORTED_AT_ONCE], key=key) for n in range(0, len(distinct), _SORTED_AT_ONCE)]
-    rank = {value: number for number, value in enumerate(heapq.merge(*pieces, key=key))}
+    # A sort keeps the interpreter's lock from the drawing thread, so the rows themselves are sorted by small integers.
+    distinct = sorted([value for value in dict.fromkeys(values) if value is not None], key=sortable)
+    rank = {value: number for number, value in enumerate(distinct)}
     ranks = [rank.get(value, -1) for value in values]
     unknown = [number for number, each in enumerate(ranks) if each < 0]
     up = sorted([number for number, each in enumerate(ranks) if each >= 0], key=ranks.__getitem__)

@@ -1,4 +1,4 @@
-"""What is wrong with a cluster's data, for views that keep showing it."""
+"""Whether a cluster's data is new, how old it is and what is wrong with it, for views that keep showing it."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,8 +7,17 @@ from clustertop.model import Gap, Report
 from clustertop.views import cells
 from clustertop.views.cells import Toned
 
-_WORST_FIRST = "down", "stale", "partial"
+_WORST_FIRST = "down", "stale", "partial", "ok"
 _RECENT_SECONDS = 10
+
+
+def stamp_of(report: Report) -> object:
+    """Changes with each read, without keeping an old snapshot alive."""
+    return report.status, report.attempted_at, id(report.snapshot)
+
+
+def stamps_of(reports: Sequence[Report]) -> object:
+    return [(report.cluster, stamp_of(report)) for report in reports]
 
 
 def age(report: Report, now: datetime) -> str:
@@ -22,14 +31,14 @@ def oldness(reports: Sequence[Report], now: datetime, interval: float | None) ->
     return f"data up to {cells.duration(seconds)} old" if seconds > (interval or 0) + _RECENT_SECONDS else ""
 
 
+def worst_first(reports: Sequence[Report]) -> list[Report]:
+    return sorted(reports, key=lambda report: _WORST_FIRST.index(report.status))
+
+
 def troubles(reports: Sequence[Report], now: datetime) -> list[Toned]:
     """A sentence for each cluster that is not `ok`, with the age of what is shown and the cause."""
-    return [
-        Toned(_sentence(report, now), cells.STATE_TONES[status])
-        for status in _WORST_FIRST
-        for report in reports
-        if report.status == status
-    ]
+    troubled = [report for report in worst_first(reports) if report.status != "ok"]
+    return [Toned(_sentence(report, now), cells.STATE_TONES[report.status]) for report in troubled]
 
 
 def _sentence(report: Report, now: datetime) -> str:

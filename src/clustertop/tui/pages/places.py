@@ -12,12 +12,14 @@ from clustertop.analysis.problems import can_tell
 from clustertop.analysis.selection import Filters
 from clustertop.analysis.usage import GROUPINGS
 from clustertop.model import Job, Report, Snapshot, Status, Total
-from clustertop.model.keys import ANY_MODEL, class_of, is_accelerator
-from clustertop.tui import texts
-from clustertop.tui.devices import NODES_WITH_DEVICES
-from clustertop.tui.page import Context, Page, TextPage
-from clustertop.tui.sheet import RowsOf
-from clustertop.tui.table_page import Listing, TablePage
+from clustertop.model.keys import ANY_MODEL, class_of, is_accelerator, model_of
+from clustertop.tui.pages import details
+from clustertop.tui.pages.base import Context, Page
+from clustertop.tui.pages.listing import Listing
+from clustertop.tui.pages.table import TablePage
+from clustertop.tui.pages.text import TextPage
+from clustertop.tui.rows.devices import NODES_WITH_DEVICES
+from clustertop.tui.rows.sheet import RowsOf
 from clustertop.views import cells
 from clustertop.views.jobs import JOBS, JobRow
 from clustertop.views.problems import PROBLEMS, losses
@@ -66,7 +68,7 @@ def _cluster_columns() -> list[Column[Any]]:
 def nodes_of(context: Context, cluster: str, resource: str | None = None) -> Page:
     """Those with this accelerator, if it is one. A cluster that lists no nodes shows how it is instead."""
     if not any(each.cluster == cluster and each.snapshot and each.snapshot.nodes for each in context.state.reports):
-        return TextPage(context, cluster, partial(texts.status, cluster))
+        return TextPage(context, cluster, partial(details.status, cluster))
     if resource is None or not is_accelerator(resource):
         return TablePage(context, replace(_NODES, title=cluster, cluster=cluster))
     any_model = resource.endswith(f"/{ANY_MODEL}")
@@ -90,7 +92,7 @@ def _jobs(title: str, cluster: str, wanted: Callable[[Job], bool]) -> Listing:
 
 
 def _node_details(context: Context, row: Any) -> TextPage:
-    return TextPage(context, row.name, partial(texts.node, row.cluster, row.name))
+    return TextPage(context, row.name, partial(details.node, row.cluster, row.name))
 
 
 def _open_node(context: Context, row: Any) -> Page:
@@ -99,7 +101,7 @@ def _open_node(context: Context, row: Any) -> Page:
 
 
 def _open_job(context: Context, row: JobRow) -> Page:
-    return TextPage(context, row.id, partial(texts.job, row.cluster, row.id))
+    return TextPage(context, row.id, partial(details.job, row.cluster, row.id))
 
 
 def _open_queue(context: Context, row: QueueRow) -> Page:
@@ -110,17 +112,25 @@ def _open_usage(by: str, context: Context, row: UsageRow) -> Page:
     if row.unexplained:
         return nodes_of(context, row.cluster, row.resource)
     if by == "owner":
-        snapshot = texts.snapshot_of(context.state.reports, row.cluster)
+        snapshot = details.snapshot_of(context.state.reports, row.cluster)
         by = "user" if snapshot and any(job.user for job in snapshot.jobs or ()) else "queue"
-    name_of, wanted = GROUPINGS[by], (row.resource or "").removesuffix(f"/{ANY_MODEL}")
+    name_of = GROUPINGS[by]
 
     def belongs(job: Job) -> bool:
-        amounts = [each.resources for each in job.allocations or ()] or [job.requested or {}]
-        keys = {key for each in amounts for key in each if is_accelerator(key)}
-        return name_of(job) == row.name and (wanted in keys if wanted else not keys)
+        return job.state != "held" and name_of(job) == row.name and row.resource in _usage_keys(job)
 
     title = " ".join(filter(None, [row.name, row.resource or "without accelerators"]))
     return TablePage(context, _jobs(title, row.cluster, belongs))
+
+
+def _usage_keys(job: Job) -> Sequence[str | None]:
+    """The resources of the usage rows that count it."""
+    if job.state == "pending":
+        asked = filter(is_accelerator, job.requested or ())
+        return [key if model_of(key) else f"{key}/{ANY_MODEL}" for key in asked] or [None]
+    parts = [each.resources for each in job.allocations or ()] or [{}]
+    keys: list[str | None] = [key for amounts in parts for key in amounts if is_accelerator(key)]
+    return keys if all(any(map(is_accelerator, amounts)) for amounts in parts) else [*keys, None]
 
 
 def _listing(
@@ -145,20 +155,21 @@ def _usage(by: str) -> Listing:
 _NODES = _listing(
     NODES_WITH_DEVICES, "nodes", ["name"], attrgetter("has_all_nodes"), open=_open_node, describe=_node_details
 )
-# One very long id among thousands must not push every other column off the screen.
-_JOB_COLUMNS = [replace(column, shrink_to=24) if column.key == "id" else column for column in JOBS.columns]
+# One very long id or user name among thousands must not push every other column off the screen.
+_CUT_TO = {"id": 24, "user": 12}
+_JOB_COLUMNS = [replace(column, shrink_to=_CUT_TO.get(column.key, column.shrink_to)) for column in JOBS.columns]
 _JOBS = _listing(replace(JOBS, columns=_JOB_COLUMNS), "jobs", ["id"], _ALL_JOBS, open=_open_job, of_jobs=True)
 
 TABS = (
     Listing(
         "clusters",
-        "",
+        "clusters",
         Table("clusters", ClusterRow, _cluster_columns(), lambda *_: ()),
         _cluster_rows,
         attrgetter("resource"),
-        complete=lambda snapshot: True,
+        complete=None,
         open=lambda context, row: nodes_of(context, row.cluster, row.resource),
-        describe=lambda context, row: TextPage(context, row.cluster, partial(texts.status, row.cluster)),
+        describe=lambda context, row: TextPage(context, row.cluster, partial(details.status, row.cluster)),
     ),
     _NODES,
     _JOBS,

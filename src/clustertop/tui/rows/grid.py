@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from clustertop.tui import devices
 from clustertop.tui.ink import BOLD, REVERSE, padded, styled, unstyled, width_of
-from clustertop.tui.sheet import Query, Sheet, widest_rows
+from clustertop.tui.rows import devices
+from clustertop.tui.rows.sheet import Query, Sheet, widest_rows
 from clustertop.views.cells import Bar, Cell, Toned
 from clustertop.views.table import Column
 from clustertop.views.text import GAP, Look, column_widths, draw_cell
@@ -25,11 +25,10 @@ def spelt(cell: Cell, look: Look) -> Cell:
 
 
 class Grid:
-    """Widths start from a sample of the rows, and grow when a wider one comes into view."""
+    """Widths start from the `widest` rows, and grow when a wider one comes into view."""
 
-    def __init__(self, sheet: Sheet, look: Look, shift: int) -> None:
-        self.sheet, self.look, self.shift = sheet, look, shift
-        self._widest = sheet.widest
+    def __init__(self, sheet: Sheet, widest: Sequence[Any], look: Look, shift: int) -> None:
+        self.sheet, self._widest, self.look, self.shift = sheet, widest, look, shift
         self._lines: dict[int, str] = {}
         self.layout = self._lay_out()
 

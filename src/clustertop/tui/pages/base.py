@@ -1,21 +1,17 @@
-"""What fills the screen below the tabs, and the simplest kind: text that scrolls."""
+"""What every page can do, and what all of them share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from clustertop.fleet.monitor.state import FleetState
-from clustertop.model import Report
 from clustertop.tui.background import Background, Post
-from clustertop.tui.ink import DIM, folded, padded, styled
-from clustertop.tui.sheet import stamps_of
+from clustertop.tui.ink import DIM, styled
 from clustertop.views.text import Look
 
 MARGINS = 2
 """A column for marks on the left, and one for the scroll bar on the right."""
 
-Write = Callable[[Sequence[Report], Look], list[str]]
 Hints = Sequence[tuple[str, str]]
 """For the footer, the most useful first: a key as people write it, and what it does."""
 
@@ -36,7 +32,6 @@ class Context:
 
 
 class Page(ABC):
-    hints: Hints = (("Esc", "back"), ("w", "wide"))
     needs_room = True
     """Whether the bars make way for it on a short terminal."""
 
@@ -47,6 +42,9 @@ class Page(ABC):
     @property
     def busy(self) -> bool:
         return self.background.busy
+
+    @abstractmethod
+    def hints(self) -> Hints: ...
 
     @abstractmethod
     def update(self) -> None:
@@ -97,44 +95,3 @@ def scroll_bar(top: int, height: int, count: int) -> list[str]:
     size = max(1, height * height // count)
     start = round(top * (height - size) / (count - height))
     return ["┃" if start <= y < start + size else styled("│", DIM) for y in range(height)]
-
-
-def _written(write: Write, reports: Sequence[Report], look: Look) -> list[str]:
-    return [piece for line in write(reports, look) for piece in folded(line, look.width)]
-
-
-class TextPage(Page):
-    """Its text is written again, off the drawing thread, whenever the fleet or the width changes."""
-
-    def __init__(self, context: Context, title: str, write: Write) -> None:
-        super().__init__(context, title)
-        self.write = write
-        self._written_for: object = None
-        self._text: list[str] = []
-        self._top = self._height = 0
-
-    def update(self) -> None:
-        state, look = self.context.state, self.context.look
-        if not self.background.busy and self._written_for != (wanted := (stamps_of(state.reports), look, self.write)):
-            self._written_for = wanted
-            self.background.run(partial(_written, self.write, state.reports, look), partial(setattr, self, "_text"))
-
-    def lines(self, height: int) -> list[str]:
-        self._height = height
-        self.scroll(0)
-        shown = zip(self._text[self._top :], scroll_bar(self._top, height, len(self._text)), strict=False)
-        return [f" {padded(line, self.context.look.width)}{bar}" for line, bar in shown]
-
-    def act(self, action: str) -> bool:
-        if step := step_of(action, self._height, len(self._text)):
-            self.scroll(step)
-        return bool(step)
-
-    def scroll(self, lines: int) -> None:
-        self._top = max(0, min(self._top + lines, len(self._text) - self._height))
-
-    def position(self) -> str:
-        if self.background.busy and not self._text:
-            return "working…"
-        place = f"{self._top + self._height}/{len(self._text)} lines" if len(self._text) > self._height else ""
-        return ("updating… " * self.background.slow + place).rstrip()

@@ -10,8 +10,9 @@ from clustertop.model import ConfigError, Report
 from clustertop.model.keys import WHOLE_DEVICES, class_of
 from clustertop.model.text import some_of
 from clustertop.tui.ink import BOLD, DIM, padded, styled
-from clustertop.tui.line_editor import LineEditor
-from clustertop.tui.page import Context, TextPage
+from clustertop.tui.pages.base import Context, Hints
+from clustertop.tui.pages.line_editor import LineEditor
+from clustertop.tui.pages.text import TextPage
 from clustertop.views.fit import fit_lines
 from clustertop.views.text import Look
 
@@ -21,8 +22,6 @@ _INTRODUCTION = "Say what the job needs on each node, such as gpu a100:4 and mem
 
 
 class FitPage(TextPage):
-    hints = (("Enter", "ask"), ("Tab", "next field"), ("PgDn", "scroll"), ("Ctrl-O", "list all"), ("Esc", "back"))
-
     def __init__(self, context: Context) -> None:
         super().__init__(context, "fit", lambda _, look: look.wrap(_INTRODUCTION, "dim", indent=""))
         self._editors = {name: LineEditor() for name in FIELDS}
@@ -30,6 +29,9 @@ class FitPage(TextPage):
         self._focus = next(iter(FIELDS))
         self._asked: Mapping[str, str] | None = None
         self._unread: Sequence[str] = ()
+
+    def hints(self) -> Hints:
+        return ("Enter", "ask"), ("Tab", "next field"), ("PgDn", "scroll"), ("Ctrl-O", "list all")
 
     def update(self) -> None:
         if self._asked is not None and self._unread != self.context.state.first_reads:

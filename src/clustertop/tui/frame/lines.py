@@ -1,0 +1,87 @@
+"""The single lines around a page, from the top of the screen down."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from clustertop.fleet.monitor.state import FleetState
+from clustertop.model.text import counted, some_of
+from clustertop.tui.frame.gauges import slim_bar
+from clustertop.tui.freshness import troubles
+from clustertop.tui.ink import BOLD, DIM, REVERSE, padded, spread, styled, width_of
+from clustertop.tui.pages.base import Hints, Page
+from clustertop.views.cells import Bar, Toned
+from clustertop.views.text import Look
+
+_LEGEND = {"held": Bar(1, 0, 0), "unavail": Bar(0, 1, 0), "free": Bar(0, 0, 1)}
+
+Labelled = tuple[str, list[range]]
+"""A line, and the columns of each of its labels, for clicks."""
+
+
+def title(state: FleetState, pace: str, look: Look, with_legend: bool) -> str:
+    count = len(state.reports) + len(state.first_reads)
+    current = sum(report.status in ("ok", "partial") for report in state.reports)
+    fleet = counted(count, "cluster") if current == count else f"{current} of {counted(count, 'cluster')}"
+    if warnings := sum(len(report.snapshot.warnings) for report in state.reports if report.snapshot):
+        fleet += look.paint(f", {counted(warnings, 'warning')} (e)", "warn")
+    legend = "".join(f"{slim_bar(bar, look, 1)} {styled(word, DIM)}  " for word, bar in _LEGEND.items())
+    left = f" {styled('clustertop', BOLD)}  {fleet}"
+    fits = with_legend and width_of(f"{left}  {legend} {pace} ") <= look.width
+    return spread(left, f"{legend * fits} {pace} ", look.width)
+
+
+def notices(state: FleetState, progress: Mapping[str, str], most: int, look: Look, now: datetime) -> list[str]:
+    """What is wrong, in at `most` so many lines, and who has yet to answer."""
+    told = troubles(state.reports, now)
+    if len(told) > most:
+        last = told[most - 1]
+        told[most - 1 :] = [last._replace(text=f"(and {len(told) - most} more: press e) {last.text}")]
+    if state.first_reads:
+        names = [f"{name} ({progress[name]})" if progress.get(name) else name for name in state.first_reads]
+        told.append(Toned(f"Reading {some_of(names)}…", "dim"))
+    return [padded(" " + look.paint(look.spell(text), tone), look.width) for text, tone in told]
+
+
+def tabs(titles: Sequence[str], current: int | None, position: str, width: int) -> Labelled:
+    """Where room is short, only the current tab has its title."""
+    position = position and f" {position} "
+    brief = sum(len(f" 1 {each} ") for each in titles) + len(position) > width
+    line, spans = _joined(
+        [
+            styled(f" {number + 1} {each} ", f"{BOLD};{REVERSE}")
+            if number == current
+            else f" {styled(str(number + 1), DIM)} " + ("" if brief else f"{each} ")
+            for number, each in enumerate(titles)
+        ]
+    )
+    return spread(line, position, width, fill="─"), spans
+
+
+def trail(pages: Sequence[Page], look: Look, always: bool) -> list[str]:
+    """The way here and what narrows the rows, if there is anything to say."""
+    words = pages[-1].narrowed_by() + ["wide"] * look.wide
+    if len(pages) == 1 and not words and not always:
+        return []
+    *before, here = [look.spell(page.title) for page in pages]
+    way = styled("".join(f"{each} ▸ " for each in before), DIM) + styled(here, BOLD)
+    return [" " + padded("  ".join([way, *(look.paint(look.spell(word), "warn") for word in words)]), look.width)]
+
+
+def fitting(hints: Hints, always: Hints, width: int) -> Hints:
+    """For the footer. The least useful go first."""
+    hints = list(hints)
+    while hints and width_of(footer([*hints, *always])[0]) > width:
+        hints.pop()
+    return [*hints, *always]
+
+
+def footer(hints: Hints) -> Labelled:
+    line, spans = _joined([f" {styled(key, BOLD)} {styled(text, DIM)} " for key, text in hints])
+    return line.rstrip(), spans
+
+
+def _joined(labels: Sequence[str]) -> Labelled:
+    spans, start = [], 0
+    for label in labels:
+        spans.append(range(start, start := start + width_of(label)))
+    return "".join(labels), spans
