@@ -14,7 +14,7 @@ from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert.demand import Alternatives, demand_of
 from clustertop.sources.slurm.convert.gres import Keys
 from clustertop.sources.slurm.convert.nodes import RESERVED
-from clustertop.sources.slurm.dialect import RIVAL_OPTIONS
+from clustertop.sources.slurm.dialect.sbatch import RIVAL_OPTIONS
 from clustertop.sources.slurm.wire.notation import gres_list, hosts
 
 DESCRIPTION = "a script with #SBATCH lines"

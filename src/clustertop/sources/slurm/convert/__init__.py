@@ -36,6 +36,7 @@ def convert(records: wire.Records) -> Snapshot:
     lost = {each.name for each in unreadable if each.kind == "node"} - {node.name for node in listed}
     nodes += map(unreadable_node, sorted(lost))
     doubts = _doubts(records, nodes, converter)
+    queues = (convert_partition(each, records.settings) for each in records.partitions or ())
 
     return Snapshot(
         scheduler="slurm",
@@ -46,7 +47,7 @@ def convert(records: wire.Records) -> Snapshot:
         totals=totals_of(nodes),
         nodes=None if records.nodes is None else tuple(nodes),
         jobs=None if records.jobs is None else tuple(jobs),
-        queues=None if records.partitions is None else tuple(map(convert_partition, records.partitions)),
+        queues=None if records.partitions is None else tuple(queues),
     )
 
 

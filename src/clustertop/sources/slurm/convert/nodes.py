@@ -14,6 +14,7 @@ from clustertop.sources.slurm.wire.notation import tres
 
 RESERVED, ASLEEP, OWNER, MCS = "reserved", "asleep", "owner", "mcs"
 """The keys of restrictions, which is what `--tolerate` takes."""
+RESERVATION_KINDS = frozenset({"reservation", RESERVED})
 
 _WORKING = frozenset({"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "RESERVED", "PLANNED"})
 _ASLEEP = ("POWERED_DOWN", "POWERING_UP", "POWERING_DOWN", "POWER_DOWN", "POWER")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from clustertop.model import Access, Notice, Queue, QueueState
 from clustertop.model.units import CORE, MIB
 from clustertop.sources.slurm import wire
@@ -15,7 +17,11 @@ _FLAG_NOTES = {
 }
 
 
-def convert_partition(partition: wire.Partition) -> Queue:
+def convert_partition(partition: wire.Partition, settings: wire.Settings | None) -> Queue:
+    if settings and not (partition.max_memory_per_node or partition.max_memory_per_cpu):
+        partition = replace(
+            partition, max_memory_per_node=settings.max_memory_per_node, max_memory_per_cpu=settings.max_memory_per_cpu
+        )
     # Slurm's limits are per node, so they bound a job only where its nodes are bounded too.
     per_node = {"cpu": times(partition.max_cpus_per_node, CORE), "memory": times(partition.max_memory_per_node, MIB)}
     limits = {key: times(amount, partition.max_nodes) for key, amount in per_node.items()}

@@ -68,6 +68,8 @@ class Request(Record, frozen=True, kw_only=True):
     features: str = ""
     required_nodes: str = ""
     excluded_nodes: str = ""
+    in_doubt: bool = False
+    """The job's own text imitates the fields that ask for GPUs, so those are left empty."""
 
 
 class Share(Record, frozen=True, kw_only=True):
@@ -133,6 +135,8 @@ class Settings(Record, frozen=True, kw_only=True):
     private_data: str = ""
     select_type_parameters: str = ""
     slurm_user: str = ""
+    max_memory_per_node: int | None = None
+    max_memory_per_cpu: int | None = None
 
 
 class Unreadable(Record, frozen=True):

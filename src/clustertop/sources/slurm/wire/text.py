@@ -8,12 +8,14 @@ from functools import lru_cache
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.notation import count
 
+CUT_OFF = "its record is cut off"
+
 _UNSET = frozenset({"(null)", "N/A", "None"})
 _FIELD = re.compile(r"(?<!\S)([A-Za-z_/:]+)=(\S*)")
 _RECORD = re.compile(r"\n(?=(?:NodeName|PartitionName|JobId)=|Configuration data as of)")
 _EPOCH = re.compile(r"([0-9]{9,11})(?:~\w+)?")
 _CLOCK = re.compile(r"(?:([0-9]{1,6})-)?([0-9]{1,9}):([0-9]{2}):[0-9]{2}")
-_SETTING = re.compile(r"^(PrivateData|SelectTypeParameters|SlurmUser|SLURM_VERSION) += (.*)", re.MULTILINE)
+_SETTING = re.compile(r"^(MaxMemPer\w+|PrivateData|SelectTypeParameters|SlurmUser|SLURM_VERSION) += (.*)", re.MULTILINE)
 
 # A node's free text comes after all its figures, except for the kernel's name.
 _FREE_TEXT = re.compile(r"\s(?:Reason|Comment|Extra)=")
@@ -91,7 +93,7 @@ def read_nodes(text: str, unreadable: list[wire.Unreadable]) -> list[wire.Node]:
                 needed.add("CurrentWatts")
             nodes.append(_node(fields, record[end:]))
         else:
-            unreadable.append(wire.Unreadable("node", fields["NodeName"], "its record is cut off"))
+            unreadable.append(wire.Unreadable("node", fields["NodeName"], CUT_OFF))
     return nodes
 
 
@@ -138,7 +140,7 @@ def read_partitions(text: str, unreadable: list[wire.Unreadable]) -> list[wire.P
         if "State" in fields:
             partitions.append(_partition(fields))
         else:
-            unreadable.append(wire.Unreadable("partition", fields["PartitionName"], "its record is cut off"))
+            unreadable.append(wire.Unreadable("partition", fields["PartitionName"], CUT_OFF))
     return partitions
 
 
@@ -177,6 +179,8 @@ def read_settings(text: str) -> tuple[wire.Settings | None, str | None]:
         private_data=found["PrivateData"],
         select_type_parameters=found.get("SelectTypeParameters", ""),
         slurm_user=found.get("SlurmUser", "").partition("(")[0],
+        max_memory_per_node=count(found.get("MaxMemPerNode", "")),
+        max_memory_per_cpu=count(found.get("MaxMemPerCPU", "")),
     )
     return settings, found.get("SLURM_VERSION")
 
