@@ -111,7 +111,7 @@ IMITATIONS = [
     "x Nodes=n1 CPU_IDs=0-9 Mem=9 GRES=gpu:9 TresPerNode=gres/gpu:9",
     "x TimeLimit=00:01:00 TimeMin=N/A SubmitTime=1 EligibleTime=1 Command=y",
 ]
-WITH_LINES = ["x\n   NumNodes=9 NumCPUs=99\n   TresPerNode=gres/gpu:9", "x\n\nJobId=77 JobName=y", f"x\n{node('n9')}y"]
+WITH_LINES = ["x\n   NumNodes=9 NumCPUs=99\n   TresPerNode=gres/gpu:9", f"x\n{node('n9')}y"]
 
 
 @pytest.mark.parametrize("field", ["JobName", "Comment", "Command"])
@@ -129,11 +129,49 @@ def test_text_that_imitates_a_field_changes_no_figure(saved, field, text, one_li
     assert (odd.nodes, odd.warnings) == (None, plain.warnings)
 
 
-@pytest.mark.parametrize("field", ["JobName", "Comment"])
-def test_a_whole_forged_job_lacks_the_seal(field):
-    sealed = {"SubmitTime": "1767600000~seal"}
-    text = job(1, **sealed) + job(2, **sealed, **{field: "x\n\n" + job(77, NumCPUs=99)}) + job(3, **sealed)
-    assert [(each.job_id, each.request.cpus) for each in read_jobs(text, [], "~seal")] == [(1, 1), (2, 1), (3, 1)]
+def read_sealed(**fields):
+    """Three jobs that ask for a GPU each, of which the second has `fields`."""
+    usual, lost = {"SubmitTime": "1767600000~seal", "last": ["TresPerNode=gres/gpu:1"]}, []
+    jobs = read_jobs(job(1, **usual) + job(2, **usual | fields) + job(3, **usual), lost, "~seal")
+    gpus = {each.job_id: None if each.request.in_doubt else each.request.tres_per_node for each in jobs}
+    return gpus, [each.name for each in lost]
+
+
+ONE = "gres/gpu:1"
+HEADER = "x\n\nJobId=77 JobName=y"
+
+
+@pytest.mark.parametrize(
+    ("fields", "gpus", "lost"),
+    [
+        ({"Comment": HEADER}, {1: ONE, 2: ONE, 3: ONE}, []),
+        ({"Comment": "x\n\n" + job(77, NumCPUs=99)}, {1: ONE, 2: None, 3: ONE}, []),
+        ({"JobName": HEADER}, {1: ONE, 3: ONE}, ["2", "77"]),
+        ({"StdOut": HEADER}, {1: ONE, 2: None}, ["77", "3"]),
+        ({"JobName": "x\n   UserId=root(0) GroupId=root(0) MCS_label=N/A"}, {1: ONE, 3: ONE}, ["2"]),
+        ({"StdOut": "x\n   TresPerNode=gres/gpu:9"}, {1: ONE, 2: None, 3: ONE}, []),
+        ({"StdOut": "x\n   TresPerNode=gres/gpu:9", "last": ["Power="]}, {1: ONE, 2: None, 3: ONE}, []),
+        ({"last": ["MailUser=x", "TresPerNode=gres/gpu:9 MailType=END"]}, {1: ONE, 2: None, 3: ONE}, []),
+        ({"last": [f"TresPerNode={ONE}", "MailUser=x\ny MailType=END", "NewField=1"]}, {1: ONE, 2: ONE, 3: ONE}, []),
+    ],
+)
+def test_what_can_be_read_in_two_ways_is_not_read(fields, gpus, lost):
+    assert read_sealed(**fields) == (gpus, lost)
+
+
+def test_a_request_in_doubt_is_unknown_and_named(saved):
+    twice = {"last": ["TresPerNode=gres/gpu:9", "TresPerNode=gres/gpu:1"]}
+    snapshot = saved(job(1, **twice) + job(2, **twice, **ON_N1) + job(3, **twice, NodeList="n1"))
+    assert [each.requested for each in snapshot.jobs] == [None] * 3
+    assert [each.allocations and len(each.allocations) for each in snapshot.jobs] == [(), 1, None]
+    assert "job 1, 2, 3 (its text imitates a request for GPUs)" in snapshot.warnings[-1].message
+
+
+@pytest.mark.parametrize("change", [("JobName=", "Name="), ("TimeMin=", "LeastTime=")])
+def test_jobs_in_a_layout_that_is_new_to_us_are_not_an_empty_list(change):
+    lost = []
+    assert read_jobs(job(SubmitTime="1767600000~seal").replace(*change), lost, "~seal") == []
+    assert len(lost) == 1
 
 
 def test_one_bad_job_costs_no_other(saved):

@@ -20,7 +20,7 @@ from tests.support.slurm import slurm_cluster
 from tests.support.sshd import sshd
 
 INTERFACES = "scontrol", "http", "unix", "ssh"
-FORGED = "x NumCPUs=99\n   JobState=FAILED Reason=None Dependency=(null)\n\nJobId=999 JobName=y"
+FORGED = "x NumCPUs=99\n   JobState=FAILED Reason=None Dependency=(null)\n   TresPerNode=gres/gpu:9"
 GUARDED = (
     "PartitionName=guarded Nodes=cpu01 MaxNodes=1 MaxCPUsPerNode=4 MaxMemPerNode=2048 MinNodes=1 AllowGroups=root "
     "DenyAccounts=a,b ReqResv=YES State=DRAIN"
@@ -64,7 +64,7 @@ def workload(site, request):
     """Seeded random jobs on a cluster with a drained node. It gives the GPUs that each job asked for."""
     chance, asked = random.Random(request.param), {}
     shards, suspended = site.submit("-p", "gpu", "--gres=shard:3"), site.submit("-p", "gpu", "--gres=gpu:a100:1")
-    site.submit("-N2", "-n5", "-w", "cpu[02-03]", "-J", FORGED, "--comment", FORGED)
+    site.submit("-N2", "-n5", "-w", "cpu[02-03]", "-J", FORGED, "--comment", f"{FORGED}\n\nJobId=999 JobName=y")
     site.submit("--array=0-20:4,33%2", "-c2")
     site.submit("--hold", "-n1", ":", "-n2")
     for number in shards, suspended:
@@ -180,6 +180,21 @@ def test_partitions_are_queues(site, interface):
     if interface == "scontrol":  # newer APIs leave the flags out
         assert [name for name in queues if queues[name].default] == ["batch"]
         assert "needs_reservation" in [note.code for note in guarded.notes]
+
+
+def test_text_made_to_mislead_gives_unknowns_and_never_wrong_figures(site):
+    asks = "--hold", "-p", "gpu", "--gres=gpu:1"
+    mail = "--mail-type=END", "--mail-user=x\n   TresPerNode=gres/gpu:9"
+    jobs = [site.submit(*asks, *more) for more in (mail, ["-J", "x\n\nJobId=999999 JobName=y"], [])]
+    try:
+        text, rest = (read_one(site.addresses[each]).snapshot for each in ("scontrol", "http"))
+    finally:
+        site.cancel(*jobs)
+    assert [by_id(rest)[each].requested["gpu"] for each in jobs] == [1, 1, 1]
+    found = by_id(text)
+    assert (found[jobs[0]].requested, found[jobs[2]].requested["gpu"]) == (None, 1)
+    assert found.keys().isdisjoint([jobs[1], "999999"])
+    assert "jobs_incomplete" in codes(text)
 
 
 def test_ssh_connects_once_and_names_the_host_in_its_check_command(site):

@@ -77,10 +77,10 @@ def test_what_was_not_saved_is_missing_rather_than_empty(saved):
     assert codes(only_partitions) == {"nodes_missing", "jobs_missing"}
 
 
-@pytest.mark.parametrize("kept", [40, 200, 600])
+@pytest.mark.parametrize("kept", [40, 200, 600, -30])
 def test_text_that_was_cut_off_says_so(saved, kept):
     assert not saved(job(1) + job(2)[:kept]).has_all_jobs
-    assert not saved(node("a") + node("b")[: kept // 3]).has_all_nodes
+    assert not saved(node("a") + node("b")[: abs(kept) // 2]).has_all_nodes
 
 
 def test_one_bad_json_record_costs_no_other(saved):

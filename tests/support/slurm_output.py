@@ -57,7 +57,7 @@ JobId={id} {ids}JobName={JobName}
    WorkDir=/home/{User}
 {comment}   StdErr=/dev/null
    StdIn=/dev/null
-   StdOut=/dev/null
+   StdOut={StdOut}
 {last}
 """
 _JOB_USUAL = {
@@ -77,6 +77,7 @@ _JOB_USUAL = {
     "Memory": "MinMemoryCPU=1G",
     "Features": "(null)",
     "Command": "run.sh",
+    "StdOut": "/dev/null",
 }
 
 

@@ -72,8 +72,14 @@ class JobConverter:
         allocations, count = None, 1
         try:
             count = array_size(job.array_task_string) if job.array_task_string else 1
-            demand = self._demand(job.request, started=bool(job.nodes) and not waits)
-            allocations = () if waits or state == "finished" else self._allocations(job, name, native)
+            if waits or state == "finished":
+                allocations = ()
+            elif job.shares or not job.request.in_doubt:
+                allocations = self._allocations(job, name, native)
+            if not job.request.in_doubt:
+                demand = self._demand(job.request, started=bool(job.nodes) and not waits)
+            elif state != "finished":
+                raise ValueError("its text imitates a request for GPUs")
         except ValueError as error:
             self.problems.append(wire.Unreadable("job", str(job.job_id), str(error)))
         group = job.array_job_id or job.het_job_id

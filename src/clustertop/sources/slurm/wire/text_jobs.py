@@ -4,47 +4,53 @@ A job's name, comment and paths are printed as they are, line breaks included, s
 whole jobs. But scontrol prints its figures in one block, after the name and before the rest. So each job is found by
 the submit time in the middle of that block, and the block is read outwards from there. A live read also has scontrol
 end every time with a random seal, which no user can know.
+
+The id and the GPU request lie outside the block, between free texts. They count only if they can be read in one way.
 """
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.notation import count, how_many
-from clustertop.sources.slurm.wire.text import minutes, moment, value_of
+from clustertop.sources.slurm.wire.text import CUT_OFF, minutes, moment, value_of
 
 HEADER = re.compile(
     r"\nJobId=(?P<id>[0-9]{1,19}) "
-    r"(?:ArrayJobId=(?P<array>[0-9]{1,19}) ArrayTaskId=(?P<tasks>\S+) (?:ArrayTaskThrottle=[0-9]+ )?)?"
-    r"(?:HetJobId=(?P<het>[0-9]{1,19}) HetJobOffset=(?P<offset>[0-9]{1,9}) )?JobName="
+    r"(?:ArrayJobId=([0-9]{1,19}) ArrayTaskId=(\S+) (?:ArrayTaskThrottle=[0-9]+ )?)?"
+    r"(?:HetJobId=([0-9]{1,19}) HetJobOffset=([0-9]{1,9}) )?JobName="
 )
-_TIMES = r"TimeLimit=(\S+) TimeMin=\S+{gap}SubmitTime=([^\n=]{{1,40}}{seal}) EligibleTime="
-_AFTER_NAME = re.compile(r"(?:\s+SLUID=\S+)?(?:\s+HetJobIdSet=\S+)?$")
-_OWNER = re.compile(
-    r"UserId=([^\n(]*)\([0-9]+\) GroupId=.*?\sPriority=([0-9]{1,19}) Nice=\S+ Account=(.*?) QOS=(\S*)", re.DOTALL
-)
+_TIMES = r"TimeLimit=(\S{{1,40}}) TimeMin=\S{{1,40}}{gap}SubmitTime=([^\n=]{{1,40}}){seal} EligibleTime="
+_AFTER_NAME = re.compile(r"(?:\s{1,4}SLUID=\S+)?(?:\s{1,4}HetJobIdSet=\S+)?$")
+_OWNER = re.compile(r"UserId=([^\n(]*)\([0-9]+\) GroupId=")
+_ACCOUNT = re.compile(r"Priority=([0-9]{1,19}) Nice=\S+ Account=(.{0,1024}?) QOS=(\S*)", re.DOTALL)
 _STATE = re.compile(r"JobState=(\S+) Reason=(\S*) (?:FailedNode=\S+ )?Dependency=(\S*)")
 _PERIOD = re.compile(r"StartTime=([^\n=]*) EndTime=([^\n=]*) Deadline=")
-_PLACE = re.compile(r"Partition=(\S*) AllocNode:Sid=.*?\sReqNodeList=(\S*) ExcNodeList=(\S*)\s+NodeList=(\S*)", re.S)
-_SHARE = re.compile(r"Nodes=(\S+) CPU_IDs=(\S*) Mem=([0-9]{1,19}) GRES(?:_IDX)?=(\S*)")
+_PARTITION = re.compile(r"Partition=([^\s=]*) AllocNode:Sid=")
+_PLACE = re.compile(r"ReqNodeList=([^\s=]*) ExcNodeList=(\S*)\s+NodeList=(\S*)")
 _SIZE = re.compile(
-    r"NumNodes=(\S+) NumCPUs=([^\s-]+)\S* NumTasks=(\S+) CPUs/Task=\S+ \S+\s+"
+    r"NumNodes=([^\s=]+) NumCPUs=([^\s-]+)(?:-\S*)? NumTasks=(\S+) CPUs/Task=\S+ \S+\s+"
     r"(?:Req)?TRES=(\S*)\s+(?:AllocTRES=(\S*)\s+)?"
     r"Socks/Node=(\S+) NtasksPerN:B:S:C=([^\s:]+)"
 )
-_NEEDS = re.compile(
-    r"MinCPUsNode=\S+ MinMemory(\w+)=(\S+) .*?\sFeatures=(\S*) .*?(?:\sReservation=(\S+)\s+)?OverSubscribe=", re.DOTALL
-)
-_LAST_FIELD = re.compile(
-    r"(CpusPerTres|MemPerTres|NtasksPerTRES|TresPer(?:Job|Node|Socket|Task))=(\S+)"
-    r"|(?:Tres\w+|Mail\w+|Runtime|Container\w*|SELinuxContext|ResvPorts)=\S*"
-)
+_SHARE = re.compile(r"Nodes=([^\s=]+) CPU_IDs=(\S*) Mem=([0-9]{1,19}) GRES(?:_IDX)?=(\S*)")
+_NEEDS = re.compile(r"MinMemory(\w+)=(\S{1,40}) MinTmpDiskNode=\S+(?: MemUpdate=\S+)?\s+Features=(\S*)")
+_RESERVATION = re.compile(r"Reservation=([^\s=]+)\s+OverSubscribe=")
+
+_TRES_FIELDS = "CpusPerTres", "MemPerTres", "TresPerJob", "TresPerNode", "TresPerSocket", "TresPerTask"
+_GRES_FIELDS = frozenset({*_TRES_FIELDS, "NtasksPerTRES"})
+# In the order in which scontrol prints them, each at most once.
+_LAST_FIELDS = "StdOut", "Power", *_TRES_FIELDS, "MailUser", "NtasksPerTRES", "Container", "JobId"
+_LAST_FIELD = re.compile(rf"\s({'|'.join(_LAST_FIELDS)})=(\S*)")
+_LAST_LINE = re.compile(rf"\n *({'|'.join(_LAST_FIELDS)})=(\S*)")
 
 
-class _Landmarks(NamedTuple):
-    header: re.Match[str]
+class _Block(NamedTuple):
+    """Where a job's figures are."""
+
     owner_at: int
     state_at: int
     times: re.Match[str]
@@ -53,131 +59,115 @@ class _Landmarks(NamedTuple):
 def read_jobs(text: str, unreadable: list[wire.Unreadable], seal: str = "") -> list[wire.Job]:
     text = f"\n{text}"
     # A wrapper around scontrol, such as `docker exec`, may not pass our environment on.
-    found = list(_landmarks(text, seal if seal in text else "", unreadable))
-    ends = [*(each.header.start() for each in found[1:]), len(text)]
+    seal = seal if seal in text else ""
+    many_lines = bool(re.search(r"\n {0,80}SubmitTime=", text[:20_000]))
+    blocks = list(_blocks(text, seal, many_lines))
+    limits = [*(block.owner_at for block in blocks), len(text)]
     jobs = []
-    for marks, end in zip(found, ends, strict=False):
+    following = list(HEADER.finditer(text, 0, limits[0]))
+    for block, limit in zip(blocks, limits[1:], strict=True):
+        # A job goes on at least to its last path, so whatever looks like a header before that is none.
+        is_batch = text.find("BatchFlag=0", block.state_at, block.times.start()) < 0
+        path_at = text.find("StdOut=" if is_batch else "WorkDir=", block.times.end(), limit)
+        headers, following = following, list(HEADER.finditer(text, max(path_at, block.times.end()), limit))
         try:
-            jobs.append(_job(text, marks, end))
+            if len(headers) != 1:
+                raise ValueError("a record is cut off, or a job's text imitates the start of one")
+            if path_at < 0:
+                raise ValueError(CUT_OFF)
+            end = following[-1].start() if following and limit < len(text) else limit
+            jobs.append(_job(text, headers[0], block, path_at, _gres_fields(text[path_at:end], many_lines)))
         except ValueError as error:
-            unreadable.append(wire.Unreadable("job", marks.header["id"], str(error)))
+            unreadable += (wire.Unreadable("job", each["id"], str(error)) for each in headers or [{"id": "?"}])
+    if not (seal and blocks):
+        unreadable += (wire.Unreadable("job", header["id"], CUT_OFF) for header in following)
     return jobs
 
 
-def _landmarks(text: str, seal: str, unreadable: list[wire.Unreadable]) -> Iterator[_Landmarks]:
-    gap = r" *\n\s*" if re.search(r"\n\s*SubmitTime=", text[:20_000]) else r"\s+"
-    headers: list[re.Match[str]] = []
-    previous: _Landmarks | None = None
+def _blocks(text: str, seal: str, many_lines: bool) -> Iterator[_Block]:
     start = 0
-    for times in re.finditer(_TIMES.format(gap=gap, seal=re.escape(seal)), text):
+    for times in re.finditer(_TIMES.format(gap=r" *\n\s*" if many_lines else r"\s+", seal=re.escape(seal)), text):
         state_at = text.rfind("JobState=", start, times.start())
         owner_at = text.rfind("UserId=", start, max(0, state_at))
-        headers += HEADER.finditer(text, start, times.start())
         start = times.end()
-        if headers and headers[0].end() <= owner_at:
-            if len(headers) > 1:
-                headers = _real_first(text, headers, previous, None if seal else unreadable)
-            yield (previous := _Landmarks(headers[0], owner_at, state_at, times))
-            headers = []
-    if not seal and (rest := headers or list(HEADER.finditer(text, start))):
-        unreadable.extend(_cut_off(each) for each in rest if text.find("StdOut=", each.end()) < 0 or not previous)
+        if owner_at >= 0:
+            yield _Block(owner_at, state_at, times)
 
 
-def _real_first(
-    text: str, headers: list[re.Match[str]], previous: _Landmarks | None, unreadable: list[wire.Unreadable] | None
-) -> list[re.Match[str]]:
-    """A false header is either in the job before, ahead of its last path, or in this job's name."""
-    if previous and text.find("BatchFlag=0", previous.state_at, previous.times.start()) < 0:
-        last_path = text.find("StdOut=", previous.times.end(), headers[-1].start())
-        headers = [each for each in headers if each.start() > last_path]
-    first = 0
-    while unreadable is not None and first + 1 < len(headers):
-        if text.find("JobState=", headers[first].end(), headers[first + 1].start()) < 0:
-            break
-        unreadable.append(_cut_off(headers[first]))
-        first += 1
-    return headers[first:]
-
-
-def _cut_off(header: re.Match[str]) -> wire.Unreadable:
-    return wire.Unreadable("job", header["id"], "its record is cut off")
-
-
-def _job(text: str, marks: _Landmarks, end: int) -> wire.Job:
-    header, owner_at, state_at, times = marks
-    free_text_at = text.find(" Command=", times.end(), end)
-    if free_text_at < 0:
-        free_text_at = text.find("Command=", times.end(), end)
-    if free_text_at < 0:
-        raise ValueError("its record is cut off")
+def _job(
+    text: str, header: re.Match[str], block: _Block, end: int, gres: tuple[tuple[str, str], ...] | None
+) -> wire.Job:
+    owner_at, state_at, times = block
     owner = _OWNER.match(text, owner_at, state_at)
+    account = owner and _ACCOUNT.search(text, owner.end(), state_at)
     state = _STATE.match(text, state_at, times.start())
-    period = _PERIOD.search(text, times.end(), free_text_at)
-    place = _PLACE.search(text, times.end(), free_text_at)
-    size = _SIZE.search(text, times.end(), free_text_at)
-    needs = size and _NEEDS.search(text, size.end(), free_text_at)
-    if not (owner and state and period and place and size and needs):
+    period = _PERIOD.search(text, times.end(), end)
+    partition = period and _PARTITION.search(text, period.end(), end)
+    place = partition and _PLACE.search(text, partition.end(), end)
+    size = place and _SIZE.search(text, place.end(), end)
+    needs = size and _NEEDS.search(text, size.end(), end)
+    if not (owner and account and state and period and partition and place and size and needs):
         raise ValueError("its record lacks a line")
-    shares = [_share(*each) for each in _SHARE.findall(text, size.end(), needs.start())]
-    request = _request(size.groups(""), needs.group(1, 2, 3), place.group(2, 3), _last_fields(text, free_text_at, end))
+    name = text[header.end() : owner_at].rstrip()
+    # An MCS label and a WCKey are free text too, so of two such lines either may be the real one.
+    if ") MCS_label=" in name or text.find(" Nice=", account.end(), state_at) >= 0:
+        raise ValueError("its text imitates the lines that name its user and account")
+    reservation = _RESERVATION.search(text, needs.end(), text.find("Contiguous=", needs.end(), end))
 
-    name, tasks = text[header.end() : owner_at].rstrip(), header["tasks"] or ""
+    number, array, tasks, het, offset = header.groups("")
     # One task that has never started prints like one that has.
     is_task = tasks.isdecimal() and not (
-        header["id"] == header["array"] and state[1] == "PENDING" and " Restarts=0" in text[state_at : times.start()]
+        number == array and state[1] == "PENDING" and " Restarts=0" in text[state_at : times.start()]
     )
     return wire.Job(
-        job_id=int(header["id"]),
-        array_job_id=int(header["array"]) if header["array"] else None,
+        job_id=int(number),
+        array_job_id=int(array) if array else None,
         array_task_id=int(tasks) if is_task else None,
         array_task_string="" if is_task else tasks,
-        het_job_id=int(header["het"]) if header["het"] else None,
-        het_job_offset=int(header["offset"]) if header["het"] else None,
+        het_job_id=int(het) if het else None,
+        het_job_offset=int(offset) if het else None,
         name=_AFTER_NAME.sub("", name) if "=" in name else name,
         user_name=owner[1],
-        account=value_of(owner[3]),
-        qos=value_of(owner[4]),
-        partition=value_of(place[1]),
-        resv_name=needs[4] or "",
+        account=value_of(account[2]),
+        qos=value_of(account[3]),
+        partition=value_of(partition[1]),
+        resv_name=reservation[1] if reservation else "",
         job_state=(state[1],),
         state_reason=value_of(state[2]),
         dependency=value_of(state[3]),
-        priority=int(owner[2]),
+        priority=int(account[1]),
         time_limit=minutes(times[1]),
         submit_time=moment(times[2]),
         start_time=moment(period[1]),
         end_time=moment(period[2]),
-        nodes=value_of(place[4]),
-        request=request,
-        shares=tuple(shares),
+        nodes=value_of(place[3]),
+        request=_request(size.groups(""), needs.groups(), place.group(1, 2), gres),
+        shares=tuple(map(_share, _SHARE.findall(text, size.end(), needs.start()))),
     )
 
 
-def _share(nodes: str, cpu_ids: str, memory: str, gres: str) -> wire.Share:
+def _share(fields: tuple[str, str, str, str]) -> wire.Share:
+    nodes, cpu_ids, memory, gres = fields
     return wire.Share(nodes=nodes, cpus=how_many(cpu_ids) if cpu_ids else 0, memory=int(memory), gres=gres)
 
 
-def _last_fields(text: str, start: int, end: int) -> tuple[tuple[str, str], ...]:
-    """The GPU request, which follows the free text: read backwards, up to the first thing that is no such field."""
-    if text.find("Tres", start, end) < 0 and text.find("PerTRES", start, end) < 0:
+def _gres_fields(tail: str, many_lines: bool) -> tuple[tuple[str, str], ...] | None:
+    """From the job's last path on. `None` if its fields are out of order, for then some are a user's text."""
+    if "Tres" not in tail and "PerTRES" not in tail:
         return ()
-    fields: dict[str, str] = {}
-    lines = text[start:end].strip().split("\n")
-    for part in reversed(lines if len(lines) > 1 else lines[0].split()):
-        if not (field := _LAST_FIELD.match(part.strip())):
-            break
-        if field[1]:
-            fields.setdefault(field[1], field[2])
-    return tuple(fields.items())
+    fields = (_LAST_LINE if many_lines else _LAST_FIELD).findall(f"\n{tail}")
+    gres = tuple(field for field in fields if field[0] in _GRES_FIELDS)
+    places = (_LAST_FIELDS.index(key) for key, _ in fields)
+    return gres if not gres or all(one < other for one, other in pairwise(places)) else None
 
 
 @lru_cache(maxsize=8192)
 def _request(
-    size: tuple[str, ...], needs: tuple[str, ...], names: tuple[str, ...], last: tuple[tuple[str, str], ...]
+    size: tuple[str, ...], needs: tuple[str, ...], names: tuple[str, ...], gres: tuple[tuple[str, str], ...] | None
 ) -> wire.Request:
     node_range, cpus, tasks, requested, allocated, sockets, tasks_per_node = size
     memory_unit, memory, features = needs
-    nodes, per = node_range.partition(":")[0].replace(",", "-").split("-"), dict(last)
+    nodes, per = node_range.partition(":")[0].replace(",", "-").split("-"), dict(gres or ())
     return wire.Request(
         cpus=count(cpus),
         node_count=count(nodes[0]),
@@ -200,4 +190,5 @@ def _request(
         features=value_of(features),
         required_nodes=value_of(names[0]),
         excluded_nodes=value_of(names[1]),
+        in_doubt=gres is None,
     )
