@@ -6,12 +6,11 @@ from functools import cache, partial
 from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split
 from clustertop.sources.anonymizing.rules import Fields, Rewrite, When
 from clustertop.sources.slurm import wire
+from clustertop.sources.slurm.convert.reasons import RESERVED_FOR_ANOTHER, RESOURCES_DESCRIBED
 from clustertop.sources.slurm.wire.notation import hosts
 
 _FEATURE = re.compile(r"(\*[0-9]+)|[^&|,()\[\]*]+")
 _UNCOUNTED_TRES = re.compile(r"((?:^|[,;])(?:license|bb|fs|ic)[/:])([^=:,;]+)")
-# These decide whether a job counts as waiting for room.
-_NO_NODE_IS_UP, _RESERVED = "Nodes required for job are DOWN", "May be reserved for other job"
 _REQUEST_TRES = (
     *("tres_req_str", "tres_alloc_str", "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task"),
     *("cpus_per_tres", "memory_per_tres"),
@@ -95,12 +94,12 @@ def _resources(names: Names, text: str) -> str:
 
 
 def _reason(names: Names, text: str) -> str:
-    """A code, which a sentence may follow or replace."""
+    """A code, which a sentence may follow or replace. The two sentences that decide the job's state are kept."""
     sentence = text.replace("_", " ")
-    if sentence.startswith(_NO_NODE_IS_UP):
-        return _NO_NODE_IS_UP
+    if sentence.startswith(RESOURCES_DESCRIBED):
+        return RESOURCES_DESCRIBED
     code = names.keyword(re.split("[,:]", text)[0])
-    if _RESERVED in sentence:
-        return f"{code}, {_RESERVED}"
+    if RESERVED_FOR_ANOTHER in sentence:
+        return f"{code}, {RESERVED_FOR_ANOTHER}"
     _, mark, nodes = text.partition("UnavailableNodes:")
     return f"{code}, {mark}{_host_list(names, nodes)}" if mark else code

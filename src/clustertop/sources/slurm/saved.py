@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Hashable, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from clustertop.model import Gap, SourceError
+from clustertop.model.units import moment
 from clustertop.sources.decoding import json_documents
 from clustertop.sources.document import Document
 
@@ -14,13 +14,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-NO_JOBS = "No jobs in the system"
+_NO_JOBS = "No jobs in the system"
 _SAVE_NODES, _SAVE_JOBS = "save `scontrol -a -d show nodes`", "save `scontrol -a -d show jobs`"
-_LAST_TIME_STAMP = 2**33
 # slurm.conf has NodeName and PartitionName lines too, but never these fields.
 _TEXT = re.compile(
     r"^[ \t]*(?:NodeName=\S+ [^\n]{0,200}\s+CPUAlloc=|JobId=[0-9]+ (?:JobName|ArrayJobId|HetJobId)="
-    rf"|PartitionName=\S+\s+AllowGroups=\S+ \S+ \S+\s+AllocNodes=|Configuration data as of |{NO_JOBS}$)",
+    rf"|PartitionName=\S+\s+AllowGroups=\S+ \S+ \S+\s+AllocNodes=|Configuration data as of |{_NO_JOBS}$)",
     re.MULTILINE,
 )
 # The envelope's `meta` comes first or last, depending on the release.
@@ -69,9 +68,7 @@ def _parts(document: Document) -> list["wire.Records"]:
         reply = replies.decode_reply(raw, document.name)
         if reply.complaint:
             raise SourceError("unreadable", f"{document.name} holds an error ({reply.complaint}); save it again")
-        part = wire.Records(observed_at=document.modified_at, version=reply.release)
-        if reply.written_at and reply.written_at < _LAST_TIME_STAMP:
-            part.observed_at = datetime.fromtimestamp(reply.written_at, UTC)
+        part = wire.Records(observed_at=moment(reply.written_at) or document.modified_at, version=reply.release)
         part.nodes, part.jobs = reply.read_nodes(part.unreadable), reply.read_jobs(part.unreadable)
         part.partitions = reply.read_partitions(part.unreadable)
         parts.append(part)
@@ -93,7 +90,7 @@ def _text(document: Document) -> "wire.Records":
         end = after.start() if after else len(content)
         part.jobs = text_jobs.read_jobs(content[first.start() : end], part.unreadable)
         content = content[: first.start()] + content[end:]
-    elif f"\n{NO_JOBS}" in content:
+    elif f"\n{_NO_JOBS}" in content:
         part.jobs = []
     if "\nNodeName=" in content:
         part.nodes = text.read_nodes(content, part.unreadable)

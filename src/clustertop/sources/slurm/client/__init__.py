@@ -1,7 +1,6 @@
 """The `slurm:` source and its relatives."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +26,8 @@ def open_source(address: Address) -> Source:
 
 
 def discover() -> Sequence[Found]:
+    import shutil  # slow to import, and not needed with an address
+
     program = shutil.which("scontrol")
     # A distribution's package often arrives as a dependency, on a machine that belongs to no cluster.
     if program is None or (Path(program).resolve() == _PACKAGED and not _is_configured()):

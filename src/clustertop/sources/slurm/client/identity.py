@@ -2,12 +2,13 @@
 
 import base64
 import grp
-import json
 import os
 import pwd
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from clustertop.model.units import now
 
@@ -36,7 +37,7 @@ def has_expired(token: str) -> bool:
 
 def _claims(token: str) -> Mapping[str, Any]:
     """Not verified, which is the server's job. They tell us whose token it is, and why it may be refused."""
-    with suppress(ValueError, IndexError, RecursionError):
-        if isinstance(claims := json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "==")), dict):
+    with suppress(msgspec.DecodeError, ValueError, IndexError, RecursionError):
+        if isinstance(claims := msgspec.json.decode(base64.urlsafe_b64decode(token.split(".")[1] + "==")), dict):
             return claims
     return {}

@@ -11,9 +11,6 @@ from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, Options, SingleSource
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.client import identity, survey
-from clustertop.sources.slurm.saved import NO_JOBS
-from clustertop.sources.slurm.wire import text
-from clustertop.sources.slurm.wire.text_jobs import read_jobs
 from clustertop.transport import process
 from clustertop.transport.deadline import in_background
 from clustertop.transport.files import typed_path
@@ -61,17 +58,19 @@ class LocalSource(SingleSource):
         seal = new_seal()
         env = {key: value for key, value in os.environ.items() if not key.startswith(_UNSET_PREFIXES + UNSET)}
         env |= environment(seal)
+        env.setdefault("TZ", ":/etc/localtime")  # the same zone, but glibc then reads it once, not for every time
         if self._conf_file:
             if not (conf := typed_path(self._conf_file)).is_file():  # scontrol would wait a minute for it
                 raise SourceError("config", f"there is no file {conf}; correct conf_file")
             env["SLURM_CONF"] = str(conf)
+        observed_at, run = now(), partial(process.run, deadline=attempt.deadline, env=env)
+        jobs = in_background(partial(run, JOBS))  # the longest first
+        runs = in_background(partial(run, NODES)), jobs, in_background(partial(run, ASK, stdin=QUESTIONS.encode()))
         user, groups = identity.local_identity()
         if (named := identity.user_of(env.get("SLURM_JWT", ""))) and named != user:  # scontrol prefers a token
             user, groups = named, None
-        records = wire.Records(observed_at=now(), user=user, groups=groups)
-        run = partial(process.run, deadline=attempt.deadline, env=env)
-        runs = partial(run, NODES), partial(run, JOBS), partial(run, ASK, stdin=QUESTIONS.encode())
-        return read_answers(records, [in_background(each).result for each in runs], seal)
+        records = wire.Records(observed_at=observed_at, user=user, groups=groups)
+        return read_answers(records, [each.result for each in runs], seal)
 
 
 def new_seal() -> str:
@@ -84,11 +83,13 @@ def environment(seal: str) -> dict[str, str]:
 
 
 def read_answers(records: wire.Records, runs: Sequence[Callable[[], Finished]], seal: str) -> wire.Records:
+    from clustertop.sources.slurm.wire import text, text_jobs  # compiled while scontrol works
+
     def nodes() -> list[wire.Node]:
         return text.read_nodes(_output(runs[0](), "NodeName=", "No nodes in the system"), records.unreadable)
 
     def jobs() -> list[wire.Job]:
-        return read_jobs(_output(runs[1](), "JobId=", NO_JOBS), records.unreadable, seal)
+        return text_jobs.read_jobs(_output(runs[1](), "JobId=", "No jobs in the system"), records.unreadable, seal)
 
     def partitions() -> list[wire.Partition]:
         done = runs[2]()

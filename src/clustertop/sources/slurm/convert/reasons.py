@@ -6,9 +6,9 @@ from functools import lru_cache
 from clustertop.model import Notice
 
 _FOR_CAPACITY = frozenset({"Resources", "Priority", "SchedDefer", "Prolog", "Cleaning"})
-_RESERVED_FOR_ANOTHER = "May be reserved for other job"
+RESERVED_FOR_ANOTHER = "May be reserved for other job"
 # scontrol prints this description in place of the code.
-_RESOURCES_DESCRIBED = "Nodes required for job are DOWN"
+RESOURCES_DESCRIBED = "Nodes required for job are DOWN"
 
 
 @lru_cache(maxsize=4096)
@@ -19,10 +19,10 @@ def reason_of(reason: str, description: str, dependency: str) -> Notice | None:
     # Node names have underscores of their own.
     words, mark, nodes = (description or reason).partition("UnavailableNodes:")
     message = words.replace("_", " ") + mark + nodes
-    code = "Resources" if message.startswith(_RESOURCES_DESCRIBED) else re.split("[,:]", reason or message)[0]
+    code = "Resources" if message.startswith(RESOURCES_DESCRIBED) else re.split("[,:]", reason or message)[0]
     return Notice(code, f"{message}: {dependency}" if dependency and code.startswith("Dependency") else message)
 
 
 def waits_for_capacity(reason: Notice | None) -> bool:
     """The set of reasons is open, and nearly all of them are holds and limits."""
-    return reason is None or reason.code in _FOR_CAPACITY or _RESERVED_FOR_ANOTHER in reason.message
+    return reason is None or reason.code in _FOR_CAPACITY or RESERVED_FOR_ANOTHER in reason.message
