@@ -71,6 +71,20 @@ def test_https_trusts_only_the_authority_that_is_named(tmp_path):
     assert seen[0].headers["X-SLURM-USER-TOKEN"] == "hunter2"
 
 
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_https_shows_a_client_certificate(tmp_path, in_one_file):
+    authority = Authority(tmp_path)
+    mine = authority.issue("u1")
+    (both := tmp_path / "both.pem").write_bytes(mine.certificate.read_bytes() + mine.key.read_bytes())
+    options = f"cert_file={both}" if in_one_file else f"cert_file={mine.certificate}&key_file={mine.key}"
+    with http_server(recorded_api(VERSIONS[0]), authority.server_context(ask_for_client_certificate=True)) as server:
+        address = f"slurm+https://{server}?ca_file={authority.certificate}"
+        assert read_one(address).status == "down"
+        assert read_one(f"{address}&{options}").status == "ok"
+        wrong = read_one(f"{address}&cert_file={mine.certificate}&key_file={authority.issue('u2').key}")
+    assert (wrong.error_code, "key" in wrong.error) == ("config", True)
+
+
 def test_a_token_file_with_more_lines_is_never_shown(cli, tmp_path):
     (tmp_path / "token").write_text("hunter2\nhunter3\n")
     with http_server(recorded_api(VERSIONS[0])) as server:

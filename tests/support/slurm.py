@@ -24,7 +24,7 @@ import pytest
 
 from tests.support.programs import require, running, wait_for
 
-INSTALL = "apt-get install slurmctld slurmd slurm-client slurmrestd slurm-wlm-jwt-plugin munge"
+INSTALL = "apt-get install slurmctld slurmd slurm-client slurmrestd slurm-wlm-jwt-plugin munge libnss-wrapper"
 
 _SMALL = "Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=64000"
 NODES = {
@@ -166,8 +166,7 @@ class Slurm:
 def slurm_cluster(*settings):
     """`settings` are further lines of slurm.conf."""
     munged, slurmctld, slurmd, _ = (require(name, INSTALL) for name in ("munged", "slurmctld", "slurmd", "sbatch"))
-    if not socket.gethostbyname(socket.gethostname()).startswith("127."):
-        pytest.skip("Slurm listens on the host name's address: map that name to 127.0.0.1 in /etc/hosts")
+    on_loopback = _on_loopback()
     with ExitStack() as stack:
         # Not pytest's folder: other users must reach munge's socket, whose path must be short too.
         folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
@@ -176,7 +175,7 @@ def slurm_cluster(*settings):
         _configure(slurm, settings)
 
         def start(name, *command):
-            return stack.enter_context(running(command, folder / f"{name}.log", env=slurm.env))
+            return stack.enter_context(running(command, folder / f"{name}.log", env=slurm.env | on_loopback))
 
         files = {"key-file": "key", "socket": "sock", "pid-file": "pid", "seed-file": "seed"}
         start("munged", munged, "--foreground", *(f"--{flag}={folder}/munge.{end}" for flag, end in files.items()))
@@ -197,6 +196,16 @@ def slurm_cluster(*settings):
         finally:
             if slurm.controller.poll() is None:
                 slurm.cancel_all()  # jobs outlive slurmd
+
+
+def _on_loopback():
+    """The daemons listen on every address or on the host name's, so they must take this host for localhost."""
+    with suppress(OSError):
+        if all(each.startswith("127.") for each in socket.gethostbyname_ex(socket.gethostname())[2]):
+            return {}
+    if not (library := _library("libnss_wrapper.so")):
+        pytest.skip(f"needs nss_wrapper, because the host name is not a loopback address: {INSTALL}")
+    return {"LD_PRELOAD": str(library), "NSS_WRAPPER_HOSTNAME": "localhost"}
 
 
 def _configure(slurm, settings):
@@ -235,7 +244,12 @@ def _free_ports(count):
 
 
 def _has_jwt_plugin():
-    return any(any(Path("/usr").glob(f"{place}/slurm*/auth_jwt.so")) for place in ("lib*", "lib/*", "local/lib"))
+    return bool(_library("slurm*/auth_jwt.so"))
+
+
+def _library(name):
+    found = (path for place in ("lib*", "lib/*", "local/lib") for path in Path("/usr").glob(f"{place}/{name}"))
+    return next(found, None)
 
 
 def _as(user):
