@@ -11,7 +11,7 @@ import clustertop
 from clustertop.analysis.fit.typed import parse_request
 from clustertop.answers import why
 from tests.support.control_plane import ApiError
-from tests.support.kube_objects import device, node, pod, quota, resource_slice, taint
+from tests.support.kube_objects import container, device, node, pod, quota, resource_slice, taint
 from tests.support.programs import wait_for
 
 GPU, NPU, PRODUCT = "nvidia.com/gpu", "huawei.com/Ascend910", "nvidia.com/gpu.product"
@@ -156,6 +156,23 @@ def test_the_scheduler_agrees_with_random_requests(kube, seed):
             tally[f"no, {min(stopped)}"] += 1
     print(dict(tally))
     assert 10 <= tally["yes, started"] <= REQUESTS - 10
+
+
+@pytest.mark.parametrize("scopes", [[], ["NotTerminating"]], ids=["plain", "scoped"])
+def test_a_quota_on_limits(kube, scopes):
+    kube.create(node("n"))
+    kube.namespace("capped")
+    used = {"limits.cpu": "1", "limits.memory": "0"}
+    kube.create(quota("capped", {"limits.cpu": "4", "limits.memory": "1Gi"}, used, scopes=scopes))
+    reports = clustertop.collect(kube.address)
+    exact, over = (clustertop.fit(reports, parse_request({"cpu": cpu, "queue": "capped"})) for cpu in ("3", "3001m"))
+
+    too_large = pod("over", namespace="capped", containers=[container(limits={"cpu": "3001m", "memory": "0"})])
+    assert submit(kube, [too_large]) == ["refused"]
+    assert submit(kube, manifests(exact.places[0].lines)) == ["n"]
+    # Whether a scope applies depends on more than a request says, so it is only named.
+    assert over.verdict == ("yes" if scopes else "no")
+    assert any("limits.cpu 1 of 4" in note.message for note in exact.notes)
 
 
 def test_devices_behind_dra_are_claimed(kube):

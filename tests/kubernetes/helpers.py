@@ -20,10 +20,14 @@ def lab_objects():
     return [item for path in sorted(LAB.iterdir()) for item in json.loads(path.read_text())["items"]]
 
 
-def snapshot_of(folder, *objects, **options):
+def report_of(folder, *objects, **options):
     path = folder / "objects.json"
     path.write_text(json.dumps(listed(*objects)))
-    return read_one(path, **options).snapshot
+    return read_one(path, **options)
+
+
+def snapshot_of(folder, *objects, **options):
+    return report_of(folder, *objects, **options).snapshot
 
 
 def status_reply(code, message="no"):

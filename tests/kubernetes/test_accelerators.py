@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from clustertop.answers import why
 from clustertop.model.units import GIB, MIB
-from tests.kubernetes.helpers import LAB, snapshot_of
+from tests.kubernetes.helpers import LAB, report_of, snapshot_of
 from tests.support.kube_objects import claim, device, node, pod, resource_slice, taint
 from tests.support.ledgers import by_id, by_name, figures, read_one
 
@@ -18,6 +19,7 @@ GPU, PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
         (GPU, {}, "gpu"),
         (GPU, {PRODUCT: "NVIDIA-A100-SXM4-80GB", f"{GPU}.replicas": "1"}, "gpu/a100-sxm4-80gb"),
         (GPU, {"cloud.google.com/gke-accelerator": "nvidia-tesla-t4"}, "gpu/t4"),
+        (GPU, {"eks.amazonaws.com/instance-gpu-name": "l40s"}, "gpu/l40s"),
         ("alpha.kubernetes.io/nvidia-gpu", {}, "gpu"),
         ("nvidia.com/mig-3g.40gb", {PRODUCT: "NVIDIA-A100"}, "gpu-mig/3g.40gb"),
         ("nvidia.com/mig-1g.5gb", {"nvidia.com/mig-1g.5gb.replicas": "2"}, "gpu-shared/1g.5gb"),
@@ -32,6 +34,10 @@ GPU, PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
         ("nvidia.com/gpu.shared", {PRODUCT: "Tesla-T4"}, "gpu-shared/t4"),
         ("amd.com/gpu", {"amd.com/gpu.product-name": "AMD_Instinct_MI300X_OAM"}, "gpu/mi300x-oam"),
         ("amd.com/gpu", {"beta.amd.com/gpu.product-name": "Instinct_MI210"}, "gpu/mi210"),
+        ("amd.com/gpu", {"amd.com/compute-memory-partition": "cpx_nps4"}, "gpu-mig/cpx-nps4"),
+        ("amd.com/gpu", {"amd.com/compute-memory-partition": "spx_nps1"}, "gpu"),
+        ("amd.com/cpx_nps4", {}, "gpu-mig/cpx-nps4"),
+        ("amd.com/spx_nps1", {"amd.com/gpu.product-name": "Instinct_MI300X"}, "gpu/mi300x"),
         ("gpu.intel.com/i915", {"gpu.intel.com/product": "Flex_170"}, "gpu/flex-170"),
         ("gpu.intel.com/xe", {}, "gpu"),
         ("gpu.intel.com/i915_monitoring", {}, "other/gpu.intel.com/i915_monitoring"),
@@ -133,7 +139,22 @@ def test_hami_slots_are_shares_and_a_full_card_has_none_free(tmp_path, register)
     ]
 
     (found,) = snapshot_of(tmp_path, host, pod("silent", "n", {GPU: "1"})).nodes
-    assert found.resources["other/nvidia.com/gpumem"].free is None
+    assert (found.resources["other/nvidia.com/gpumem"].free, found.resources["gpu-shared/t4"].free) == (None, None)
+
+
+def test_a_pod_that_sizes_its_share_waits_for_one_and_can_get_it(tmp_path):
+    hami = node("a", {GPU: "20"}, annotations={"hami.io/node-nvidia-register": json.dumps(CARDS)})
+    waiting = pod("p", requests={GPU: "1", "nvidia.com/gpumem-percentage": "50", "nvidia.com/priority": "1"})
+    report = report_of(tmp_path, hami, node("b", {GPU: "1"}), waiting)
+    assert report.snapshot.jobs[0].requested["gpu-shared"] == 1
+    assert why([report], "p").jobs[0].never is None
+
+
+@pytest.mark.parametrize(("offered", "codes"), [("2", []), ("3", []), ("8", ["more_gpus_than_cards"])])
+def test_time_slices_that_no_label_admits_to_raise_a_doubt(tmp_path, offered, codes):
+    host = node("n", {GPU: offered}, labels={"karpenter.k8s.aws/instance-gpu-count": "2"})
+    snapshot = snapshot_of(tmp_path, host, pod("p"), pod("q", namespace="other"))
+    assert [warning.code for warning in snapshot.warnings] == codes
 
 
 def test_volcano_memory_is_per_vgpu(tmp_path):
@@ -198,6 +219,32 @@ def test_an_extended_resource_served_by_dra_is_held_once(tmp_path):
         {"gpu": 1, "other/pods": 1},
         {"gpu/h100": 1, "other/pods": 1},
     )
+
+
+def test_the_zero_of_a_removed_plugin_holds_nothing_beside_dra(tmp_path):
+    cards = resource_slice("n", [device("a"), device("b")])
+    objects = cards, claim("c", on="n", devices=["a"], pods=["p"]), pod("p", "n", {GPU: "1"})
+    snapshot = snapshot_of(tmp_path, node("n", {GPU: "0"}), *objects)
+    assert {key: figures(total) for key, total in snapshot.totals.items() if "gpu" in key} == {"gpu/h100": (2, 1, 0, 1)}
+    assert snapshot.jobs[0].requested["gpu"] == 1
+
+
+def test_a_pod_can_wait_for_dra_devices_under_a_plugins_name(tmp_path):
+    cards = {"kind": "DeviceClass", "metadata": {"name": "gpu.nvidia.com"}, "spec": {"extendedResourceName": GPU}}
+    objects = node("n"), resource_slice("n", [device("a")]), claim("c"), pod("p", requests={GPU: "1"})
+    assert why([report_of(tmp_path, *objects)], "p").jobs[0].never
+    assert why([report_of(tmp_path, *objects, cards)], "p").jobs[0].nodes_with_room == ("n",)
+
+
+@pytest.mark.parametrize(("made", "free"), [("unsaved", None), (None, 1)])
+def test_a_running_pods_claim_that_is_not_listed_blanks_its_node(tmp_path, made, free):
+    """As when claims were saved without -A. A status that names no claim says that none was needed."""
+    status = {"resourceClaimStatuses": [{"name": "g", "resourceClaimName": made}]}
+    holder = pod("p", "n", resourceClaims=[{"name": "g"}], status=status)
+    cards = [resource_slice(name, [device("a")]) for name in "mn"]
+    snapshot = snapshot_of(tmp_path, node("m"), node("n"), *cards, claim("another"), holder)
+    assert [each.resources["gpu/h100"].free for each in snapshot.nodes] == [1, free]
+    assert ("dra_unavailable" in str(snapshot.warnings)) == (free is None)
 
 
 def test_a_claim_that_two_pods_wait_for_is_demand_once(tmp_path):

@@ -186,6 +186,40 @@ def test_a_manifest_that_the_server_has_not_seen_requests_its_limits(tmp_path):
     assert (job.requested["cpu"], job.requested["memory"], job.limits["cpu"]) == (1000, 1000, 2000)
 
 
+@pytest.mark.parametrize(
+    ("reason", "asked", "held"), [("Deferred", "6", 6000), ("Infeasible", "6", 4000), ("", "1", 4000)]
+)
+def test_a_pod_level_resize_holds_the_larger_size(tmp_path, reason, asked, held):
+    status = {
+        "conditions": [{"type": "PodResizePending", "reason": reason}],
+        "allocatedResources": {"cpu": "2"},
+        "resources": {"requests": {"cpu": "4"}},
+    }
+    resizing = pod("p", "n", resources={"requests": {"cpu": asked}}, status=status)
+    assert snapshot_of(tmp_path, node("n"), resizing).totals["cpu"].allocated == held
+
+
+def test_huge_pages_are_bytes(tmp_path):
+    (found,) = snapshot_of(tmp_path, node("n", {"hugepages-2Mi": "1Gi"})).nodes
+    assert (found.resource_info["other/hugepages-2Mi"].unit, found.resource_info["other/pods"].unit) == ("bytes", None)
+
+
+def test_a_quota_on_limits_bounds_requests_and_scopes_are_spelt_out(tmp_path):
+    hard = {"requests.cpu": "8", "limits.cpu": "10", "limits.ephemeral-storage": "1", "limits.nvidia.com/gpu": "1"}
+    low = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "NotIn", "values": ["high"]}]}
+    quotas = (
+        quota("default", hard, {"requests.cpu": "1", "limits.cpu": "9"}),
+        quota("default", {"limits.memory": "1Gi"}, {"limits.memory": "0"}, "low", scopeSelector=low),
+    )
+    (queue,) = snapshot_of(tmp_path, pod("p"), *quotas).queues
+    assert (queue.quota, queue.quota_used) == ({"cpu": 10_000}, {"cpu": 9000})
+    assert [note.message for note in queue.notes] == [
+        "quota quota, on pods' limits: limits.cpu 9 of 10",
+        "quota quota, on pods' limits: limits.ephemeral-storage ? of 1",
+        "quota low, only for pods of the scope PriorityClass NotIn high: limits.memory 0 of 1Gi",
+    ]
+
+
 def test_the_quota_with_least_room_decides_and_the_rest_are_notes(tmp_path):
     quotas = [
         quota(

@@ -31,6 +31,25 @@ def test_a_broken_list_is_not_an_empty_one(tmp_path, body):
     assert read_with_pods(tmp_path, body).jobs is None
 
 
+def field(number, *parts):
+    """A length-delimited field of under 128 bytes."""
+    tag, body = number << 3 | 2, b"".join(parts)
+    return bytes([tag] if tag < 128 else [tag & 127 | 128, tag >> 7]) + bytes([len(body)]) + body
+
+
+def test_a_pod_level_resize_which_only_newer_servers_report(tmp_path):
+    def cores(number, text):
+        return field(number, field(1, b"cpu"), field(2, field(1, text)))
+
+    def requested(allocated, actual):
+        spec, status = field(40, cores(2, b"1")), cores(19, allocated) + field(20, cores(2, actual))
+        item = field(2, field(1, field(1, b"p")), field(2, spec), field(3, status))
+        (job,) = read_with_pods(tmp_path, RECORDED[:4] + field(1, field(2, b"PodList")) + field(2, item)).jobs
+        return job.requested["cpu"]
+
+    assert (requested(b"2", b"1"), requested(b"1", b"3")) == (2000, 3000)
+
+
 def test_every_field_from_the_real_server(kube, monkeypatch):
     rng = random.Random(7)
     create_runtime_class(kube, "sandbox", OVERHEAD)

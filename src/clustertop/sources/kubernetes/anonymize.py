@@ -6,15 +6,16 @@ from collections.abc import Collection
 import msgspec
 from msgspec import json
 
+from clustertop.model.keys import is_accelerator
 from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split
 from clustertop.sources.anonymizing.rules import Derived, Entries, Fields, Rule, When
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.convert.accelerators import RULES
+from clustertop.sources.kubernetes.convert.accelerators import HARDWARE_LABELS, classify
+from clustertop.sources.kubernetes.convert.dra import MODEL_ATTRIBUTES
+from clustertop.sources.kubernetes.convert.shared_cards import HAMI_REGISTER
 
-_HARDWARE_LABELS = {label for rule in RULES for label in (*rule.labels, *rule.memory_labels)}
 _CARD_LABEL = re.compile(
     r"nvidia\.com/(gpu|mig-[0-9][0-9a-z.+]{0,20})(\.shared)?\.(count|family|memory|product|replicas|sharing-strategy)"
-    r"|cloud\.google\.com/gke-gpu-(partition-size|sharing-strategy)"
 )
 _COMMON_KEY = re.compile(
     r"(beta\.)?kubernetes\.io/(arch|hostname|os|role)|topology\.kubernetes\.io/(region|zone)|pod-template-hash"
@@ -24,9 +25,8 @@ _COMMON_KEY = re.compile(
 _KEY_FAMILY = re.compile(r"(node(?:-role)?\.kubernetes\.io/)(.*)", re.DOTALL)
 _MACHINE_KEY = re.compile(r"(beta\.)?kubernetes\.io/(arch|os|role)")
 
-_HAMI_REGISTER = "hami.io/node-nvidia-register"
 _HAMI_NUMBERS = "count", "devmem", "devcore", "health", "index"
-_DEVICE_FACTS = "productName", "model", "product", "tpuGen", "type", "profile"
+_DEVICE_FACTS = *MODEL_ATTRIBUTES, "type", "profile"
 _DEVICE_TEST = re.compile(r"""device\.driver\s*==\s*['"][^'"]+['"]|\.type\s*==\s*['"]mig['"]""")
 _CLASS_QUOTA = re.compile(r"(requests\.)?(.*)(\.deviceclass\.resource\.k8s\.io/devices)")
 _NODE_QUOTA = r"cpu|memory|ephemeral-storage|(count/)?pods|hugepages-.*|(requests|limits)\..*"
@@ -59,7 +59,7 @@ class Labels:
 
 
 def _is_hardware(key: str) -> bool:
-    return key in _HARDWARE_LABELS or bool(_CARD_LABEL.fullmatch(key))
+    return key in HARDWARE_LABELS or bool(_CARD_LABEL.fullmatch(key))
 
 
 def rules(names: Names, records: wire.Records) -> Fields:
@@ -77,7 +77,10 @@ def rules(names: Names, records: wire.Records) -> Fields:
         "claims": objects.claim(),
         "classes": {
             "metadata": objects.meta(objects.device_class),
-            "spec": {"selectors": {"cel": {"expression": lambda text: " && ".join(_DEVICE_TEST.findall(text))}}},
+            "spec": {
+                "selectors": {"cel": {"expression": lambda text: " && ".join(_DEVICE_TEST.findall(text))}},
+                "extended_resource_name": objects.accelerator,
+            },
         },
         "node_metrics": {"metadata": objects.meta(names.host), "usage": objects.amounts},
         "pod_metrics": {"metadata": objects.meta(names.job), "containers": {"usage": objects.amounts}},
@@ -113,8 +116,8 @@ class _Objects:
         names = self._names
         # Of HAMi's other annotations, only whether they are there counts.
         annotations = Entries(
-            lambda key: key if key == _HAMI_REGISTER or key.startswith("hami.io/node-register-") else None,
-            When(lambda entry: entry.key == _HAMI_REGISTER, self._hami_cards, names.text),
+            lambda key: key if key == HAMI_REGISTER or key.startswith("hami.io/node-register-") else None,
+            When(lambda entry: entry.key == HAMI_REGISTER, self._hami_cards, names.text),
         )
         return {
             "metadata": {**self.meta(names.host), "labels": self._labels.entries, "annotations": annotations},
@@ -177,13 +180,17 @@ class _Objects:
                 "container_statuses": container_status,
                 "init_container_statuses": container_status,
                 "resource_claim_statuses": claim,
+                "allocated_resources": self.amounts,
+                "resources": resources,
             },
         }
 
     def quota(self) -> Fields:
         names = self._names
         amounts = Entries(self._quota_name, names.figure)
-        selector: Fields = {"match_expressions": {"scope_name": names.keyword, "values": names.name}}
+        selector: Fields = {
+            "match_expressions": {"scope_name": names.keyword, "operator": names.keyword, "values": names.name}
+        }
         return {
             "metadata": self.meta(names.name),
             "spec": {"hard": amounts, "scopes": names.keyword, "scope_selector": selector},
@@ -226,6 +233,9 @@ class _Objects:
     def device_class(self, name: str) -> str:
         """Unless its selectors say what it stands for, its name is the resource's."""
         return self._names.name(name) if name in self._described_classes else hardware(name)
+
+    def accelerator(self, name: str) -> str:
+        return hardware(name) if is_accelerator(classify(name, {}, (), {}).key) else self._names.name(name)
 
     def _quota_name(self, name: str) -> str:
         if of_class := _CLASS_QUOTA.fullmatch(name):

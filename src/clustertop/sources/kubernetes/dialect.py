@@ -10,7 +10,7 @@ from clustertop.model.keys import class_of, is_accelerator, model_of
 from clustertop.model.request import Dialect, Placing, Request, Seat, Wait
 from clustertop.model.text import counted
 from clustertop.model.units import CORE, exact_size
-from clustertop.sources.kubernetes.convert.accelerators import PODS, RULES
+from clustertop.sources.kubernetes.convert.accelerators import MODEL_LABELS, NVIDIA_GPU, PODS
 from clustertop.sources.kubernetes.convert.dra import UNKNOWN_CLAIMS
 
 _NAMES = {"cpu": "cpu", "memory": "memory", "storage": "ephemeral-storage"}
@@ -22,7 +22,7 @@ _OPERATORS = {
     "greater": "Gt",
     "less": "Lt",
 }
-_MODEL_LABELS = tuple(dict.fromkeys(label for rule in RULES for label in rule.labels))
+_QUOTA_ENTRY = re.compile(r"(\S+) \S+ of \S+\Z")  # how a namespace's note ends: `limits.cpu 6 of 8`
 _PLAIN_TEXT = re.compile(
     r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z][a-z0-9./_-]*|[0-9]+(?:m|[KMGT]i)", re.I | re.A
 )
@@ -65,7 +65,12 @@ class Kubernetes(Dialect):
         return not restriction.key.startswith(("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"))
 
     def unchecked(self, request: Request) -> Sequence[Notice]:
-        return [Notice("admission", "what admission adds to a pod or refuses: default sizes, sidecars, policies")]
+        return [
+            Notice(
+                "admission",
+                "what admission adds to a pod or refuses: default sizes, sidecars, policies, add-ons' quotas",
+            )
+        ]
 
     def write(self, placing: Placing) -> Sequence[str]:
         seats = placing.seats
@@ -104,7 +109,7 @@ def _pod(placing: Placing, seats: Sequence[Seat], pinned: bool) -> Iterator[str]
     limits |= {name: str(count) for name, count in devices.items() if "/" in name}
     selector: dict[str, str] = {}
     if placing.picky and seat.devices:
-        label = next((label for label in _MODEL_LABELS if label in seat.node.labels), None)
+        label = next((label for label in MODEL_LABELS if label in seat.node.labels), None)
         values = {each.node.labels.get(label or "") for each in seats}
         if label and len(values) == 1 and not claims:
             selector[label] = seat.node.labels[label]
@@ -132,9 +137,9 @@ def _pod(placing: Placing, seats: Sequence[Seat], pinned: bool) -> Iterator[str]
 def _sizes(placing: Placing) -> tuple[dict[str, str], dict[str, str]]:
     """A quota refuses a pod that is silent on what it bounds, so those are spelt out."""
     queue = placing.queue
-    on_limits = " ".join(note.message for note in (queue.notes if queue else ()) if note.code == "limit_quota")
-    bounded = (queue and queue.quota) or ()
-    amounts = {key: 0 for key in ("cpu", "memory") if key in bounded or f"limits.{key}" in on_limits}
+    noted = {name for note in (queue.notes if queue else ()) for name in _QUOTA_ENTRY.findall(note.message)}
+    bounded = {*((queue and queue.quota) or ()), *(name.rpartition(".")[2] for name in noted)}
+    amounts = {key: 0 for key in ("cpu", "memory") if key in bounded}
     amounts |= {key: amount for key, amount in placing.request.resources.items() if amount}
     requests, limits = {}, {}
     for key, amount in amounts.items():
@@ -142,7 +147,7 @@ def _sizes(placing: Placing) -> tuple[dict[str, str], dict[str, str]]:
             requests[_NAMES[key]] = _quantity(key, amount)
         elif not is_accelerator(key) and key != PODS:
             limits[model_of(key) or key] = _quantity("memory" if "hugepages-" in key else key, amount)
-    if on_limits:
+    if any(name.startswith("limits.") for name in noted):
         limits |= requests
     return requests, limits
 
@@ -156,7 +161,7 @@ def _quantity(key: str, amount: int) -> str:
 
 def _usual_name(key: str) -> str:
     """For a snapshot that does not say."""
-    return f"nvidia.com/mig-{model_of(key)}" if class_of(key) == "gpu-mig" else "nvidia.com/gpu"
+    return f"nvidia.com/mig-{model_of(key)}" if class_of(key) == "gpu-mig" else NVIDIA_GPU
 
 
 def _device_class(driver: str, seat: Seat) -> str:

@@ -1,7 +1,7 @@
 """The request in a manifest: a Pod, or anything with pod templates inside, such as a Job or a PyTorchJob."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -11,12 +11,12 @@ from clustertop.model import NODE_NAME, ConfigError, Constraint, Notice
 from clustertop.model.keys import is_accelerator, key_order
 from clustertop.model.request import Request
 from clustertop.model.units import parse_count
-from clustertop.sources.decoding import json_documents
+from clustertop.sources.decoding import decode_json, json_documents, without_nulls
 from clustertop.sources.document import Document
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.convert import accounting, placement
-from clustertop.sources.kubernetes.convert.accelerators import classify
-from clustertop.sources.kubernetes.convert.dra import Dra
+from clustertop.sources.kubernetes.convert import placement, pod_sizes
+from clustertop.sources.kubernetes.convert.accelerators import HINTS, asked_key
+from clustertop.sources.kubernetes.convert.dra import Dra, asks_of
 from clustertop.sources.yaml_reader import MAX_DEPTH, read_yaml
 
 T = TypeVar("T")
@@ -30,7 +30,13 @@ _NOT_JUDGED = {
     "podAntiAffinity": "pod anti-affinity",
     "topologySpreadConstraints": "topology spread",
     "persistentVolumeClaim": "volumes",
+    "volumeClaimTemplate": "volumes",
     "hostPort": "host ports",
+    "hostNetwork": "host ports",
+    "resourceClaims": "claims, beyond their class and count",
+    "nvidia.com/gpumem": "share, which must fit on one card",
+    "nvidia.com/gpumem-percentage": "share, which must fit on one card",
+    "nvidia.com/gpucores": "share, which must fit on one card",
     "runtimeClassName": "runtime class, with its overhead",
     "schedulerName": "own scheduler",
     "schedulingGates": "scheduling gates",
@@ -44,117 +50,167 @@ class _Template(NamedTuple):
     namespace: str | None
 
 
+class _Ask(NamedTuple):
+    key: str
+    native_name: str
+    amount: int
+
+
 def recognises(document: Document) -> bool:
     return bool(re.search(r"""\bcontainers["']?\s*:""", document.text))
 
 
 def read(document: Document) -> Request:
     if document.is_json:
-        objects = [msgspec.json.decode(each) for each in json_documents(document.data, document.name)]
+        parts = json_documents(document.data, document.name)
+        objects = [decode_json(each, msgspec.json.Decoder(), document.name) for each in parts]
     else:
         objects = read_yaml(document.data, document.name)
     templates = [each for each in _templates(objects, 1, None, 0) if each.copies]
     if not 0 < len(templates) <= MAX_TEMPLATES:
         raise ConfigError(f"it has {len(templates)} pod templates to start; give a file with 1 to {MAX_TEMPLATES}")
     claims = _claims(objects, document)
-    requests = [_request(each, claims) for each in templates]
-    keys = sorted({key for each in requests for key in each.resources}, key=key_order)
-    largest = max(requests, key=lambda each: [each.resources.get(key, 0) for key in keys])
-    alike = [(each.resources, each.constraints) == (largest.resources, largest.constraints) for each in requests]
-    copies = sum(template.copies for template, same in zip(templates, alike, strict=True) if same)
-    rest = () if all(alike) else (Notice("other_parts", "the file's other pods: only its largest kind was judged"),)
-    request = replace(largest, nodes=copies, packed=copies > 1, unchecked=largest.unchecked + rest)
-    request.__post_init__()
+    return _hardest([(_request(each, claims), each.copies) for each in templates])
+
+
+def _hardest(kinds: Sequence[tuple[Request, int]]) -> Request:
+    """A request has one size, so of unlike pods one kind stands for all that need at least as much as it does.
+
+    That is the kind with most accelerators, and then the one that stands for most pods: workers, not their master.
+    """
+
+    def stands_for(request: Request) -> int:
+        return sum(copies for other, copies in kinds if _needs_no_less(other, request))
+
+    def rank(request: Request) -> list[int]:
+        sizes = [request.resources.get(key, 0) for key in keys]
+        return [*sizes[:1], stands_for(request), *sizes[1:]]
+
+    keys = sorted({key for each, _ in kinds for key in each.resources}, key=key_order)
+    chosen = max((each for each, _ in kinds), key=rank)
+    notes = [note for each, _ in kinds for note in each.unchecked]
+    if not all(_needs_no_less(each, chosen) and _needs_no_less(chosen, each) for each, _ in kinds):
+        notes.append(Notice("other_parts", "the file's other pods: it has several kinds, and one size was judged"))
+    copies = stands_for(chosen)
+    request = replace(chosen, nodes=copies, packed=copies > 1, unchecked=tuple(dict.fromkeys(notes)))
+    request.__post_init__()  # which `replace` does not call
     return request
+
+
+def _needs_no_less(one: Request, other: Request) -> bool:
+    same_nodes = (one.constraints, one.tolerations, one.queues) == (other.constraints, other.tolerations, other.queues)
+    return same_nodes and all(one.resources.get(key, 0) >= amount for key, amount in other.resources.items())
 
 
 def _templates(value: Any, copies: int, namespace: str | None, depth: int) -> Iterator[_Template]:
     if depth > MAX_DEPTH:
         raise ConfigError(f"it is nested over {MAX_DEPTH} deep; give a plain manifest")
-    if isinstance(value, dict):
-        if "containers" in value:
-            yield _Template(value, copies, namespace)
-            return
+    if isinstance(value, list):
+        for inner in value:
+            yield from _templates(inner, copies, namespace, depth + 1)
+    elif isinstance(value, dict) and "containers" in value:
+        yield _Template(value, copies, namespace)
+    elif isinstance(value, dict):
         if isinstance(metadata := value.get("metadata"), dict) and isinstance(metadata.get("namespace"), str):
             namespace = metadata["namespace"] or namespace
-        if (count := value.get("replicas", value.get("parallelism"))) is not None:
-            copies *= min(parse_count(str(each)) for each in (count, value.get("completions") or count))
-        value = [inner for name, inner in value.items() if name not in ("metadata", "status")]
-    for inner in value if isinstance(value, list) else ():
-        yield from _templates(inner, copies, namespace, depth + 1)
+        for name, inner in value.items():
+            if name not in ("metadata", "status") and isinstance(inner, dict | list):
+                yield from _templates(inner, copies * _copies(value, name), namespace, depth + 1)
 
 
-def _request(template: _Template, claims: Mapping[str, list[tuple[str, str, int]]]) -> Request:
-    spec = _typed(_without_nulls(template.spec), wire.PodSpec, "a pod's spec")
+def _copies(parent: dict[str, Any], child: str) -> int:
+    """How many of what is under one key of a workload run at once."""
+
+    def count(name: str, default: int = 1) -> int:
+        return default if parent.get(name) is None else parse_count(str(parent[name]))
+
+    if child == "workerTemplate":  # a LeaderWorkerSet's size includes its leader
+        return max(0, count("size") - bool(parent.get("leaderTemplate")))
+    at_once = count("replicas", count("parallelism"))
+    return min(at_once, count("completions", at_once)) * count("numOfHosts")  # the last is Ray's
+
+
+def _request(template: _Template, claims: Mapping[str, list[_Ask]]) -> Request:
+    spec = _typed(template.spec, wire.PodSpec, "a pod's spec")
+    _refuse_misplaced_amounts(template.spec)
     constraints = placement.constraints(spec)
     if spec.node_name:
         constraints = tuple((*choice, Constraint(NODE_NAME, "in", (spec.node_name,))) for choice in constraints or [()])
-    labels = placement.required_labels(constraints)
-    asked = []
-    for name, amount in accounting.pod_requests(wire.Pod(wire.PodMeta(""), spec)).items():
-        if amount is None:
-            raise ConfigError(f"the amount of {name} is not a Kubernetes quantity; write it like 2, 500m or 16Gi")
-        asked.append((classify(name, labels, (), {}).key, name, amount))
+    asks = list(_asks(spec, placement.required_labels(constraints)))
     words = set(_field_names(template.spec))
-    notes = [Notice("pod_rules", f"the pod's {what}") for name, what in _NOT_JUDGED.items() if name in words]
+    unjudged = [what for name, what in _NOT_JUDGED.items() if name in words]
     for claim in _typed(template.spec.get("resourceClaims") or [], list[dict[str, Any]], "a pod's spec"):
         name = str(claim.get("resourceClaimTemplateName") or claim.get("resourceClaimName"))
         if name not in claims:
             raise ConfigError(f"its devices are in the claim {name!r}; put that in the same file, or use --gpu instead")
-        asked += claims[name]
-        notes.append(Notice("pod_rules", "the device selectors in the pod's claims"))
+        asks += claims[name]
     resources: dict[str, int] = {}
-    for key, _, amount in asked:
-        resources[key] = resources.get(key, 0) + amount
+    for ask in sorted(asks, key=lambda each: key_order(each.key)):
+        resources[ask.key] = resources.get(ask.key, 0) + ask.amount
     return Request(
         resources=resources,
-        native_names={key: name for key, name, _ in asked if is_accelerator(key)},
+        native_names={ask.key: ask.native_name for ask in asks if is_accelerator(ask.key)},
         queues=(template.namespace,) if template.namespace else (),
         constraints=constraints,
         tolerations=placement.tolerations(spec),
         time_limit_seconds=spec.active_deadline_seconds,
-        unchecked=tuple(notes),
+        unchecked=tuple(Notice("pod_rules", f"the pod's {what}") for what in dict.fromkeys(unjudged)),
     )
 
 
-def _claims(objects: list[Any], document: Document) -> dict[str, list[tuple[str, str, int]]]:
-    """By name, what each claim or claim template asks for: (key, driver, count)."""
+def _asks(spec: wire.PodSpec, labels: Mapping[str, str]) -> Iterator[_Ask]:
+    sizes = pod_sizes.pod_requests(wire.Pod(wire.PodMeta(""), spec))
+    for name, amount in sizes.items():
+        if amount is None:
+            raise ConfigError(f"the amount of {name} is not a Kubernetes quantity; write it like 2, 500m or 16Gi")
+        if (key := asked_key(name, labels, sizes, {})) not in HINTS:
+            yield _Ask(key, name, amount)
+
+
+def _refuse_misplaced_amounts(spec: dict[str, Any]) -> None:
+    """One wrong indent would otherwise make a pod that asks for nothing, and fits everywhere."""
+    for part in (spec, *(spec["containers"] or ()), *(spec.get("initContainers") or ())):
+        stray = [name for name in part.get("resources") or () if name not in ("requests", "limits", "claims")]
+        if stray := stray + [name for name in part if name in ("requests", "limits", "resource")]:
+            raise ConfigError(f"{stray[0]!r} is out of place; put amounts under resources.requests or resources.limits")
+
+
+def _claims(objects: list[Any], document: Document) -> dict[str, list[_Ask]]:
+    """By name, what each claim or claim template asks for. One that takes all of a node's devices needs one."""
     dra = Dra(wire.Records(observed_at=document.modified_at))
     found = {}
-    for each in objects:
-        if isinstance(each, dict) and each.get("kind") in ("ResourceClaim", "ResourceClaimTemplate"):
+    for each in _unlisted(objects):
+        if each.get("kind") in ("ResourceClaim", "ResourceClaimTemplate"):
             spec = each.get("spec")
             inner = spec.get("spec", spec) if isinstance(spec, dict) else spec
             claim = _typed({"metadata": each.get("metadata"), "spec": inner}, wire.ResourceClaim, "a claim")
-            asks = [one.exactly or next(iter(one.first_available), one) for one in claim.spec.devices.requests]
             found[claim.metadata.name] = [
-                (dra.class_key(ask.device_class_name), ask.device_class_name.replace("mig.", "gpu.", 1), ask.count)
-                for ask in asks
+                _Ask(dra.class_key(name), name.replace("mig.", "gpu.", 1), 1 if count is None else count)
+                for name, count in asks_of(claim)
             ]
     return found
 
 
+def _unlisted(objects: list[Any]) -> Iterator[dict[str, Any]]:
+    """Each document, or the items of one that is a list."""
+    for each in objects:
+        items = each.get("items", [each]) if isinstance(each, dict) else each
+        yield from (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+
+
 def _typed(value: Any, shape: type[T], what: str) -> T:
-    try:
-        return msgspec.convert(value, shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise ConfigError(f"{what} is not of the expected form ({error}); correct it") from None
-
-
-def _without_nulls(value: Any, depth: int = 0) -> Any:
     """Kubernetes reads `tolerations:` with nothing after it as absent."""
-    if isinstance(value, dict) and depth < MAX_DEPTH:
-        return {name: _without_nulls(inner, depth + 1) for name, inner in value.items() if inner is not None}
-    if isinstance(value, list) and depth < MAX_DEPTH:
-        return [_without_nulls(inner, depth + 1) for inner in value]
-    return value
+    try:
+        return msgspec.convert(without_nulls(value), shape, strict=False)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ConfigError(f"{what} is not of the expected form ({error}); correct it") from None
 
 
 def _field_names(spec: dict[str, Any]) -> Iterator[str]:
     stack: list[Any] = [spec]
     while stack:
         if isinstance(value := stack.pop(), dict):
-            yield from (name for name, inner in value.items() if inner and inner != "default-scheduler")
+            yield from (name for name, inner in value.items() if inner and inner not in ("default-scheduler", "false"))
             stack += value.values()
         elif isinstance(value, list):
             stack += value

@@ -8,7 +8,7 @@ from clustertop.model.text import natural_key, some_of
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert import namespaces
 from clustertop.sources.kubernetes.convert.dra import Dra
-from clustertop.sources.kubernetes.convert.nodes import convert_node, hosts_of, unreadable_node
+from clustertop.sources.kubernetes.convert.nodes import NodeConverter, hosts_of, unreadable_node
 from clustertop.sources.kubernetes.convert.pods import PodConverter, unreadable_job
 
 _HOLD_CAPACITY = "Node", "ResourceSlice"
@@ -22,15 +22,9 @@ def convert(records: wire.Records) -> Snapshot:
 
     in_doubt = {each.node for each in bad_pods}
     saw_all_pods = records.has_all("Pod") and None not in in_doubt
-    usage = {each.metadata.name: each.usage for each in records.node_metrics or ()}
+    converter = NodeConverter(records, dra)
     nodes = [
-        convert_node(
-            host,
-            pods.tenants.get(name, []) if saw_all_pods and name not in in_doubt else None,
-            dra,
-            usage.get(name, {}),
-            records.context,
-        )
+        converter.node(host, pods.tenants.get(name, []) if saw_all_pods and name not in in_doubt else None)
         for name, host in hosts.items()
     ] + [unreadable_node(each) for each in records.unreadable if each.kind == "Node"]
     nodes.sort(key=lambda node: natural_key(node.name))
@@ -40,7 +34,13 @@ def convert(records: wire.Records) -> Snapshot:
         version=records.version,
         observed_at=records.observed_at,
         viewer=Viewer(queue=records.namespace) if records.namespace else None,
-        warnings=(*records.notices, *_unreadable(records), *_doubts(records, nodes, pods), *dra.warnings),
+        warnings=(
+            *records.notices,
+            *_unreadable(records),
+            *_doubts(records, nodes, pods),
+            *converter.warnings(),
+            *dra.warnings,
+        ),
         totals=totals_of(nodes),
         nodes=None if records.nodes is None else tuple(nodes),
         jobs=None if records.pods is None else tuple(jobs),
@@ -67,9 +67,6 @@ def _doubts(records: wire.Records, nodes: Sequence[Node], pods: PodConverter) ->
     ]
     if bad := bad_nodes + pods.bad_quantities:
         yield Notice("unreadable_record", f"not a valid quantity in {some_of(bad, 10)}, so that figure is unknown")
-    if records.has_all("Pod") and (mixed := [node.name for node in nodes if _only_cards_unknown(node)]):
-        message = f"it is unknown how much of the cards on {some_of(mixed)} is taken, because shares do not say"
-        yield Notice("shares_unplaced", message)
     if records.has_all("Node"):
         listed = {node.name for node in nodes}
         strays = [
@@ -77,13 +74,3 @@ def _doubts(records: wire.Records, nodes: Sequence[Node], pods: PodConverter) ->
         ]
         if strays:
             yield Notice("job_on_unknown_node", f"in no total, because the node is not listed: {some_of(strays)}")
-
-
-def _only_cards_unknown(node: Node) -> bool:
-    """As opposed to all that a pod holds, or to DRA devices, which have their own warnings."""
-    unknown = {key for key, ledger in node.resources.items() if ledger.allocated is None}
-    return (
-        bool(unknown)
-        and not unknown & {"cpu", "memory", "storage"}
-        and not any(each.name for each in node.devices or ())
-    )

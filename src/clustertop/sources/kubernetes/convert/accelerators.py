@@ -7,10 +7,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from clustertop.model import ResourceInfo
-from clustertop.model.keys import device_key, is_held_whole, other_key
+from clustertop.model.keys import device_key, is_held_whole, model_of, other_key
 from clustertop.model.units import GIB, MIB
+from clustertop.sources.kubernetes.convert.quantity import amount
 
+NVIDIA_GPU = "nvidia.com/gpu"
 PODS = other_key("pods")
+HINTS = frozenset({other_key("nvidia.com/gpumem-percentage"), other_key("nvidia.com/priority")})
+"""Pods write these as resources for HAMi's scheduler to read, but no node offers them."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,16 @@ _NVIDIA = (
     "aliyun.accelerator/nvidia_name",
     "k8s.amazonaws.com/accelerator",
     "karpenter.k8s.aws/instance-gpu-name",
+    "eks.amazonaws.com/instance-gpu-name",
 )
 _NVIDIA_MEMORY = ("nvidia.com/gpu.memory", "aliyun.accelerator/nvidia_mem")
 _AMD = ("amd.com/gpu.product-name", "beta.amd.com/gpu.product-name")
+_AMD_MEMORY = ("amd.com/gpu.vram", "beta.amd.com/gpu.vram")
+_AMD_PARTITION = ("amd.com/compute-memory-partition", "amd.com/gpu.compute-memory-partition")
 _INSTANCE = ("node.kubernetes.io/instance-type",)
+_GKE_PARTITION, _GKE_SHARING = "cloud.google.com/gke-gpu-partition-size", "cloud.google.com/gke-gpu-sharing-strategy"
+_CARD_COUNT = ("nvidia.com/gpu.count", "karpenter.k8s.aws/instance-gpu-count", "eks.amazonaws.com/instance-gpu-count")
+_HAMI_SIZES = frozenset({"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores"})
 
 # The first match wins. A name without a rule is shown as `other/<name>`.
 RULES = (
@@ -49,7 +59,8 @@ RULES = (
     Rule(r"nvidia\.com/gpu\.shared", "gpu-shared", _NVIDIA),
     Rule(r"nvidia\.com/mig-(?P<model>.+)\.shared", "gpu-shared"),
     Rule(r"nvidia\.com/mig-(?P<model>.+)", "gpu-mig", memory_labels=("{name}.memory",)),
-    Rule(r"amd\.com/gpu", "gpu", _AMD, ("amd.com/gpu.vram", "beta.amd.com/gpu.vram")),
+    Rule(r"amd\.com/(gpu|spx_nps[0-9])", "gpu", _AMD, _AMD_MEMORY),
+    Rule(r"amd\.com/(?P<model>[cdqt]px_nps[0-9])", "gpu-mig"),
     Rule(r"gpu\.intel\.com/(i915|xe)", "gpu", ("gpu.intel.com/product",)),
     Rule(r"gpu\.intel\.com/.*", incidental=True),
     Rule(r"habana\.ai/(?P<model>gaudi)", "npu"),
@@ -65,6 +76,11 @@ RULES = (
     Rule(r"aliyun\.com/gpu-count|cambricon\.com/real-mlu-counts", incidental=True),
     Rule(r"volcano\.sh/vgpu-number", "gpu-shared", _NVIDIA),
 )
+MODEL_LABELS = tuple(dict.fromkeys(label for rule in RULES for label in rule.labels))
+HARDWARE_LABELS = frozenset(
+    (*MODEL_LABELS, *_NVIDIA_MEMORY, *_AMD_MEMORY, *_AMD_PARTITION, *_CARD_COUNT, _GKE_PARTITION, _GKE_SHARING)
+)
+"""The labels that are read here, apart from those which NVIDIA names after a resource."""
 _NO_RULE = Rule("")
 _NEURON_CHIPS = {
     "inf1": "inferentia",
@@ -87,7 +103,9 @@ def classify(name: str, labels: Mapping[str, str], siblings: Collection[str], co
     if rule.labels is _INSTANCE:
         product = _NEURON_CHIPS.get((product or "").partition(".")[0])
     kind = "other" if rule.unless in siblings else rule.kind
-    if rule.labels is _NVIDIA or kind == "gpu-mig":
+    if rule.labels is _AMD and not (partition := _first(_AMD_PARTITION, labels, name) or "spx").startswith("spx"):
+        kind, product = "gpu-mig", partition
+    elif rule.labels is _NVIDIA or kind == "gpu-mig":
         kind, product = _nvidia_mode(name, kind, product, labels, siblings)
     key = configured.get(name) or (other_key(name) if kind == "other" else device_key(kind, product))
     info = ResourceInfo(
@@ -95,8 +113,21 @@ def classify(name: str, labels: Mapping[str, str], siblings: Collection[str], co
         device_memory=_memory(_first(rule.memory_labels, labels, name)) if is_held_whole(key) else None,
         incidental=name not in configured and (rule.incidental or rule.unless in siblings),
         per_job=1 if key == PODS else 0,
+        unit="bytes" if key.startswith(other_key("hugepages-")) else None,
     )
     return Offer(key, info)
+
+
+def asked_key(name: str, labels: Mapping[str, str], beside: Collection[str], configured: Mapping[str, str]) -> str:
+    """What a pod means by a name, going by the labels that it insists on and the names that it asks for `beside` it."""
+    key = classify(name, labels, (), configured).key
+    is_share = name == NVIDIA_GPU and name not in configured and not _HAMI_SIZES.isdisjoint(beside)
+    return device_key("gpu-shared", model_of(key)) if is_share else key
+
+
+def labelled_cards(labels: Mapping[str, str]) -> int | None:
+    """How many cards a node is said to have, whatever its device plugin offers."""
+    return amount(NVIDIA_GPU, _first(_CARD_COUNT, labels, NVIDIA_GPU))
 
 
 @lru_cache(maxsize=1024)
@@ -114,14 +145,14 @@ def _nvidia_mode(
     card, _, profile = (product or "").removesuffix("-SHARED").partition("-MIG-")
     if kind == "other":
         return kind, product
-    if kind == "gpu" and (profile := profile or labels.get("cloud.google.com/gke-gpu-partition-size", "")):
+    if kind == "gpu" and (profile := profile or labels.get(_GKE_PARTITION, "")):
         kind = "gpu-mig"
     replicas = labels.get(f"{name}.replicas", "")
     if replicas.isdecimal():
         shared = replicas.lstrip("0") not in ("", "1")
     else:
-        shared = name == "nvidia.com/gpu" and labels.get("nvidia.com/gpu.sharing-strategy", "none") != "none"
-    shared = shared or (product or "").endswith("-SHARED") or "cloud.google.com/gke-gpu-sharing-strategy" in labels
+        shared = name == NVIDIA_GPU and labels.get("nvidia.com/gpu.sharing-strategy", "none") != "none"
+    shared = shared or (product or "").endswith("-SHARED") or _GKE_SHARING in labels
     # Where the shares have a name of their own, what is left under the plain name is whole.
     return "gpu-shared" if shared and f"{name}.shared" not in siblings else kind, profile or card
 

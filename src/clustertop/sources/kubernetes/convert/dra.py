@@ -19,7 +19,7 @@ UNKNOWN_CLAIMS = other_key("resourceclaims")
 _CLASS_BY_FIRST_WORD = {"gpu": "gpu", "mig": "gpu-mig", "tpu": "tpu", "mlu": "mlu"} | dict.fromkeys(
     ("npu", "gaudi", "neuron", "ascend"), "npu"
 )
-_MODEL_ATTRIBUTES = "productName", "model", "product", "tpuGen"
+MODEL_ATTRIBUTES = "productName", "model", "product", "tpuGen"
 _INCIDENTAL_DRIVERS = re.compile(r"compute-domain\..*|.*\bnet(work)?\b.*")
 _DRIVER_TEST = re.compile(r"""device\.driver\s*==\s*['"]([^'"]+)""")
 _MIG_TEST = re.compile(r"""\.type\s*==\s*['"]mig['"]""")
@@ -61,6 +61,9 @@ class Dra:
                 for pod in pods:
                     self._by_pod[pod][device_id] = None
         self._counted: set[tuple[str, str]] = set()
+        self._with_unlisted_claims: set[str] = set()
+        self.extended_names = {each.spec.extended_resource_name for each in self._classes.values()}
+        """Pods may ask for DRA devices under these names, as they would a device plugin."""
 
     def concerns(self, pod_id: str, pod: wire.Pod) -> bool:
         return bool(pod.spec.resource_claims) or pod_id in self._by_pod
@@ -70,7 +73,10 @@ class Dra:
         claims = list(self._claims_of(pod))
         devices = {*self._by_pod.get(pod_id, ()), *(each for claim in claims if claim for each in _results(claim))}
         held = Counter(self._keys.get(device) or self._key(device[0]) for device in devices)
-        return {**held, UNKNOWN_CLAIMS: claims.count(None)} if None in claims else dict(held)
+        if None in claims:
+            self._with_unlisted_claims.add(pod.spec.node_name)
+            held[UNKNOWN_CLAIMS] = claims.count(None)
+        return dict(held)
 
     def wanted_by(self, pod: wire.Pod) -> Amounts:
         """For a waiting pod. A claim that several wait for is the first one's demand, so that sums stay right."""
@@ -78,16 +84,12 @@ class Dra:
         for claim in self._claims_of(pod):
             if claim is None:
                 add_amounts(wanted, {UNKNOWN_CLAIMS: 1})
-            elif (
-                not claim.status.allocation
-                and (name := (pod.metadata.namespace, claim.metadata.name)) not in self._counted
-            ):
+                continue
+            name = pod.metadata.namespace, claim.metadata.name
+            if not claim.status.allocation and name not in self._counted:
                 self._counted.add(name)
-                for request in claim.spec.devices.requests:
-                    ask = request.exactly or next(iter(request.first_available), request)
-                    if not ask.admin_access:
-                        count = ask.count if ask.allocation_mode == "ExactCount" else None
-                        add_amounts(wanted, {self.class_key(ask.device_class_name): count})
+                for device_class, count in asks_of(claim):
+                    add_amounts(wanted, {self.class_key(device_class): count})
         return wanted
 
     def class_key(self, name: str) -> str:
@@ -97,10 +99,14 @@ class Dra:
         return "gpu-mig" if _MIG_TEST.search(tests) else self._key(driver[1] if driver else name)
 
     def settle(self, node: str, accounts: Accounts) -> list[Device]:
-        """Adds a node's DRA devices to its accounts."""
+        """Adds a node's DRA devices to its accounts. Its pods must have been through `held_by`."""
         offered = self._by_node.get(node)
         if not offered:
             return []
+        knows_use = self._knows_use and node not in self._with_unlisted_claims
+        if self._knows_use and not knows_use:
+            message = f"a pod on {node} holds a claim that is not listed, so the use of the node's devices is unknown"
+            self.warnings.append(Notice("dra_unavailable", message))
         cut = {card for device in offered if device.id in self._holders for card in device.cards}
         found: Accounts = {}
         devices = []
@@ -114,8 +120,8 @@ class Dra:
             account = found.setdefault(device.key, Account(info))
             account.total = (account.total or 0) + 1
             account.allocatable = (account.allocatable or 0) + (device.healthy or taken)
-            account.allocated = (account.allocated or 0) + taken if self._knows_use else None
-            state: DeviceState = "unavailable" if not device.healthy else "free" if self._knows_use else "unknown"
+            account.allocated = (account.allocated or 0) + taken if knows_use else None
+            state: DeviceState = "unavailable" if not device.healthy else "free" if knows_use else "unknown"
             devices.append(
                 Device(
                     key=device.key,
@@ -123,7 +129,7 @@ class Dra:
                     index=device.index,
                     name=device.id[2],
                     uuid=device.uuid,
-                    job_ids=tuple(self._holders.get(device.id, ())) if self._knows_use or taken else None,
+                    job_ids=tuple(self._holders.get(device.id, ())) if knows_use or taken else None,
                     memory=device.memory,
                 )
             )
@@ -193,12 +199,21 @@ class Dra:
             return device_key("gpu-mig", attributes.get("profile"))
         if attributes.get("type") == "vfio":  # the same card again, for virtual machines
             return other_key(f"{driver}/vfio")
-        return device_key(kind, next((attributes[name] for name in _MODEL_ATTRIBUTES if name in attributes), None))
+        return device_key(kind, next((attributes[name] for name in MODEL_ATTRIBUTES if name in attributes), None))
 
     def _claims_of(self, pod: wire.Pod) -> Iterator[wire.ResourceClaim | None]:
+        """`None` for one that is not listed or not yet made. A status without a name means that none is needed."""
         generated = {each.name: each.resource_claim_name for each in pod.status.resource_claim_statuses}
-        names = [each.resource_claim_name or generated.get(each.name) or "" for each in pod.spec.resource_claims]
-        return (self._claims.get((pod.metadata.namespace, name)) for name in names)
+        names = [each.resource_claim_name or generated.get(each.name, "") for each in pod.spec.resource_claims]
+        return (self._claims.get((pod.metadata.namespace, name)) for name in names if name is not None)
+
+
+def asks_of(claim: wire.ResourceClaim) -> Iterator[tuple[str, int | None]]:
+    """Each device class that it would take from, and how many: `None` for all that a node has."""
+    for request in claim.spec.devices.requests:
+        ask = request.exactly or next(iter(request.first_available), request)
+        if not ask.admin_access:
+            yield ask.device_class_name, ask.count if ask.allocation_mode == "ExactCount" else None
 
 
 def _results(claim: wire.ResourceClaim) -> Iterable[DeviceId]:

@@ -12,6 +12,9 @@ from clustertop.sources.kubernetes.convert.quantity import amount
 
 _STATES: dict[str, QueueState] = {"Active": "open", "Terminating": "closed"}
 _PLAIN = "cpu", "memory", "ephemeral-storage", "pods"
+# Kubernetes ignores a quota on any other limit. Under the first two a pod must set that limit, to its request at
+# least, so they bound requests as well.
+_LIMITS = {"limits.cpu": "cpu", "limits.memory": "memory", "limits.ephemeral-storage": None}
 _DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
 
 
@@ -55,26 +58,31 @@ def _tightest(
     found: defaultdict[str, list[tuple[int | None, int | None]]] = defaultdict(list)
     notes = []
     for quota in quotas:
-        spec, label = quota.spec, f"quota {quota.metadata.name}"
-        selected = spec.scope_selector.match_expressions if spec.scope_selector else ()
-        scopes = [*spec.scopes, *(" ".join([each.scope_name, *each.values]) for each in selected)]
-        for name, hard in spec.hard.items():
+        label, scopes = f"quota {quota.metadata.name}", _scopes(quota.spec)
+        for name, hard in quota.spec.hard.items():
             used, native = quota.status.used.get(name), _requested_name(name)
             words = f"{name} {'?' if used is None else used} of {hard}"
-            if scopes and (native or name.startswith("limits.")):
-                notes.append(Notice("scoped_quota", f"{label}, for {', '.join(scopes)} pods: {words}"))
-            elif name.startswith("limits."):
-                notes.append(Notice("limit_quota", f"{label}: {words}"))
-            elif native:
-                is_class = native.endswith(_DEVICE_CLASS)
-                key = (
-                    dra.class_key(native.removesuffix(_DEVICE_CLASS))
-                    if is_class
-                    else classify(native, {}, (), configured).key
-                )
-                found[key].append((amount(native, hard), amount(native, used)))
+            if scopes and (native or name in _LIMITS):
+                notes.append(Notice("scoped_quota", f"{label}, only for pods of the scope {scopes}: {words}"))
+                continue
+            if name in _LIMITS:
+                notes.append(Notice("limit_quota", f"{label}, on pods' limits: {words}"))
+            if native:
+                found[_key(native, configured, dra)].append((amount(native, hard), amount(native, used)))
     chosen = {key: min(pairs, key=lambda pair: (pair[0] or 0) - (pair[1] or 0)) for key, pairs in found.items()}
     return {key: pair[0] for key, pair in chosen.items()}, {key: pair[1] for key, pair in chosen.items()}, notes
+
+
+def _scopes(spec: wire.QuotaSpec) -> str:
+    tests = spec.scope_selector.match_expressions if spec.scope_selector else ()
+    words = [" ".join(filter(None, [each.scope_name, each.operator, ",".join(each.values)])) for each in tests]
+    return " and ".join([*spec.scopes, *words])
+
+
+def _key(native: str, configured: Mapping[str, str], dra: Dra) -> str:
+    if native.endswith(_DEVICE_CLASS):
+        return dra.class_key(native.removesuffix(_DEVICE_CLASS))
+    return classify(native, {}, (), configured).key
 
 
 def _requested_name(name: str) -> str | None:
@@ -83,4 +91,4 @@ def _requested_name(name: str) -> str | None:
         return name
     if name.startswith("requests.") and name != "requests.storage":
         return name.removeprefix("requests.")
-    return "pods" if name == "count/pods" else None
+    return "pods" if name == "count/pods" else _LIMITS.get(name)

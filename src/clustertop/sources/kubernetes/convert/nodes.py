@@ -2,18 +2,19 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from clustertop.model import USABLE_STATES, Ledger, Node, NodeState, Notice, Restriction, add_amounts, known_sum
+from clustertop.model import USABLE_STATES, Device, Ledger, Node, NodeState, Notice, Restriction, add_amounts, known_sum
 from clustertop.model.keys import class_of
+from clustertop.model.text import natural_key, some_of
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert import shared_cards
-from clustertop.sources.kubernetes.convert.accelerators import Offer, classify
+from clustertop.sources.kubernetes.convert.accelerators import NVIDIA_GPU, Offer, classify, labelled_cards
 from clustertop.sources.kubernetes.convert.accounts import Account, Accounts, Tenant
 from clustertop.sources.kubernetes.convert.dra import Dra
 from clustertop.sources.kubernetes.convert.quantity import amount
@@ -21,10 +22,8 @@ from clustertop.sources.kubernetes.convert.quantity import amount
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 _CORDON = "node.kubernetes.io/unschedulable"
 _DOWN_TAINTS = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "node.kubernetes.io/out-of-service"
-
-
 _FAULT_TAINTS = re.compile(r"node\.kubernetes\.io/.*|ToBeDeletedByClusterAutoscaler|karpenter\.sh/disrupt(ed|ion)")
-_GPU, _GPU_COUNT = "nvidia.com/gpu", "nvidia.com/gpu.count"
+_NO_CARDS = "cpu", "memory", "storage"
 
 
 @dataclass(frozen=True)
@@ -54,54 +53,88 @@ def hosts_of(records: wire.Records) -> dict[str, Host]:
     return hosts
 
 
-def convert_node(
-    host: Host, tenants: Sequence[Tenant] | None, dra: Dra, usage: wire.ResourceList, context: str | None
-) -> Node:
-    """`tenants` is `None` if we may not have seen every pod on it."""
-    meta = host.node.metadata
-    taints = [taint for taint in host.node.spec.taints if taint.effect != "PreferNoSchedule"]
-    standing = _standing(host.node, taints)
-    usable = standing.state in USABLE_STATES
-    accounts = _accounts(host, tenants)
-    devices = shared_cards.settle(host.node, accounts, tenants) + dra.settle(meta.name, accounts)
-    _note_vanished_cards(meta.labels, accounts)
-    # Plugins leave a 0 behind for what a node does not have.
-    accounts = {
-        key: each
-        for key, each in accounts.items()
-        if each.total != 0 or each.allocated or each.info.expected or key in ("cpu", "memory")
-    }
-    if not usable:
-        devices = [replace(each, state="unavailable") if each.state == "free" else each for each in devices]
-    ledgers = {
-        key: Ledger.of(
-            total=account.total,
-            allocatable=account.allocatable,
-            allocated=account.allocated,
-            blocked=account.blocked,
-            usable=usable,
-            restricted=bool(taints) and any(taint.key != account.info.native_name for taint in taints),
-            used=amount(key, usage.get(key)),
+class NodeConverter:
+    def __init__(self, records: wire.Records, dra: Dra) -> None:
+        self._unplaced: list[str] = []
+        self._inflated: list[str] = []
+        self._dra = dra
+        self._usage = {each.metadata.name: each.usage for each in records.node_metrics or ()}
+        self._kubectl = ["kubectl", "--context", records.context] if records.context else ["kubectl"]
+
+    def node(self, host: Host, tenants: Sequence[Tenant] | None) -> Node:
+        """`tenants` is `None` if we may not have seen every pod on it."""
+        meta = host.node.metadata
+        taints = [taint for taint in host.node.spec.taints if taint.effect != "PreferNoSchedule"]
+        standing = _standing(host.node, taints)
+        usable = standing.state in USABLE_STATES
+        accounts, devices = self._settled(host, tenants)
+        if not usable:
+            devices = [replace(each, state="unavailable") if each.state == "free" else each for each in devices]
+        usage = self._usage.get(meta.name, {})
+        ledgers = {
+            key: Ledger.of(
+                total=account.total,
+                allocatable=account.allocatable,
+                allocated=account.allocated,
+                blocked=account.blocked,
+                usable=usable,
+                restricted=bool(taints) and any(taint.key != account.info.native_name for taint in taints),
+                used=amount(key, usage.get(key)),
+            )
+            for key, account in accounts.items()
+        }
+        return Node(
+            name=meta.name,
+            address=next((each.address for each in host.node.status.addresses if each.type == "InternalIP"), None),
+            roles=_roles(meta.labels),
+            state=standing.state,
+            native_state=_native_state(host.node),
+            reason=standing.reason,
+            since=standing.since,
+            labels=meta.labels,
+            restrictions=tuple(_restriction(taint) for taint in taints),
+            resources=ledgers,
+            resource_info={key: account.info for key, account in accounts.items()},
+            devices=tuple(devices) or None,
+            check_command=shlex.join([*self._kubectl, "describe", "node", meta.name]),
         )
-        for key, account in accounts.items()
-    }
-    return Node(
-        name=meta.name,
-        address=next((each.address for each in host.node.status.addresses if each.type == "InternalIP"), None),
-        roles=_roles(meta.labels),
-        state=standing.state,
-        native_state=_native_state(host.node),
-        reason=standing.reason,
-        since=standing.since,
-        labels=meta.labels,
-        restrictions=tuple(_restriction(taint) for taint in taints),
-        resources=ledgers,
-        resource_info={key: account.info for key, account in accounts.items()},
-        devices=tuple(devices) or None,
-        check_command=shlex.join(
-            ["kubectl", *(["--context", context] if context else []), "describe", "node", meta.name]
-        ),
-    )
+
+    def warnings(self) -> Iterator[Notice]:
+        """About the nodes so far."""
+        if self._unplaced:
+            names = some_of(sorted(self._unplaced, key=natural_key))
+            message = f"it is unknown how much of the cards on {names} is taken, because shares do not say"
+            yield Notice("shares_unplaced", message)
+        if self._inflated:
+            names = some_of(sorted(self._inflated, key=natural_key))
+            message = f"on {names} there are more GPUs than the labels count cards, so they may be time slices"
+            yield Notice("more_gpus_than_cards", message)
+
+    def _settled(self, host: Host, tenants: Sequence[Tenant] | None) -> tuple[Accounts, list[Device]]:
+        meta, accounts = host.node.metadata, _accounts(host, tenants)
+        devices = shared_cards.settle(host.node, accounts, tenants)
+        if tenants and any(each.allocated is None and key not in _NO_CARDS for key, each in accounts.items()):
+            self._unplaced.append(meta.name)
+        devices += self._dra.settle(meta.name, accounts)
+        self._compare_with_label(meta, accounts)
+        # Plugins leave a 0 behind for what a node does not have.
+        return {
+            key: each
+            for key, each in accounts.items()
+            if each.total != 0 or each.allocated or each.info.expected or key in ("cpu", "memory")
+        }, devices
+
+    def _compare_with_label(self, meta: wire.NodeMeta, accounts: Accounts) -> None:
+        """Capacity is only what the device plugin says, while a label counts the cards that are built in."""
+        offered = {key: each for key, each in accounts.items() if key.startswith("gpu") or "gpu-mem" in key}
+        wholes = (each for key, each in offered.items() if class_of(key) == "gpu")
+        whole = next((each for each in wholes if each.info.native_name == NVIDIA_GPU), None)
+        if whole is None or whole.total is None or not (cards := labelled_cards(meta.labels)):
+            return
+        if whole.total > cards and whole.total % cards == 0:
+            self._inflated.append(meta.name)
+        elif whole.total < cards and all(each is whole or not each.total for each in offered.values()):
+            whole.info = replace(whole.info, expected=cards)
 
 
 def unreadable_node(record: wire.Unreadable) -> Node:
@@ -124,23 +157,6 @@ def _accounts(host: Host, tenants: Sequence[Tenant] | None) -> Accounts:
         else:
             accounts[key] = Account(info, total, offered, None if tenants is None else held.get(key, 0))
     return accounts
-
-
-def _note_vanished_cards(labels: Mapping[str, str], accounts: Accounts) -> None:
-    """When the device plugin dies or loses a card, capacity falls too, and only the label still has the count."""
-    offered = [each for key, each in accounts.items() if key.startswith("gpu") or "gpu-mem" in key]
-    whole = next(
-        (each for key, each in accounts.items() if class_of(key) == "gpu" and each.info.native_name == _GPU), None
-    )
-    count = amount(_GPU, labels.get(_GPU_COUNT))
-    if (
-        whole
-        and count
-        and whole.total is not None
-        and count > whole.total
-        and all(each is whole or not each.total for each in offered)
-    ):
-        whole.info = replace(whole.info, expected=count)
 
 
 def _ready(node: wire.Node) -> wire.NodeCondition | None:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from clustertop.model import Allocation, Amounts, Chunk, Constraint, Job, JobState, Notice, Toleration, add_amounts
 from clustertop.model.keys import class_of, is_accelerator
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.convert import accounting, placement, shared_cards
-from clustertop.sources.kubernetes.convert.accelerators import PODS, classify
+from clustertop.sources.kubernetes.convert import placement, pod_sizes, shared_cards
+from clustertop.sources.kubernetes.convert.accelerators import HINTS, PODS, asked_key
 from clustertop.sources.kubernetes.convert.accounts import Tenant
 from clustertop.sources.kubernetes.convert.dra import Dra
 from clustertop.sources.kubernetes.convert.nodes import Host
-from clustertop.sources.kubernetes.convert.quantity import nanos, rounded
+from clustertop.sources.kubernetes.convert.quantity import amount, nanos, rounded
 
 _NO_LABELS: Mapping[str, str] = {}
 
@@ -27,8 +27,8 @@ class _Amounts(NamedTuple):
 
 @dataclass(slots=True)
 class _Template:
-    requests: accounting.Sizes
-    limits: accounting.Sizes
+    requests: pod_sizes.Sizes
+    limits: pod_sizes.Sizes
     constraints: tuple[tuple[Constraint, ...], ...]
     tolerations: tuple[Toleration, ...]
     unreadable: list[str]
@@ -54,20 +54,19 @@ class PodConverter:
         host = self._hosts.get(spec.node_name)
         requested, limits, holds, chunks = self._amounts(template, host)
         state = _state(pod)
-        allocations: tuple[Allocation, ...] = ()
-        if state == "running":
-            if host:
-                holds = shared_cards.true_holding(pod, host.node, template.requests, holds)
-            self.tenants[spec.node_name].append(Tenant(pod_id, pod, holds))
+        if state == "running" and host:
+            holds = shared_cards.true_holding(pod, host.node, template.requests, holds)
+        with_devices = holds
         if state != "finished" and self._dra.concerns(pod_id, pod):
             devices = self._dra.held_by(pod_id, pod) if state == "running" else self._dra.wanted_by(pod)
-            wanted = {class_of(key) for key in devices if is_accelerator(key)}
-            # A DRA driver can stand in for a device plugin, whose resource name then only leads to the claim.
-            served = wanted - {class_of(offer.key) for offer in host.offers.values()} if host else set()
+            served = _served_by_dra(devices, host)
             requested, limits = _with_devices(requested, devices, served), _with_devices(limits, devices, served)
-            holds, chunks = _with_devices(holds, devices, served, keep_model=True), (Chunk(1, requested),)
+            holds, chunks = _with_devices(holds, {}, served), (Chunk(1, _without_hints(requested)),)
+            with_devices = _with_devices(holds, devices, served, keep_model=True)
+        allocations: tuple[Allocation, ...] = ()
         if state == "running":
-            allocations = (Allocation(spec.node_name, holds),)
+            self.tenants[spec.node_name].append(Tenant(pod_id, pod, holds))
+            allocations = (Allocation(spec.node_name, with_devices),)
         if template.unreadable and state != "finished":
             self.bad_quantities.append(f"{pod_id} ({', '.join(template.unreadable)})")
         group_kind, group = _owner(meta) if meta.owner_references else (None, None)
@@ -106,14 +105,16 @@ class PodConverter:
             id(spec.tolerations),
             id(status.container_statuses),
             id(status.init_container_statuses),
-            bool(status.conditions) and accounting.resize_is_infeasible(pod),
+            id(status.resources),
+            id(status.allocated_resources),
+            bool(status.conditions) and pod_sizes.resize_is_infeasible(pod),
         )
         if (template := self._templates.get(identity)) is None:
-            requests = accounting.pod_requests(pod)
+            requests = pod_sizes.pod_requests(pod)
             waits = (each.state and each.state.waiting for each in status.container_statuses)
             template = self._templates[identity] = _Template(
                 requests,
-                accounting.pod_limits(pod),
+                pod_sizes.pod_limits(pod),
                 placement.constraints(spec),
                 placement.tolerations(spec),
                 unreadable=[name for name, size in requests.items() if size is None],
@@ -121,33 +122,35 @@ class PodConverter:
             )
         return template
 
-    def _classes_of(self, name: str) -> set[str]:
-        """What the cluster's nodes mean by a name."""
-        return {class_of(offers[name].key) for offers in self._kinds_of_node if name in offers}
-
     def _amounts(self, template: _Template, host: Host | None) -> _Amounts:
         offers = host.offers if host else None
         if (amounts := template.by_offers.get(id(offers))) is None:
             labels = placement.required_labels(template.constraints)
-            asked, given = {}, {}
-            for name in {**template.requests, **template.limits}:
-                asked[name] = given[name] = classify(name, labels, (), self._configured).key
-                if (
-                    offers is None
-                    and len(classes := self._classes_of(name)) == 1
-                    and classes.isdisjoint({class_of(asked[name]), "other"})
-                ):
-                    given[name] = classes.pop()
-                elif offers and name in offers:
-                    given[name] = offers[name].key
-                if class_of(asked[name]) != class_of(given[name]):  # a "GPU" that is handed out as a share
-                    asked[name] = class_of(given[name]) if is_accelerator(given[name]) else given[name]
+            names = {**template.requests, **template.limits}
+            asked = {name: asked_key(name, labels, names, self._configured) for name in names}
+            given = {name: self._given_key(name, key, host) for name, key in asked.items()}
+            for name, key in given.items():
+                if class_of(asked[name]) != class_of(key):  # a "GPU" that is handed out as a share
+                    asked[name] = class_of(key) if is_accelerator(key) else key
             requested = _rekeyed(template.requests, asked) | {PODS: 1}
             holds = _rekeyed(template.requests, given) | {PODS: 1}
-            names = {} if host else {key: name for name, key in asked.items() if is_accelerator(key)}
-            amounts = _Amounts(requested, _rekeyed(template.limits, asked), holds, (Chunk(1, requested, names),))
+            chunk = Chunk(1, _without_hints(requested), {} if host else self._native_names(asked))
+            amounts = _Amounts(requested, _rekeyed(template.limits, asked), holds, (chunk,))
             template.by_offers[id(offers)] = amounts
         return amounts
+
+    def _given_key(self, name: str, asked: str, host: Host | None) -> str:
+        """What its node means by a name. For a pod without one, what all the nodes that offer it agree on."""
+        if host:
+            return host.offers[name].key if name in host.offers else asked
+        classes = {class_of(offers[name].key) for offers in self._kinds_of_node if name in offers}
+        return classes.pop() if len(classes) == 1 and classes.isdisjoint({class_of(asked), "other"}) else asked
+
+    def _native_names(self, asked: Mapping[str, str]) -> Mapping[str, str]:
+        """Only a node that offers these very names will do, unless a DRA driver answers to them too."""
+        return {
+            key: name for name, key in asked.items() if is_accelerator(key) and name not in self._dra.extended_names
+        }
 
 
 def unreadable_job(record: wire.Unreadable, hosts: Mapping[str, Host]) -> Job:
@@ -198,15 +201,28 @@ def _owner(meta: wire.PodMeta) -> tuple[str | None, str | None]:
     return owner.kind, f"{meta.namespace}/{owner.name}"
 
 
-def _rekeyed(sizes: accounting.Sizes, keys: Mapping[str, str]) -> dict[str, int | None]:
+def _rekeyed(sizes: pod_sizes.Sizes, keys: Mapping[str, str]) -> dict[str, int | None]:
     amounts: dict[str, int | None] = {}
     for name, size in sizes.items():
         add_amounts(amounts, {keys[name]: size})
     return amounts
 
 
+def _without_hints(requested: Amounts) -> Amounts:
+    return requested if HINTS.isdisjoint(requested) else {key: requested[key] for key in requested if key not in HINTS}
+
+
+def _served_by_dra(devices: Amounts, host: Host | None) -> set[str]:
+    """A DRA driver can stand in for a device plugin, whose resource name then only leads to the claim."""
+    if host is None:
+        return set()
+    capacity = host.node.status.capacity  # a plugin that was removed leaves a 0 behind
+    plugins = {class_of(offer.key) for name, offer in host.offers.items() if amount(name, capacity.get(name)) != 0}
+    return {class_of(key) for key in devices if is_accelerator(key)} - plugins
+
+
 def _with_devices(amounts: Amounts, devices: Amounts, served: set[str], keep_model: bool = False) -> Amounts:
-    merged = {key: amount for key, amount in amounts.items() if class_of(key) not in served}
+    merged = {key: size for key, size in amounts.items() if class_of(key) not in served}
     for key, count in devices.items():
         add_amounts(merged, {class_of(key) if is_accelerator(key) and not keep_model else key: count})
     return merged

@@ -12,18 +12,15 @@ from clustertop.model import Amounts, Device, DeviceState, ResourceInfo, known_s
 from clustertop.model.keys import class_of, device_key, model_of, other_key
 from clustertop.model.units import MIB
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.convert.accelerators import Offer
+from clustertop.sources.kubernetes.convert.accelerators import NVIDIA_GPU, Offer
 from clustertop.sources.kubernetes.convert.accounts import Account, Accounts, Tenant
 from clustertop.sources.kubernetes.convert.quantity import amount
 
-_HAMI_REGISTER = "hami.io/node-nvidia-register"
-_HAMI_SLOTS = "nvidia.com/gpu"
+HAMI_REGISTER = "hami.io/node-nvidia-register"
 _HAMI_MEMORY, _HAMI_CORES = other_key("nvidia.com/gpumem"), other_key("nvidia.com/gpucores")
 _ALIYUN_MEMORY, _ALIYUN_CARDS = other_key("aliyun.com/gpu-mem"), other_key("aliyun.com/gpu-count")
 _NEURON_CORES, _NEURON_DEVICES = other_key("aws.amazon.com/neuroncore"), other_key("aws.amazon.com/neurondevice")
 _VOLCANO_SLOTS, _VOLCANO_MEMORY = "volcano.sh/vgpu-number", other_key("volcano.sh/vgpu-memory")
-
-
 _ALIYUN_WHOLE = other_key("aliyun.com/gpu")
 # Pieces that are cut from the node's whole cards on demand, without a word on which.
 _CUT_FROM = {
@@ -37,8 +34,8 @@ class _Card(Struct):
     id: str
     count: int
     devmem: int
-    devcore: int
     type: str
+    devcore: int = 0
     health: bool = False
     index: int | None = None
 
@@ -56,15 +53,15 @@ def inflated(node: wire.Node, offers: Mapping[str, Offer]) -> Iterator[tuple[str
     for name, (key, _) in offers.items():
         if class_of(key) == "npu" and f"hami.io/node-register-{name.partition('/')[2]}" in node.metadata.annotations:
             yield name, Offer(device_key("npu-shared", model_of(key)), ResourceInfo(native_name=name))
-    if _HAMI_SLOTS in offers and _under_hami(node):
+    if NVIDIA_GPU in offers and _under_hami(node):
         keys = {device_key("gpu-shared", card.type) for card in _hami_cards(node)}
         key = keys.pop() if len(keys) == 1 else "gpu-shared"
-        yield _HAMI_SLOTS, Offer(key, ResourceInfo(native_name=_HAMI_SLOTS))
+        yield NVIDIA_GPU, Offer(key, ResourceInfo(native_name=NVIDIA_GPU))
 
 
 def true_holding(pod: wire.Pod, node: wire.Node, asked: Mapping[str, int | None], holds: Amounts) -> Amounts:
     """A share that names no memory gets a site's default, usually the whole card."""
-    if _HAMI_SLOTS in asked and _under_hami(node):
+    if NVIDIA_GPU in asked and _under_hami(node):
         shares = list(_hami_shares(pod))
         memory, cores = _added(shares) if shares else (None, None)
         return {**holds, _HAMI_MEMORY: memory, _HAMI_CORES: cores}
@@ -97,13 +94,13 @@ def _settle_two_ways(accounts: Accounts) -> None:
 
 def _under_hami(node: wire.Node) -> bool:
     """The annotation outlives HAMi. If the node advertises one unit a card, NVIDIA's own plugin has taken over."""
-    if _HAMI_REGISTER not in node.metadata.annotations:
+    if HAMI_REGISTER not in node.metadata.annotations:
         return False
-    return amount(_HAMI_SLOTS, node.status.capacity.get(_HAMI_SLOTS)) != len(_hami_cards(node))
+    return amount(NVIDIA_GPU, node.status.capacity.get(NVIDIA_GPU)) != len(_hami_cards(node))
 
 
 def _hami_cards(node: wire.Node) -> list[_Card]:
-    text = node.metadata.annotations[_HAMI_REGISTER].strip()
+    text = node.metadata.annotations[HAMI_REGISTER].strip()
     try:
         if text.startswith("["):
             return json.decode(text, type=list[_Card])
@@ -129,7 +126,7 @@ def _added(shares: Sequence[_Share]) -> tuple[int, int]:
 
 def _settle_hami(node: wire.Node, accounts: Accounts, tenants: Sequence[Tenant] | None) -> list[Device]:
     cards = _hami_cards(node)
-    slots = next((account for account in accounts.values() if account.info.native_name == _HAMI_SLOTS), None)
+    slots = next((account for account in accounts.values() if account.info.native_name == NVIDIA_GPU), None)
     if not cards or slots is None:
         return []
     shares: defaultdict[str, list[tuple[str, _Share]]] = defaultdict(list)
@@ -163,7 +160,7 @@ def _settle_hami(node: wire.Node, accounts: Accounts, tenants: Sequence[Tenant] 
                 memory=card.devmem * MIB,
             )
         )
-    slots.blocked = blocked
+    slots.blocked = blocked if known else None  # a pod that does not name its card may have filled it
     return devices
 
 

@@ -188,6 +188,8 @@ class PodStatus(Native):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resource_claim_statuses: tuple[PodClaim, ...] = ()
+    allocated_resources: ResourceList | None = None
+    resources: Resources | None = None
 
 
 class Pod(Native):
@@ -213,6 +215,7 @@ class Namespace(Native):
 
 class Scope(Native):
     scope_name: str
+    operator: str = ""
     values: tuple[str, ...] = ()
 
 
@@ -340,6 +343,7 @@ class ResourceClaim(Native):
 
 class ClassSpec(Native):
     selectors: tuple[Selector, ...] = ()
+    extended_resource_name: str = ""
 
 
 class DeviceClass(Native):

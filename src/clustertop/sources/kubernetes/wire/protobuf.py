@@ -76,6 +76,8 @@ _STATUS = {
     "containerStatuses": (8, _Many(_CONTAINER_STATUS)),
     "initContainerStatuses": (10, _Many(_CONTAINER_STATUS)),
     "resourceClaimStatuses": (15, _Many({"name": (1, _TEXT), "resourceClaimName": (2, _TEXT)})),
+    "allocatedResources": (19, _map(_QUANTITY)),
+    "resources": (20, _RESOURCES),
 }
 _POD = {"metadata": (1, _META), "spec": (2, _SPEC), "status": (3, _STATUS)}
 

@@ -42,6 +42,9 @@ class PodTrimmer:
         if status.container_statuses or status.init_container_statuses:
             states = status.container_statuses, status.init_container_statuses
             status.container_statuses, status.init_container_statuses = self._shared("states", states)
+        if status.resources or status.allocated_resources:
+            held = status.resources, status.allocated_resources
+            status.resources, status.allocated_resources = self._shared("held", held)
 
     def _shared(self, name: str, parts: tuple[Any, ...]) -> Any:
         return self._seen.setdefault((name, self._encode(parts)), parts)

@@ -27,17 +27,25 @@ def pod_requests(pod: wire.Pod) -> Sizes:
     statuses = {each.name: each for each in (*pod.status.container_statuses, *pod.status.init_container_statuses)}
     infeasible = resize_is_infeasible(pod)
 
+    def held(asked: Sizes, status: wire.ContainerStatus | wire.PodStatus | None) -> Sizes:
+        """While a resize is under way, the larger size is held."""
+        if not (status and status.resources):
+            return asked
+        actual = _merge(max, _parse(status.resources.requests), _parse(status.allocated_resources))
+        return actual if infeasible else _merge(max, asked, actual)
+
     def requests(container: wire.Container, resizable: bool) -> Sizes:
         resources = container.resources or _NONE
         # The server fills in a missing request from the limit; a manifest that it has not seen needs the same.
-        sizes = _parse({**(resources.limits or {}), **(resources.requests or {})})
-        status = statuses.get(container.name) if resizable else None
-        if status and status.resources:  # while a resize is under way, the larger size is held
-            actual = _merge(max, _parse(status.resources.requests), _parse(status.allocated_resources))
-            sizes = actual if infeasible else _merge(max, sizes, actual)
-        return _per_device(sizes)
+        asked = _parse({**(resources.limits or {}), **(resources.requests or {})})
+        return _per_device(held(asked, statuses.get(container.name) if resizable else None))
 
-    sizes = _over_containers(pod.spec, requests) | _pod_level((pod.spec.resources or _NONE).requests)
+    sizes = _over_containers(pod.spec, requests)
+    if pod.spec.resources:
+        # A pod-level limit fills in likewise, but only for what no container asks for.
+        from_limits = {name: size for name, size in _parse(pod.spec.resources.limits).items() if name not in sizes}
+        asked = _pod_level(from_limits | _parse(pod.spec.resources.requests))
+        sizes = sizes | asked | {name: size for name, size in held(asked, pod.status).items() if name in asked}
     return _rounded(_merge(add, sizes, _parse(pod.spec.overhead)))
 
 
@@ -47,7 +55,7 @@ def pod_limits(pod: wire.Pod) -> Sizes:
     def limits(container: wire.Container, resizable: bool) -> Sizes:
         return _per_device(_parse((container.resources or _NONE).limits))
 
-    sizes = _over_containers(pod.spec, limits) | _pod_level((pod.spec.resources or _NONE).limits)
+    sizes = _over_containers(pod.spec, limits) | _pod_level(_parse((pod.spec.resources or _NONE).limits))
     overhead = {name: size for name, size in _parse(pod.spec.overhead).items() if sizes.get(name)}
     return _rounded(_merge(add, sizes, overhead))
 
@@ -67,8 +75,7 @@ def _over_containers(spec: wire.PodSpec, size_of: Callable[[wire.Container, bool
     return _merge(max, steady, peak)
 
 
-def _pod_level(resources: wire.ResourceList | None) -> Sizes:
-    sizes = _parse(resources)
+def _pod_level(sizes: Sizes) -> Sizes:
     return {name: sizes[name] for name in sizes if name in ("cpu", "memory") or name.startswith("hugepages-")}
 
 
