@@ -69,7 +69,7 @@ def _words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def key_order(key: str) -> tuple[int, tuple[str | int, ...]]:
+def key_order(key: str) -> tuple[int, str]:
     """Accelerators first, because they are what people look for."""
     kind = class_of(key)
     return CLASSES.index(kind) if kind in CLASSES else len(CLASSES), natural_key(key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -49,11 +50,11 @@ class JobRow(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[JobRow]:
-    for job in sorted(
-        select_jobs(snapshot, filters), key=lambda job: (JOB_STATES.index(job.state), natural_key(job.id))
-    ):
+    jobs = sorted(select_jobs(snapshot, filters), key=lambda job: natural_key(job.id))
+    jobs.sort(key=lambda job: JOB_STATES.index(job.state))
+    for job in jobs:
         size = holding(job)
-        devices = None if size is None else {key: size[key] for key in size if is_accelerator(key)}
+        devices, gpu = (None, None) if size is None else _devices(tuple(size.items()))
         waits = job.state in WAITING_STATES
         yield JobRow(
             cluster=cluster,
@@ -71,7 +72,7 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[JobRow
             count=job.count,
             cpu=None if size is None else size.get("cpu", 0),
             memory=None if size is None else size.get("memory", 0),
-            gpu=class_amount(devices, "gpu"),
+            gpu=gpu,
             accelerators=devices,
             nodes=None if job.allocations is None else tuple([each.node for each in job.allocations]),
             requested=job.requested,
@@ -84,6 +85,13 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[JobRow
             time_limit_seconds=job.time_limit_seconds,
             labels=job.labels,
         )
+
+
+@lru_cache(maxsize=4096)
+def _devices(amounts: tuple[tuple[str, int | None], ...]) -> tuple[Amounts, int | None]:
+    """The accelerators among these, and how many are whole GPUs. Alike jobs share the answer."""
+    devices = {key: amount for key, amount in amounts if is_accelerator(key)}
+    return devices, class_amount(devices, "gpu")
 
 
 def _names_add_to_ids(rows: Sequence[JobRow]) -> bool:
