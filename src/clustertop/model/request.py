@@ -1,6 +1,6 @@
 """What somebody wants to run, and the dialect in which each scheduler is asked for it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from clustertop.model.keys import is_key
 from clustertop.model.node import Node, Restriction
 from clustertop.model.notice import Notice
 from clustertop.model.queue import Queue
+from clustertop.model.report import Snapshot
 
 MAX_AMOUNT = 2**63 - 1
 MAX_NODES = 1_000_000
@@ -154,6 +155,14 @@ class Dialect:
     def refusals(self, queue: Queue, request: Request) -> Iterable[Notice]:
         """Those of the queue's notes that rule the request out."""
         return ()
+
+    def checks(self, note: Notice, request: Request) -> bool:
+        """Whether `refusals` and `terms` leave nothing of this note of a queue unchecked."""
+        return False
+
+    def terms(self, queue: Queue, request: Request, snapshot: Snapshot) -> Callable[[Node], Request] | None:
+        """What the queue makes of the request on each node, if it changes it. Alike nodes get the same object."""
+        return None
 
     def write(self, placing: Placing) -> Sequence[str]:
         """The lines to paste."""

@@ -56,11 +56,11 @@ def _teams(survey: Survey, fitting: dict[str, _Candidate]) -> Iterator[tuple[Doo
     tasks = survey.request.nodes
     if tasks == 1:
         for each in fitting.values():
-            yield survey.doors_to[each.seat.node.queues, each.seat.restrictions][0], [each]
+            yield survey.best_door[each.seat.node.name], [each]
         return
     seen = set()
     for door, nodes in survey.open_pools():
-        pool = [fitting[each.node.name] for each in nodes if not each.obstacles]
+        pool = [_Candidate(each, *fitting[each.node.name][1:]) for each in nodes if not each.obstacles]
         pool.sort(key=lambda each: (-each.judged.tasks, each.leftovers))
         kinds: defaultdict[object, list[_Candidate]] = defaultdict(list)
         for each in pool:

@@ -14,6 +14,34 @@ from clustertop.model.request import Dialect, Request
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
+class _Terms:
+    """Some queues change a request, as an exclusive partition does, so a node is judged again behind their doors."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        request: Request,
+        dialect: Dialect,
+        doors: Sequence[Door],
+        queues: Sequence[str | None],
+    ) -> None:
+        self._request, self._dialect, self._queues = request, dialect, queues
+        self._rules = {
+            door: rule
+            for door in doors
+            if door.queue and not door.refusals and (rule := dialect.terms(door.queue, request, snapshot))
+        }
+        self.any = bool(self._rules)
+        self._judges: dict[int, Judge] = {}  # by the identity of the changed request, which each keeps alive
+
+    def behind(self, door: Door, judged: Judged) -> Judged:
+        if door not in self._rules or (changed := self._rules[door](judged.node)) is self._request:
+            return judged
+        if id(changed) not in self._judges:
+            self._judges[id(changed)] = Judge(changed, self._dialect, self._queues)
+        return self._judges[id(changed)](judged.node)
+
+
 class Survey:
     def __init__(
         self, snapshot: Snapshot, request: Request, dialect: Dialect, doors: Sequence[Door], submitted: bool = False
@@ -24,28 +52,36 @@ class Survey:
         self.nodes = [self.judge(node) for node in snapshot.nodes or ()]
         self.pools: defaultdict[tuple[Door, tuple[Restriction, ...]], list[Judged]] = defaultdict(list)
         """The nodes that one job can span: those behind one door, and inside the same reservation."""
-        self.doors_to: dict[tuple[tuple[str, ...], tuple[Restriction, ...]], list[Door]] = {}
-        """By a node's queues and the restrictions passed there."""
+        self.best_door: dict[str, Door] = {}
+        """For each node that some door leads to."""
+        doors_to: dict[tuple[tuple[str, ...], tuple[Restriction, ...]], list[Door]] = {}
+        terms = _Terms(snapshot, request, dialect, () if submitted else doors, open_queues)
         named = f"{dialect.queue_word} {' or '.join(request.queues)}" if request.queues else f"any {dialect.queue_word}"
         outside = Obstacle("other_queue", lasting=True, detail=f"not in {named}")
-        for judged in self.nodes:
+        for index, judged in enumerate(self.nodes):
             names, passed = judged.node.queues, judged.passed
-            if (leading := self.doors_to.get((names, passed))) is None:
-                leading = self.doors_to[names, passed] = [
+            if (leading := doors_to.get((names, passed))) is None:
+                leading = doors_to[names, passed] = [
                     door
                     for door in doors
                     if door.leads_to(names) and all(dialect.admits(door.name, each) for each in passed)
                 ]
             if not leading:
                 judged.obstacles.insert(0, outside)
-            elif leading[0].refusals:  # open doors come first, so all are shut
+                continue
+            if leading[0].refusals:  # open doors come first, so all are shut
                 door = min(leading, key=lambda each: (each.shut_for_good, len(each.refusals)))
                 judged.obstacles += [
                     Obstacle("queue", door.shut_for_good, detail=each.message) for each in door.refusals
                 ]
             confining = tuple(each for each in judged.passed if each.kind in dialect.confining_kinds)
+            best = leading[0]
             for door in leading:
-                self.pools[door, confining].append(judged)
+                behind = terms.behind(door, judged)
+                self.pools[door, confining].append(behind)
+                if door is best or (terms.any and not door.refusals and _rank(behind) < _rank(self.nodes[index])):
+                    best, self.nodes[index] = door, behind
+            self.best_door[judged.node.name] = best
         if submitted and any(confining for _, confining in self.pools):  # it was submitted to a reservation
             for judged in self.nodes:
                 if judged.node.usable and dialect.confining_kinds.isdisjoint(each.kind for each in judged.passed):
@@ -100,6 +136,10 @@ class Survey:
             if 0 < missing <= len(freed) and freed[missing - 1] < _LAST_DATE:
                 enough.append(max(now, freed[missing - 1]))
         return datetime.fromtimestamp(min(enough), UTC) if enough else None
+
+
+def _rank(judged: Judged) -> tuple[bool, bool, bool]:
+    return bool(judged.obstacles), not judged.might_fit, not judged.could_ever_fit
 
 
 def _not_ruled_out(judged: Judged) -> bool:
