@@ -30,6 +30,9 @@ class SavedModule(Protocol):
 
     def read(self, documents: Sequence[Document]) -> Records: ...
 
+    def note_skipped(self, records: Records, skipped: Sequence[Document]) -> None:
+        """Needed only if a list can be spread over files, so that a file which failed to save leaves a gap in it."""
+
 
 @dataclass(frozen=True)
 class Kind:

@@ -26,7 +26,10 @@ def read(documents: Sequence[Document], name: str) -> Records:
     if len(kinds) > 1:
         mix = " and ".join(f"{kind.folder} ({by_kind[kind][0].name})" for kind in kinds)
         raise SourceError("unreadable", f"{name} mixes the output of {mix}; keep one cluster in a folder")
-    records = kinds[0].saved_output.read(by_kind[kinds[0]])
+    reader = kinds[0].saved_output
+    records = reader.read(by_kind[kinds[0]])
+    if strangers and hasattr(reader, "note_skipped"):
+        reader.note_skipped(records, strangers)
     records.notices += [Notice("file_skipped", message) for message in _skipped(strangers)]
     return records
 
