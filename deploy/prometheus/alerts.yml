@@ -30,7 +30,7 @@ groups:
           summary: "The figures of {{ $labels.cluster }} are over 15 minutes old; check the hub or file that they come from."
 
       - alert: ClustertopReloadRefused
-        expr: clustertop_config_reload_ok == 0
+        expr: clustertop_config_last_reload_successful == 0
         for: 5m
         labels: {severity: warning}
         annotations:

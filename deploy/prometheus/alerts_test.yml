@@ -59,7 +59,7 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'clustertop_config_reload_ok', values: '1x5 0x20'}
+      - {series: 'clustertop_config_last_reload_successful', values: '1x5 0x20'}
     alert_rule_test:
       - {eval_time: 8m, alertname: ClustertopReloadRefused, exp_alerts: []}
       - eval_time: 15m

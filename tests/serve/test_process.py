@@ -53,6 +53,8 @@ def reading_upstream(folder, interval):
         ("--tls-key short", "needs its certificate"),
         ("--tls-cert short", "PEM pair"),
         ("--tls-cert absent", "no such file"),
+        ("--allow-host https://top.example.org/", "one whole name"),
+        ("--allow-host *.example.org", "one whole name"),
         ("--prefix /a/../b", "plain words"),
         ("--prefix api", "a route of its own"),
     ],
@@ -117,7 +119,7 @@ def test_sighup_takes_a_new_config_token_and_certificate_or_none_of_them(tmp_pat
         server.reload()
         assert "the old config stays" in server.log and "did you mean 'timeout'?" in server.log
         assert (list(server.reports()), certificate()) == (["demo-train"], first)
-        assert server.scrape().value("clustertop_config_reload_ok") == 0
+        assert server.scrape().value("clustertop_config_last_reload_successful") == 0
 
         config.write_text('[clusters.one]\nurl = "demo:?clusters=2"\n')
         server.reload()
@@ -126,5 +128,5 @@ def test_sighup_takes_a_new_config_token_and_certificate_or_none_of_them(tmp_pat
         server.wait_for_reads()
         assert list(server.reports()) == ["demo-train", "demo-hpc"]
         assert certificate() == pair.certificate.read_text() != first
-        assert server.scrape().value("clustertop_config_reload_ok") == 1
+        assert server.scrape().value("clustertop_config_last_reload_successful") == 1
         assert TOKEN not in server.log

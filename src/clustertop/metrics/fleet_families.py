@@ -56,7 +56,7 @@ UP = _gauge("up", "1 if the latest read of the cluster worked, 0 if it is stale 
 PARTIAL = _gauge("partial", "1 if the latest read worked but missed some nodes or jobs.")
 LAST_SUCCESS = _gauge("last_success_timestamp_seconds", "When the newest figures were observed at the scheduler.")
 DURATION = _gauge("collect_duration_seconds", "How long the latest read took, whether or not it worked.")
-RELOADED = Family("clustertop_config_reload_ok", "gauge", "0 if the latest SIGHUP was refused, else 1.")
+RELOADED = Family("clustertop_config_last_reload_successful", "gauge", "0 if the latest SIGHUP was refused, else 1.")
 
 INFO = _gauge("cluster_info", "Always 1; the labels say what runs the cluster.", "scheduler", "version")
 WARNINGS = _gauge("warnings", "Warnings from the latest read.", "code")

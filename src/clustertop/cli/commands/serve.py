@@ -36,7 +36,7 @@ SIGHUP reloads the config, the token and the certificate.""",
 @click.option("--tls-key", type=_FILE, help="Its key, unless the same file holds it.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="Answer to this name too, as a proxy sends it.")
 @click.option("--prefix", default="", metavar="PATH", help="Serve under this path too, for a proxy that keeps it.")
-@click.option("--hide-names", is_flag=True, help="Hide the names of users and jobs from every reader.")
+@click.option("--hide-names", is_flag=True, help="Hide the names of users, accounts, namespaces and jobs.")
 @click.option("--user-metrics", is_flag=True, help="Add series for each user to /metrics.")
 @source_options
 @click.pass_context
@@ -71,7 +71,7 @@ def command(
         token_file=token_file,
         no_token=no_token,
         certificate=Certificate(tls_cert, tls_key) if tls_cert else None,
-        allowed_hosts=split_commas(allow_host),
+        allowed_hosts=[_host(each) for each in split_commas(allow_host)],
         prefix=_prefix(prefix),
         hidden_names=hide_names,
         per_user=user_metrics,
@@ -93,10 +93,16 @@ def _interval(text: str) -> float:
     return seconds
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?", text):
+        raise ConfigError(f"--allow-host cannot be {text!r}; give one whole name, such as top.example.org or [fd00::1]")
+    return text
+
+
 def _prefix(text: str) -> str:
     prefix = f"/{text.strip('/')}".rstrip("/")
     if not re.fullmatch(r"(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*", prefix):
         raise ConfigError(f"--prefix cannot be {text!r}; give a path of plain words, such as /clustertop")
-    if prefix in ("/api", "/api/v1", "/static", "/page", "/metrics", "/healthz"):
+    if prefix in ("/api", "/api/v1", "/static", "/page", "/metrics", "/healthz", "/openapi.json"):
         raise ConfigError(f"--prefix cannot be {prefix}, which is a route of its own; choose another")
     return prefix
