@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import msgspec
 import pytest
 
-from clustertop.model import Queue, Viewer
+from clustertop.model import Ledger, Node, Queue, Viewer, totals_of
 from clustertop.server import app, edition
 from clustertop.server.api import API
 from clustertop.server.page_answers import PAGE_ANSWERS
@@ -150,6 +150,14 @@ def test_demand_without_a_node_list_does_not_make_the_supply_zero():
         (pool,) = server.json("/page/overview")["classes"]
     assert (pool["resource"], pool["free"], pool["total"]) == ("gpu", None, None)
     assert pool["waiting"] > 0
+
+
+def test_losses_give_no_all_clear_where_what_is_held_is_unknown():
+    unsure = Ledger.of(total=8, allocatable=8, allocated=None, usable=True)
+    nodes = [Node(name="g1", state="ready", resources={"gpu": unsure})]
+    first, second, _ = read(DEMO)
+    with site(changed(first, nodes=nodes, totals=totals_of(nodes), jobs=None), second) as server:
+        assert server.json("/page/losses")["unseen"] == [first.cluster]
 
 
 def test_a_slow_table_is_built_once_and_holds_up_no_scrape(monkeypatch):

@@ -1,7 +1,7 @@
 """`/api/v1`: each route's parameters, the type of its reply, and the function that answers it from an Edition."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from typing import Any, Generic
@@ -104,6 +104,10 @@ def filters_of(query: Query) -> Filters:
     )
 
 
+def search_words(query: Query) -> list[str]:
+    return (query.one(SEARCH) or "").casefold().split()
+
+
 def fit_answer(edition: Edition, query: Query) -> FitAnswer:
     request = parse_request({parameter.name: query.all(parameter) for parameter in NEEDS})
     return fit(chosen_reports(edition, query), request)
@@ -119,11 +123,11 @@ def _snapshot(edition: Edition, query: Query) -> SnapshotFile:
 
 def _table_page(name: str, edition: Edition, query: Query) -> TablePage[Any]:
     reports, filters = chosen_reports(edition, query), filters_of(query)
-    if "finished" in filters.states:
+    if "finished" in filters.states and "finished" in TABLES[name].states:
         raise ConfigError("serve keeps no finished jobs; use `clustertop jobs --all` on the scheduler itself")
     clusters = frozenset(report.cluster for report in reports)
     rows = edition.rows(name, query.one(BY), clusters, filters, query.words(SORT))
-    if words := (query.one(SEARCH) or "").casefold().split():
+    if words := search_words(query):
         rows = list(_mentioning(rows, words))
     offset, limit = query.number(OFFSET), query.number(LIMIT)
     return TablePage(cluster_statuses(reports), rows[offset : offset + limit], len(rows), offset, limit)
@@ -142,12 +146,15 @@ def _is_text(value: object) -> bool:
 
 
 def _table_endpoint(name: str) -> Endpoint:
-    filters = CLUSTER, NAME, STATE, LABEL, MODEL, QUEUE, *_FURTHER_PARAMETERS.get(name, ())
+    states = [each for each in TABLES[name].states if each != "finished"]
+    state = replace(STATE, help=f"{STATE.help} They are: {', '.join(states)}.")
+    sort = replace(SORT, help=f"{SORT.help} They are: {', '.join(sorted(TABLES[name].sort_values()))}.")
+    filters = CLUSTER, NAME, state, LABEL, MODEL, QUEUE, *_FURTHER_PARAMETERS.get(name, ())
     page_type: Any = TablePage
     return Endpoint(
         f"/api/v1/{name}",
-        _SUMMARIES.get(name, f"The table of {name}."),
-        (*filters, SEARCH, SORT, OFFSET, LIMIT),
+        _SUMMARIES[name],
+        (*filters, SEARCH, sort, OFFSET, LIMIT),
         page_type[TABLES[name].row_type],
         partial(_table_page, name),
     )

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from clustertop.analysis.holdings import Share, shares_by_node
 from clustertop.analysis.selection import select_nodes
-from clustertop.model import Job, Ledger, Node, NodeState, Snapshot
+from clustertop.model import Job, Node, NodeState, Snapshot
 from clustertop.model.keys import class_of, is_accelerator, key_order
 from clustertop.model.text import natural_key
-from clustertop.server.api import CLUSTER, MODEL, SEARCH, STATE, Endpoint, chosen_reports, filters_of
+from clustertop.server.api import CLUSTER, MODEL, SEARCH, STATE, Endpoint, chosen_reports, filters_of, search_words
 from clustertop.server.edition import Edition
+from clustertop.server.overview import bar_parts
 from clustertop.server.query import Parameter, Query
 from clustertop.views.nodes import NODES
 
@@ -58,7 +59,7 @@ class NodeMap(Struct):
 
 
 def _node_map(edition: Edition, query: Query) -> NodeMap:
-    filters, words = filters_of(query), (query.one(SEARCH) or "").casefold().split()
+    filters, words = filters_of(query), search_words(query)
     NODES.check(filters, ())
     areas = []
     for report in chosen_reports(edition, query):
@@ -82,38 +83,27 @@ def _tiles(snapshot: Snapshot, nodes: Sequence[Node]) -> Iterator[Tile]:
 
 def _strip(node: Node, key: str, shares: Sequence[Share]) -> Strip:
     ledger = node.resources[key]
-    strip, parts = Strip(key, ledger.free, ledger.total), _parts(ledger)
+    strip, parts = Strip(key, ledger.free, ledger.total), bar_parts(ledger)
     devices = [device for device in node.devices or () if device.key == key]
     if key == "cpu" or not 0 < sum(parts.values()) <= MAX_CELLS:
         strip.parts = parts
     elif Counter(device.state for device in devices) == +Counter(_as_devices(parts)):
         free = iter("r" * parts["restricted"] + "f" * parts["free"])
-        owners = {share.job.id: owner_of(share.job) for share in shares if key in share.resources}
+        owners = {share.job.id: _owner_of(share.job) for share in shares if key in share.resources}
         strip.cells = "".join(next(free) if each.state == "free" else _LETTERS[each.state] for each in devices)
         strip.owners = tuple(owners.get(each.job_ids[0]) if each.job_ids else None for each in devices)
     else:  # only counts are known, or the ledger knows better; the order of the cells then means nothing
-        held = [owner_of(job) for job, amounts in shares for _ in range(min(amounts.get(key) or 0, MAX_CELLS))]
+        held = [_owner_of(job) for job, amounts in shares for _ in range(min(amounts.get(key) or 0, MAX_CELLS))]
         strip.cells = "".join(_LETTERS[state] * count for state, count in parts.items())
         strip.owners = tuple(held[: parts["allocated"]])
     return strip
-
-
-def _parts(ledger: Ledger) -> dict[str, int]:
-    restricted = ledger.restricted or 0
-    parts = {
-        "allocated": max(0, ledger.allocated or 0),
-        "unavailable": ledger.unavailable or 0,
-        "restricted": restricted,
-        "free": max(0, (ledger.free or 0) - restricted),
-    }
-    return parts | {"unknown": max(0, (ledger.total or 0) - sum(parts.values()))}
 
 
 def _as_devices(parts: dict[str, int]) -> dict[str, int]:
     return parts | {"restricted": 0, "free": parts["free"] + parts["restricted"]}
 
 
-def owner_of(job: Job) -> str | None:
+def _owner_of(job: Job) -> str | None:
     """Where jobs have no user, their queue is their home."""
     return job.user or next(iter(job.queues), None)
 

@@ -46,7 +46,7 @@ def openapi_document(endpoints: Sequence[Endpoint], needs_token: bool) -> dict[s
 
 
 def _parameter(parameter: Parameter) -> dict[str, Any]:
-    schema: dict[str, Any] = {"type": "string"}
+    schema: dict[str, Any] = {"type": "string", "minLength": 1} if parameter.required else {"type": "string"}
     if parameter.choices:
         schema |= {"enum": list(parameter.choices), "default": parameter.choices[0]}
     if numbers := parameter.whole_numbers:

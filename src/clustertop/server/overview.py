@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from clustertop.analysis.selection import NO_FILTERS
 from clustertop.analysis.status import LISTS
-from clustertop.model import Notice, Report, Status, known_sum
+from clustertop.model import Ledger, Notice, Report, Status, known_sum
 from clustertop.model.keys import class_of, is_accelerator, key_order
 from clustertop.server.api import USAGE_KEYS, Endpoint
 from clustertop.server.edition import STARTING, Edition
@@ -28,7 +28,7 @@ class Figures(Struct, kw_only=True):
     waiting: int | None
     waiting_at_least: int
     parts: dict[str, int]
-    """What is known to be in each state, as a bar shows it. They do not overlap."""
+    """What is known to be in each state, as a bar shows it."""
 
 
 class Holding(Figures, kw_only=True):
@@ -140,18 +140,31 @@ def _added(rows: Sequence[SummaryRow]) -> dict[str, Any]:
     def known(name: str) -> int:
         return sum(getattr(row, name) or 0 for row in there)
 
-    parts = {
-        "allocated": known("allocated"),
-        "unavailable": known("unavailable"),
-        "restricted": known("restricted"),
-        "free": max(0, known("free_at_least") - known("restricted")),
-    }
+    certain = Ledger(
+        total=known("total"),
+        allocated=known("allocated"),
+        unavailable=known("unavailable"),
+        restricted=known("restricted"),
+        free=known("free_at_least"),
+    )
     return figures | {
         "free_at_least": known("free_at_least"),
         "waiting": known_sum(row.waiting for row in rows) if rows else None,
         "waiting_at_least": sum(row.waiting or 0 for row in rows),
-        "parts": parts | {"unknown": max(0, known("total") - sum(parts.values()))},
+        "parts": bar_parts(certain),
     }
+
+
+def bar_parts(ledger: Ledger) -> dict[str, int]:
+    """They do not overlap, and what the known ones leave of the total is `unknown`."""
+    restricted = ledger.restricted or 0
+    parts = {
+        "allocated": max(0, ledger.allocated or 0),
+        "unavailable": ledger.unavailable or 0,
+        "restricted": restricted,
+        "free": max(0, (ledger.free or 0) - restricted),
+    }
+    return parts | {"unknown": max(0, (ledger.total or 0) - sum(parts.values()))}
 
 
 OVERVIEW = Endpoint("/page/overview", "The page's first screen.", (), Overview, _overview)

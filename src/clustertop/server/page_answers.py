@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct, structs
 
 from clustertop.analysis.fit.answer import FitAnswer, Place
-from clustertop.analysis.problems import CAUSES, lost_by_cause
+from clustertop.analysis.problems import CAUSES, can_tell, lost_by_cause
 from clustertop.analysis.selection import NO_FILTERS
 from clustertop.model import Amounts
 from clustertop.server.api import CLUSTER, NEEDS, Endpoint, chosen_reports, fit_answer
@@ -28,7 +28,7 @@ class Loss(Struct):
 class Losses(Struct):
     causes: list[Loss]
     unseen: list[str]
-    """Clusters whose nodes are not all known now."""
+    """Clusters that may have problems which are not known now."""
 
 
 class ShortFit(Struct):
@@ -45,7 +45,7 @@ def _losses(edition: Edition, query: Query) -> Losses:
     nodes = Counter(cause for cause, _, _ in {(row.cause, row.cluster, row.name) for row in rows})
     return Losses(
         [Loss(cause, nodes[cause], lost.get(cause, {})) for cause in CAUSES if nodes[cause]],
-        [each.cluster for each in reports if each.error or not (each.snapshot and each.snapshot.has_all_nodes)],
+        [each.cluster for each in reports if each.error or not (each.snapshot and can_tell(each.snapshot))],
     )
 
 
