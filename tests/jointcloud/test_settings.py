@@ -100,6 +100,7 @@ def test_the_original_config_in_any_case_and_as_windows_saves_it(tmp_path):
         ("[]", "not of the expected form"),
         ("{}", "has no rabbitMQ.address"),
         ('{"rabbitMQ": {"address": 5672}}', "rabbitMQ.address is not a string"),
+        ('{"rabbitMQ": {"address": "amqp://mq.invalid"}}', "write HOST:PORT alone"),
         ('{"unifyOps": {"url": "ops"}}', "start it with http://"),
         ('{"logger": {"level": "inf"}}', "did you mean 'info'"),
     ],

@@ -49,7 +49,9 @@ def load_original_config(path: Path) -> OriginalConfig:
         return value or ""
 
     broker = None
-    if host := text("rabbitMQ", "address"):
+    if host := text("rabbitMQ", "address").strip():
+        if "/" in host or "@" in host:
+            raise ConfigError(f"{path}: rabbitMQ.address holds more than an address; write HOST:PORT alone")
         # The original pastes these into a URL, so they are percent-encoded, and the virtual host is a path.
         vhost = text("rabbitMQ", "vhost").removeprefix("/")
         user, password = unquote(text("rabbitMQ", "account")), unquote(text("rabbitMQ", "password"))
