@@ -29,6 +29,14 @@ def test_threads_take_turns(serve):
         assert list(pool.map(lambda name: connection.stat_jobs(name)[0].name, ids)) == ids
 
 
+@pytest.mark.parametrize("wrong", [{"timeout": None}, {"timeout": -1}, {"timeout": float("inf")}, {"flavor": "pbs"}])
+def test_wrong_arguments_are_refused_before_connecting(serve, wrong):
+    server = FakeServer.recorded("torque")
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        pbs.connect(serve(server).server, **wrong)
+    assert server.connections == 0
+
+
 def test_torque_has_no_reservations(serve):
     with pbs.connect(serve(FakeServer.recorded("torque")).server) as connection:
         with pytest.raises(pbs.UnsupportedError, match="only OpenPBS"):
@@ -144,7 +152,7 @@ def test_the_name_of_a_fail_over_pair_stands_for_both(serve, pbs_home):
 def test_pbs_conf_can_be_moved(tmp_path, monkeypatch):
     (tmp_path / "site.conf").write_text("PBS_SERVER=moved\n")
     monkeypatch.setenv("PBS_CONF_FILE", str(tmp_path / "site.conf"))
-    assert (pbs.default_server(), pbs.default_server("torque")) == ("moved", None)
+    assert (pbs.default_server(), pbs.default_server(flavor="torque")) == ("moved", None)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from clustertop import Report, Request, Viewer, fit
 from clustertop.model import NODE_NAME, Access, Chunk, Constraint
 from clustertop.model.units import GIB, MIB
 from tests.pbs.samples import cluster, codes, folder_of
@@ -145,6 +146,33 @@ def test_site_resources():
     )
     assert job.chunks == (Chunk(2, {"cpu": 4000, "memory": 4 * GIB, "gpu/a100": 1}),)
     assert job.constraints == ((Constraint("gpu_model", "in", ("A100",)), Constraint("features.ib", "exists")),)
+
+
+def test_a_site_s_sizes_are_in_bytes():
+    (host,) = cluster("openpbs", {"a": vnode("a", R_scratch="2tb", R_licences="4", A_licences="1")}).nodes
+    assert [host.resource_info[f"other/{name}"].unit for name in ("scratch", "licences")] == ["bytes", None]
+
+
+def test_a_job_that_provisions_its_node_holds_its_share():
+    jobs = {"1.h": {"job_state": "R", "exec_vnode": "(a:aoe=rhel9:ncpus=2)"}}
+    snapshot = cluster("openpbs", {"a": vnode("a", taken="2")}, jobs)
+    assert (snapshot.jobs[0].allocations[0].resources, codes(snapshot)) == ({"cpu": 2000}, [])
+
+
+@pytest.mark.parametrize(
+    ("rules", "verdict"),
+    [
+        ({"acl_user_enable": "True"}, "no"),
+        ({"acl_user_enable": "True", "acl_users": "-bo"}, "no"),
+        ({"acl_user_enable": "True", "acl_users": "-bo,+"}, "yes"),
+        ({"acl_group_enable": "True"}, "no"),
+        ({"acl_logic_or": "True", "acl_group_enable": "True", "acl_user_enable": "True", "acl_users": "al"}, "yes"),
+    ],
+)
+def test_an_access_list_denies_by_default(rules, verdict):
+    snapshot = cluster("torque", {"a": {"state": "free", "np": "4"}}, {}, {"q": OPEN | rules}, viewer=Viewer(user="al"))
+    report = Report(cluster="c", source="pbs:", status="ok", attempted_at=snapshot.observed_at, snapshot=snapshot)
+    assert fit([report], Request(resources={"cpu": 1000})).verdict == verdict
 
 
 def test_a_label_that_looks_like_a_size_stays_a_label():

@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from clustertop import pbs
+from clustertop.pbs.connection import stat_as
 from clustertop.pbs.errors import NO_NODES
 from clustertop.pbs.messages import Request, encode_request, flavor_of
 from tests.pbs.server import DATA, recording
@@ -19,7 +20,6 @@ METHODS = {
     "statvnode": "stat_nodes",
     "statjob": "stat_jobs",
     "statresv": "stat_reservations",
-    "statrsc": "stat_resources",
 }
 
 
@@ -47,6 +47,8 @@ def ask(connection, call):
     options = {key: call[key] for key in ("attributes", "extend") if call.get(key)}
     if call["call"] == "statserver":
         return [connection.stat_server(**options)]
+    if call["call"] == "statrsc":  # no public method asks for these
+        return stat_as(connection, lambda record: record, Request.RESOURCES, call.get("id"), **options)
     return getattr(connection, METHODS[call["call"]])(call.get("id"), **options)
 
 

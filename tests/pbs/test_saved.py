@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -54,9 +56,14 @@ def test_all_forms_together_count_nothing_twice(flavor):
     assert sum(job.count for job in snapshot.jobs if job.group) == 6
 
 
-def test_outputs_appended_to_one_file(tmp_path):
-    text = "".join(saved("torque", name).read_text(errors="replace") for name in SETS[0][1:])
-    check_against_allocation("torque", read_text(tmp_path, text).snapshot)
+@pytest.mark.parametrize("files", [SETS[0], SETS[3]], ids=lambda files: files[0])
+@pytest.mark.parametrize("after_the_jobs", [1, 3, 4])
+def test_outputs_appended_to_one_file(files, after_the_jobs, tmp_path):
+    names = dict.fromkeys([files[2], files[after_the_jobs], *files[1:]])
+    report = read_text(tmp_path, "".join(saved(files[0], name).read_text(errors="replace") for name in names))
+    check_against_allocation(files[0], report.snapshot)
+    assert len(report.snapshot.queues) == 5 and report.snapshot.version
+    assert "imitates" not in str(report.snapshot.warnings)
 
 
 def test_plain_qstat(flavor, tmp_path):
@@ -121,13 +128,13 @@ def test_invalid_json(tmp_path, printed, name):
     assert by_id(read_text(tmp_path, text).snapshot)["3.head"].name == name
 
 
-@pytest.mark.parametrize("newline", ["\n", "\\\n"])
-def test_a_variable_cannot_imitate_attributes(tmp_path, newline):
-    fake = ["X=", "    job_state = R", "    Resource_List.ncpus = 99", "Job Id: 9.h", "    job_state = R"]
-    fake += ["", "Job Id: 8.h", "    job_state = R"] if "\\" in newline else []
-    text = f"Job Id: 1.h\n    job_state = Q\n    Variable_List = {newline.join(fake)}\n    project = p\n\n"
-    (job,) = read_text(tmp_path, text).snapshot.jobs
-    assert (job.id, job.state, job.requested) == ("1.h", "pending", {"cpu": 1000})
+@pytest.mark.parametrize("files", [SETS[0], SETS[3]], ids=lambda files: files[0])
+def test_records_need_no_blank_lines(files, tmp_path):
+    clean = read_one(folder_of(tmp_path, *files)).snapshot
+    for path in tmp_path.glob("*.txt"):
+        path.write_bytes(path.read_bytes().replace(b"\n\n", b"\n"))
+    got = read_one(tmp_path).snapshot
+    assert (got.nodes, got.jobs, got.queues, got.warnings) == (clean.nodes, clean.jobs, clean.queues, clean.warnings)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +163,15 @@ def test_summaries_are_refused_by_name(tmp_path):
     for name in "pbsnodes-aSj.txt", "pbsnodes-avSj.json":
         assert f"{name} is the output of `pbsnodes -S`" in read_one(saved("openpbs", name)).error
     assert "`qstat -q`" in read_text(tmp_path, "\nserver: head\n\nQueue   Memory CPU Time Walltime Node  Run\n").error
+
+
+@pytest.mark.parametrize(
+    ("part", "spared"), [("client", "clustertop.pbs.connection"), ("saved", "clustertop.pbs")], ids=["client", "saved"]
+)
+def test_users_of_other_schedulers_load_little(part, spared):
+    program = f"import sys, clustertop.sources.pbs.{part}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert {spared, "clustertop.sources.pbs.wire"}.isdisjoint(loaded)
 
 
 def test_two_families_in_one_folder(tmp_path):

@@ -184,6 +184,29 @@ def test_over_ssh(flavor, serve, pbs_home, tmp_path, cli):
     assert snapshot.nodes[0].check_command.startswith("ssh ") and "pbsnodes" in snapshot.nodes[0].check_command
 
 
+def test_a_dead_server_is_asked_once_over_ssh(pbs_home, tmp_path):
+    install_commands(pbs_home / "bin", "torque", '"qstat -Bf"*) echo "Connection refused" >&2; exit 1;;')
+    with sshd(tmp_path / "sshd") as server:
+        server.set_path(pbs_home / "bin")
+        report = read_one(server.address("pbs+ssh"))
+    assert report.status == "down" and "Connection refused" in report.error
+    assert (pbs_home / "bin/calls").read_text() == "TZ=UTC qstat -Bf\n"
+
+
+def test_commands_serve_a_user_without_a_name(serve, pbs_home, monkeypatch):
+    install_commands(pbs_home / "bin", "torque")
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    report = read_one(serve(FakeServer.recorded("torque")).address)
+    assert (len(report.snapshot.nodes), report.snapshot.viewer.user) == (7, None)
+
+
+def test_a_finished_array_counts_all_its_tasks(serve, cli):
+    server = FakeServer.recorded("openpbs")
+    server.objects[JOBS].append(("90[].head", [("job_state", "F"), ("array_indices_submitted", "1-50")]))
+    rows = cli.rows("jobs", "--all", "--from", serve(server).address)
+    assert [row["count"] for row in rows if row["id"] == "90[].head"] == [50]
+
+
 def test_capture_reads_back_without_secrets(flavor, serve, cli, tmp_path):
     server = FakeServer.recorded(flavor)
     server.change(JOBS, "2.head", {"Variable_List": "TOKEN=hunter2", "submit_args": "-v TOKEN=hunter2"})

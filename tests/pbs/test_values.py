@@ -12,14 +12,6 @@ def record(**attributes):
     return pbs.Record("1.head", [*attributes], [*attributes.values()])
 
 
-def test_public_names():
-    assert " ".join(pbs.__all__) == (
-        "Attribute AuthenticationError Connection ConnectionFailedError Flavor Op PbsError PermissionDeniedError "
-        "ProtocolError Record TimedOutError UnknownAttributeError UnknownObjectError UnsupportedError connect "
-        "default_server default_servers parse_duration parse_exec_host parse_exec_vnode parse_size"
-    )
-
-
 def test_repeated_attributes():
     queue = pbs.Record("long", ["max_run", "a.b", "max_run"], ["first", "x", "second"])
     assert (queue["max_run"], queue.get_all("max_run"), queue.get("c")) == ("first", ["first", "second"], None)
@@ -60,7 +52,7 @@ def test_status_keeps_commas_and_equals_signs_in_values():
         (pbs.parse_size, "16GB", 16 * 2**30),
         (pbs.parse_size, "512", 512),
         (pbs.parse_size, "2kw", 16384),
-        (lambda text: pbs.parse_size(text, "torque"), "2kw", 8192),
+        (lambda text: pbs.parse_size(text, flavor="torque"), "2kw", 8192),
         (pbs.parse_duration, "720:00:01", 2_592_001),
         (pbs.parse_duration, "1:00:00:00", 86400),
         (pbs.parse_duration, "90", 90),

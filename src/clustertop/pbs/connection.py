@@ -19,11 +19,13 @@ from clustertop.pbs.errors import (
     refusal,
 )
 from clustertop.pbs.messages import ReplyDecoder, Request, encode_request, flavor_of
-from clustertop.pbs.records import Flavor, Record
+from clustertop.pbs.records import Record
 from clustertop.pbs.settings import Server, default_servers, parse_servers
+from clustertop.pbs.values import Flavor, check_flavor
 from clustertop.transport.deadline import CONNECT_SECONDS, Deadline, in_background
 
 DEFAULT_TIMEOUT = 60.0
+MAX_TIMEOUT = 86_400
 _PIECE_BYTES = 256 * 1024
 
 T = TypeVar("T")
@@ -42,11 +44,10 @@ def connect(
     `timeout` bounds this call, and then each request, in seconds. `auth_socket` is the path of trqauthd's socket.
     Without `flavor`, a short extra connection finds out which family the server belongs to.
     """
-    if flavor not in (None, "torque", "openpbs"):
-        raise ValueError(f"flavor is {flavor!r}, not 'torque' or 'openpbs'")
-    if not (names := server or ",".join(default_servers(flavor))):
+    check_flavor(flavor)
+    if not (names := server or ",".join(default_servers(flavor=flavor))):
         raise PbsError("this host has no default PBS server; name one, or set PBS_SERVER")
-    servers, user, deadline = parse_servers(names), auth.current_user(), Deadline(timeout)
+    servers, user, deadline = parse_servers(names), auth.current_user(), Deadline(_checked(timeout))
     failures: list[ConnectionFailedError] = []
     for tried, each in enumerate(servers):
         # A silent server must leave time for those after it.
@@ -70,15 +71,36 @@ class Connection:
     """
 
     def __init__(self, link: socket.socket, server: Server, flavor: Flavor, user: str) -> None:
-        self.server_name = server.host
-        self.port = server.port
-        self.flavor = flavor
-        self.user = user
-        self.timeout = DEFAULT_TIMEOUT
-        self._link = link
-        self._server = server
+        self._link, self._server, self._user = link, server, user
+        self._flavor: Flavor = flavor
+        self._timeout = DEFAULT_TIMEOUT
         self._ended: str | None = None
         self._turn = threading.Lock()
+
+    @property
+    def server_name(self) -> str:
+        return self._server.host
+
+    @property
+    def port(self) -> int:
+        return self._server.port
+
+    @property
+    def flavor(self) -> Flavor:
+        return self._flavor
+
+    @property
+    def user(self) -> str:
+        return self._user
+
+    @property
+    def timeout(self) -> float:
+        """Seconds for each whole request."""
+        return self._timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float) -> None:
+        self._timeout = _checked(seconds)
 
     def stat_server(self, *, attributes: Sequence[str] = ()) -> Record:
         records = self._stat(Request.SERVER, None, attributes)
@@ -101,11 +123,9 @@ class Connection:
 
     def stat_reservations(self, name: str | None = None, *, attributes: Sequence[str] = ()) -> list[Record]:
         """OpenPBS only."""
+        if self.flavor == "torque":
+            raise UnsupportedError("Torque has no request for reservations; only OpenPBS does")
         return self._stat(Request.RESERVATIONS, name, attributes)
-
-    def stat_resources(self, name: str | None = None, *, attributes: Sequence[str] = ()) -> list[Record]:
-        """The definitions of resources. OpenPBS only."""
-        return self._stat(Request.RESOURCES, name, attributes)
 
     @property
     def closed(self) -> bool:
@@ -133,10 +153,11 @@ class Connection:
     ) -> list[Record]:
         return stat_as(self, lambda record: record, kind, name, attributes, extend)
 
-    def _exchange(self, request: bytes, make: Callable[[Record], T], deadline: Deadline) -> list[T]:
+    def _exchange(self, request: bytes, make: Callable[[Record], T], seconds: float) -> list[T]:
         with self._turn:
             if self._ended:
                 raise ConnectionFailedError(f"the connection to {self._server} is over ({self._ended}); connect again")
+            deadline = Deadline(seconds)  # waiting for our turn is not the server's fault
             reply, made = ReplyDecoder(self.flavor), list[T]()
             try:
                 with _explained(self._server, deadline):
@@ -165,11 +186,15 @@ def stat_as(
     extend: str | None = None,
 ) -> list[T]:
     """Makes something of each record as it arrives, so that a big reply is never whole in memory."""
-    if kind in (Request.RESERVATIONS, Request.RESOURCES) and connection.flavor == "torque":
-        raise UnsupportedError(f"Torque has no request for {kind.name.lower()}; only OpenPBS does")
     wanted = [attributes] if isinstance(attributes, str) else attributes
     request = encode_request(connection.flavor, kind, connection.user, name or "", wanted, extend)
-    return connection._exchange(request, make, Deadline(connection.timeout))
+    return connection._exchange(request, make, connection.timeout)
+
+
+def _checked(timeout: object) -> float:
+    if not isinstance(timeout, int | float) or not 0 <= timeout <= MAX_TIMEOUT:
+        raise ValueError(f"timeout is {timeout!r}, not a number of seconds from 0 to {MAX_TIMEOUT:,}")
+    return timeout
 
 
 def _open(server: Server, user: str, flavor: Flavor | None, auth_socket: str | None, deadline: Deadline) -> Connection:
@@ -181,7 +206,7 @@ def _open(server: Server, user: str, flavor: Flavor | None, auth_socket: str | N
     connection = Connection(link, server, flavor, user)
     try:
         if flavor == "openpbs":
-            connection._exchange(encode_request(flavor, Request.CONNECT, user), str, deadline)
+            connection._exchange(encode_request(flavor, Request.CONNECT, user), str, deadline.left)
         with _explained(server, deadline):
             if flavor == "openpbs":
                 auth.ask_pbs_iff(server, link, deadline)

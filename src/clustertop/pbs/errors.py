@@ -7,6 +7,9 @@ from clustertop.model.text import one_line
 class PbsError(ClustertopError):
     """`code` and `text` are the server's own, or `None` where it did not answer with any."""
 
+    code: int | None = None
+    text: str | None = None
+
     def __init__(self, message: str, code: int | None = None, text: str | None = None) -> None:
         super().__init__(message)
         self.code, self.text = code, text

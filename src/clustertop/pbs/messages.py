@@ -17,7 +17,8 @@ from clustertop.model.units import MIB
 from clustertop.pbs import dis
 from clustertop.pbs.dis import Incomplete, from_latin1, read_count, read_integer, read_string
 from clustertop.pbs.errors import ProtocolError, UnsupportedError
-from clustertop.pbs.records import Flavor, Op, Record, op_of
+from clustertop.pbs.records import Op, Record, op_of
+from clustertop.pbs.values import Flavor
 from clustertop.transport.limits import MAX_REPLY_BYTES
 
 MAX_RECORDS = 10_000_000

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from clustertop.model.text import valid_unicode
-from clustertop.pbs.values import parse_status, parse_variables
-
-Flavor = Literal["torque", "openpbs"]
+from clustertop.pbs.values import Flavor, parse_status, parse_variables
 
 
 class Op(StrEnum):

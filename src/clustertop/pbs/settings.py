@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clustertop.model import SourceError
 from clustertop.pbs.errors import PbsError
-from clustertop.pbs.records import Flavor
+from clustertop.pbs.values import Flavor, check_flavor
 from clustertop.transport.files import read_settings
 
 DEFAULT_PORT = 15001
@@ -28,13 +28,14 @@ class Server(NamedTuple):
         return host if self.port == DEFAULT_PORT else f"{host}:{self.port}"
 
 
-def default_server(flavor: Flavor | None = None) -> str | None:
+def default_server(*, flavor: Flavor | None = None) -> str | None:
     """`host` or `host:port`, or `None` if this host has no default. Nothing is contacted."""
-    return next(iter(default_servers(flavor)), None)
+    return next(iter(default_servers(flavor=flavor)), None)
 
 
-def default_servers(flavor: Flavor | None = None) -> list[str]:
+def default_servers(*, flavor: Flavor | None = None) -> list[str]:
     """The default server and those to fail over to. OpenPBS's rules apply where its pbs.conf exists."""
+    check_flavor(flavor)
     if flavor == "openpbs" or (flavor is None and _read(_conf_path()) is not None):
         return _openpbs_servers() or ([] if flavor else _torque_servers())
     return _torque_servers()

@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+Flavor = Literal["torque", "openpbs"]
+
 MAX_SLOTS = 1_000_000
 
 _SIZE = re.compile(r"([0-9]{1,30}(?:\.[0-9]{1,9})?) ?([kmgtp]?)([bw]?)")
@@ -15,8 +17,14 @@ _STATUS_PIECE = re.compile(r"(?:[^,(]++|\([^()]*+\)|\()++")
 _STATUS_KEY = re.compile(r"[\w.\[\]-]+")
 
 
-def parse_size(text: str, flavor: Literal["torque", "openpbs"] = "openpbs") -> int:
+def check_flavor(flavor: str | None) -> None:
+    if flavor not in (None, "torque", "openpbs"):
+        raise ValueError(f"flavor is {flavor!r}, not 'torque' or 'openpbs'")
+
+
+def parse_size(text: str, *, flavor: Flavor = "openpbs") -> int:
     """Bytes, from `16gb` or `512KW`. The family decides only how long a word is."""
+    check_flavor(flavor)
     if not (match := _SIZE.fullmatch(text.strip().lower())):
         raise ValueError(f"{text[:40]!r} is not a size, such as 16gb")
     number, prefix, unit = match.groups()

@@ -18,8 +18,7 @@ from clustertop.model import ConfigError, SourceError
 from clustertop.model.text import split_commas, valid_unicode
 from clustertop.model.units import now
 from clustertop.pbs import Attribute, Record
-from clustertop.sources.pbs.client import PbsSource, Query
-from clustertop.sources.pbs.client.commands import NoSuchObjectError
+from clustertop.sources.pbs.client.raw import NoSuchObjectError, PbsSource, Query
 from clustertop.transport.deadline import Deadline, in_background
 from clustertop.views.data import TableDocument, as_document
 from clustertop.views.pbs import AttributeRow, RecordRow, record_lines
@@ -50,9 +49,8 @@ def command(kind: Any, name: str | None, attributes: tuple[str, ...], finished: 
     ID is the name of one queue, node or reservation. For jobs it is a job's id, or a queue.
     """
     chosen = settings()
-    query = Query(
-        kind, name or (chosen.queue if kind in ("jobs", "queues") else None), split_commas(attributes), finished
-    )
+    name = name or (chosen.queue if kind in ("jobs", "queues") else None)
+    query = Query(kind, name, tuple(split_commas(attributes)), finished)
     _check(query, environment)
     statuses, rows, absent = _ask(query, environment)
     if chosen.output in ("json", "yaml"):

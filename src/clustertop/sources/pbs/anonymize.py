@@ -8,18 +8,23 @@ from clustertop.sources.anonymizing.names import Names, base_rules, but, hardwar
 from clustertop.sources.anonymizing.rules import Derived, Entries, Entry, Fields, Rewrite, When
 from clustertop.sources.anonymizing.words import is_figure, is_keyword
 from clustertop.sources.pbs import wire
-from clustertop.sources.pbs.convert.openpbs import RESERVATION_QUEUE
-from clustertop.sources.pbs.convert.openpbs_resources import VARIOUS, Resources
-from clustertop.sources.pbs.wire.values import words
+from clustertop.sources.pbs.convert.openpbs_resources import Resources
+from clustertop.sources.pbs.wire import VARIOUS
+from clustertop.sources.pbs.wire.values import (
+    GPU_MODEL_NAMES,
+    GPU_MODES,
+    PAST_COMMENTS,
+    RESERVATION_QUEUE,
+    VERDICTS,
+    words,
+)
 
-_MODELS = "gpu_model", "gpu_type", "gputype", "gpu_name"
 _BUILT_IN = re.compile(
     r"arch|cput|file|gpus|host|mics|mpiprocs|ncpus|neednodes|ngpus|nodect|nodes|ompthreads|ppn|procct|procs"
     r"|p?v?mem|vnode|walltime"
 )
-_SPEC_WORD = re.compile(r"[0-9]+|default|exclusive(_process|_thread)?|prohibited|reseterr|shared")
 _SELECT_ITEM = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^+:])++""")
-_COMMENT_START = re.compile(r"Not Running:|Can Never Run:|Job run at|Job started|Job Array Began")
+_COMMENT_START = re.compile("|".join([*(f"{verdict}:" for verdict in VERDICTS), *PAST_COMMENTS]))
 _LIMIT = re.compile(r"\[([ougp]):([^=\]]*)=([^\]]*)\]")
 
 _JOB_FIGURES = (
@@ -155,7 +160,7 @@ class _Texts:
                 return self._pair(text)
             if leads and not text.isdecimal() and (text in self._hosts or text not in self._properties):
                 return self.host(text)
-            return text if _SPEC_WORD.fullmatch(text) else self._names.label(text)
+            return text if text.isdecimal() or text in GPU_MODES else self._names.label(text)
 
         return re.sub("[^+:#]+", word, text)
 
@@ -176,7 +181,7 @@ class _Texts:
 
     def resource_name(self, name: str) -> str:
         """One that is not counted is a label."""
-        known = name in self._amounts or name in _MODELS or _BUILT_IN.fullmatch(name)
+        known = name in self._amounts or name in GPU_MODEL_NAMES or _BUILT_IN.fullmatch(name)
         return hardware(name) if known else self._names.label(name)
 
     def resource(self, name: str, value: str) -> str:
@@ -184,7 +189,7 @@ class _Texts:
             return self.host(value)
         if value.startswith("@"):  # another vnode's
             return f"@{self.host(value[1:])}"
-        if name in _MODELS:
+        if name in GPU_MODEL_NAMES:
             return hardware(value)
         if name in ("nodes", "neednodes"):
             return self.node_spec(value)

@@ -9,9 +9,9 @@ from clustertop.model import NODE_NAME, WAITING_STATES, Job, Node, Notice, Queue
 from clustertop.model.keys import class_of, is_accelerator, model_of
 from clustertop.model.request import Dialect, Placing, Request, Wait
 from clustertop.model.units import CORE, KIB, clock, exact_size
-from clustertop.sources.pbs.convert.openpbs import RESERVATION_QUEUE
+from clustertop.sources.pbs.wire.values import RESERVATION_QUEUE, VERDICTS
 
-_COMMENTED = "Not Running", "Can Never Run", "comment"
+_COMMENTED = *VERDICTS, "comment"
 # The first that is found in the comment wins.
 _COMMENTS = {
     r"insufficient amount of (queue|server) resource:? (\w+)": r"Its \1 has too little \2 left.",
@@ -46,7 +46,7 @@ class _Pbs(Dialect, ABC):
         return [Notice("site_rules", "limits per user and group, the queue's defaults, and later reservations")]
 
     def refusals(self, queue: Queue, request: Request) -> Iterator[Notice]:
-        return (note for note in queue.notes if note.code == "from_route_only")
+        return (note for note in queue.notes if note.code in ("from_route_only", "acl_allows_nobody"))
 
     def write(self, placing: Placing) -> Sequence[str]:
         request = placing.request

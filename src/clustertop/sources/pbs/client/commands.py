@@ -1,104 +1,97 @@
-"""The site's own `pbsnodes` and `qstat`, here or over SSH, for when we cannot speak to the server ourselves."""
+"""The site's own `pbsnodes` and `qstat`, for when we cannot speak to the server ourselves."""
 
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 from clustertop.model import SourceError, Viewer
 from clustertop.model.text import one_line
 from clustertop.model.units import now
+from clustertop.pbs.records import Record
 from clustertop.pbs.settings import openpbs_settings
+from clustertop.sources.base import Attempt
 from clustertop.sources.document import Document
-from clustertop.sources.pbs import saved
-from clustertop.sources.pbs.wire.output import Kind, Output
+from clustertop.sources.pbs import saved, wire
+from clustertop.sources.pbs.client.raw import NoSuchObjectError, Query
+from clustertop.sources.pbs.wire.merging import merge
+from clustertop.sources.pbs.wire.output import KINDS, Output
 from clustertop.transport import process, ssh
 from clustertop.transport.deadline import Deadline
 
 # Times are printed without a zone, and two of Torque's variables hide jobs.
-_ENVIRONMENT = {"TZ": "UTC", "PBS_QSTAT_EXECONLY": None, "PBS_QSTAT_NO_COMPLETE": None}
+ENVIRONMENT = {"TZ": "UTC", "PBS_QSTAT_EXECONLY": None, "PBS_QSTAT_NO_COMPLETE": None}
+
+Answers = dict[str, Output | SourceError]
+"""By the kind that was asked for."""
 
 
-@dataclass(frozen=True)
-class Question:
-    kind: Kind
-    name: str | None = None
-    finished: bool = False
-
-    @property
-    def program(self) -> str:
-        return "pbsnodes" if self.kind == "nodes" else "qstat"
-
-    def script(self, server: str | None) -> str:
-        """The families' flags differ, and -x even means two things. Both job forms used here escape newlines."""
-        if self.kind == "server":
-            return shlex.join(["qstat", "-Bf", *([server] if server else [])])
-        place = [word] if (word := (self.name or "") + (f"@{server}" if server else "")) else []
-        if self.kind == "queues":
-            return shlex.join(["qstat", "-Qf", *place])
-        if self.kind == "nodes":
-            start = ["pbsnodes", *(["-s", server] if server else [])]
-            torque = shlex.join([*start, self.name or "-a"])
-            openpbs = shlex.join([*start, *(["-v", self.name] if self.name else ["-av"])])
-        else:
-            torque = shlex.join(["qstat", "-x", "-t", *place])
-            openpbs = shlex.join(["qstat", "-f", "-w", "-t", *place])
-            if self.finished:  # refused where the server keeps no history
-                openpbs = f"{shlex.join(['qstat', '-f', '-w', '-t', '-x', *place])} 2>/dev/null || {openpbs}"
-        return f"case $(qstat --version 2>&1) in *pbs_version*) {openpbs};; *) {torque};; esac"
+def whole_read(attempt: Attempt) -> list[Query]:
+    return [Query(kind, finished=attempt.finished_jobs) for kind in KINDS]
 
 
-Answers = list[Output | SourceError]
+def program_for(query: Query) -> str:
+    return "pbsnodes" if query.kind == "nodes" else "qstat"
 
 
-def ask_here(questions: Sequence[Question], server: str | None, deadline: Deadline) -> Answers:
-    """Raises if the first question fails, since the others would only fail in the same way."""
-    env = {name: value for name, value in (dict(os.environ) | _ENVIRONMENT).items() if value is not None}
+def script(query: Query, server: str | None = None) -> str:
+    """The families' flags differ, and -x even means two things. Both job forms used here escape newlines."""
+    if query.kind == "reservations":
+        raise SourceError("refused", "reservations cannot be read through qstat; run pbs_rstat -f instead")
+    if query.kind == "server":
+        return shlex.join(["qstat", "-Bf", *([server] if server else [])])
+    place = [word] if (word := (query.name or "") + (f"@{server}" if server else "")) else []
+    if query.kind == "queues":
+        return shlex.join(["qstat", "-Qf", *place])
+    if query.kind == "nodes":
+        start = ["pbsnodes", *(["-s", server] if server else [])]
+        torque = shlex.join([*start, query.name or "-a"])
+        openpbs = shlex.join([*start, *(["-v", query.name] if query.name else ["-av"])])
+    else:
+        torque = shlex.join(["qstat", "-x", "-t", *place])
+        openpbs = shlex.join(["qstat", "-f", "-w", "-t", *place])
+        if query.finished:  # refused where the server keeps no history
+            openpbs = f"{shlex.join(['qstat', '-f', '-w', '-t', '-x', *place])} 2>/dev/null || {openpbs}"
+    return f"case $(qstat --version 2>&1) in *pbs_version*) {openpbs};; *) {torque};; esac"
+
+
+def ask_here(queries: Sequence[Query], server: str | None, deadline: Deadline) -> Answers:
+    env = {name: value for name, value in (dict(os.environ) | ENVIRONMENT).items() if value is not None}
     if home := openpbs_settings().get("PBS_EXEC"):
         env["PATH"] = f"{env.get('PATH', os.defpath)}{os.pathsep}{home}/bin"
-    answers: Answers = []
-    for question in questions:
+
+    def answer(query: Query) -> Output:
+        program = program_for(query)
         try:
-            done = process.run(["/bin/sh", "-c", question.script(server)], deadline, env=env)
-            if done.status == ssh.NOT_FOUND:
-                raise SourceError("not_found", f"{question.program} was not found; add it to PATH")
-            answers.append(_read(question, done, question.program))
+            done = process.run(["/bin/sh", "-c", script(query, server)], deadline, env=env)
         except SourceError as error:
-            failure = deadline.error(question.program) if error.code == "timeout" else error
-            if not answers:
-                raise failure from None
-            answers.append(failure)
+            raise deadline.error(program) if error.code == "timeout" else error from None
+        if done.status == ssh.NOT_FOUND:
+            raise SourceError("not_found", f"{program} was not found; add it to PATH")
+        return output_of(query, done, program)
+
+    return gather(queries, answer)
+
+
+def gather(queries: Sequence[Query], answer: Callable[[Query], Output]) -> Answers:
+    """Raises if the first query fails, since the others would only fail in the same way."""
+    first, *others = queries
+    answers: Answers = {first.kind: answer(first)}
+    for query in others:
+        try:
+            answers[query.kind] = answer(query)
+        except SourceError as error:
+            answers[query.kind] = error
     return answers
 
 
-def ask_there(questions: Sequence[Question], target: ssh.Target, deadline: Deadline) -> tuple[Answers, Viewer]:
-    """As `ask_here`, over one connection."""
-    scripts = [question.script(None) for question in questions]
-    reply = ssh.run(target, scripts, deadline, env=_ENVIRONMENT, give_up_on=[""])  # on any failure of the first
-    answers: Answers = []
-    for question, done in zip(questions, reply.results, strict=True):
-        try:
-            if done.status == ssh.NOT_FOUND:
-                raise target.not_found(question.program)
-            answers.append(_read(question, done, f"{question.program} on {target.host}"))
-        except SourceError as error:
-            if not answers:
-                raise
-            answers.append(error)
-    return answers, Viewer(user=reply.user, groups=reply.groups)
-
-
-class NoSuchObjectError(SourceError):
-    """The answer is no, which is not a failure of the cluster."""
-
-
-def _read(question: Question, done: process.Finished, program: str) -> Output:
-    kind, said = question.kind, done.stderr.lower()
+def output_of(query: Query, done: process.Finished, program: str) -> Output:
+    kind, said = query.kind, done.stderr.lower()
+    assert kind != "reservations"  # they have no script
     if done.status:
-        if kind == "nodes" and "no node list" in said and not question.name:
+        if kind == "nodes" and "no node list" in said and not query.name:
             return Output({kind: []})
-        if question.name and ("unknown" in said or "has finished" in said):
+        if query.name and ("unknown" in said or "has finished" in said):
             raise NoSuchObjectError("not_found", f"{program} answered: {one_line(done.stderr)}; check the name")
         failed = process.Finished(program, done.status, b"", done.stderr)
         raise failed.failure("check that the server is up, and that the command works for you")
@@ -108,4 +101,21 @@ def _read(question: Question, done: process.Finished, program: str) -> Output:
     output = saved.parse(document, UTC) if saved.recognises(document) else Output()
     if kind not in output.records or (kind == "server" and not output.records[kind]):
         raise SourceError("bad_reply", f"{program} did not list the {kind}; check that it is Torque's or OpenPBS's")
-    return Output({kind: output.records[kind]}, output.flavor, brief=output.brief, cut=output.cut)
+    output.records = {kind: output.records[kind]}
+    return output
+
+
+def as_records(answers: Answers, observed_at: datetime, viewer: Viewer) -> wire.Records:
+    failures = {kind: answer for kind, answer in answers.items() if isinstance(answer, SourceError)}
+    if "nodes" in failures and "jobs" in failures:
+        raise failures["nodes"]
+    outputs = {f"the list of {kind}": answer for kind, answer in answers.items() if isinstance(answer, Output)}
+    records = merge(outputs, observed_at)
+    records.viewer, records.live = viewer, True
+    records.notices += [wire.not_listed(kind, error) for kind, error in failures.items()]
+    return records
+
+
+def as_raw(answers: Answers) -> list[Record]:
+    outputs = [answer for answer in answers.values() if isinstance(answer, Output)]
+    return [record for output in outputs for records in output.records.values() for record in records]

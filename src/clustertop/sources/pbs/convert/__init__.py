@@ -14,7 +14,7 @@ from clustertop.sources.pbs.convert.jobs import convert_jobs
 from clustertop.sources.pbs.convert.openpbs import OpenPbs
 from clustertop.sources.pbs.convert.queues import Queues
 from clustertop.sources.pbs.convert.torque import Torque
-from clustertop.sources.pbs.wire.values import state_counts
+from clustertop.sources.pbs.wire.values import FINISHED_STATES, state_counts
 
 _UNFINISHED = "Transit", "Queued", "Held", "Waiting", "Running", "Exiting"
 
@@ -78,7 +78,7 @@ def _missing_jobs(records: wire.Records, family: Family, listed: Collection[str]
     if server and not server.is_set("query_other_jobs") and len({job.owner.partition("@")[0] for job in jobs}) < 2:
         counts = state_counts(server.get("state_count"))
         there = sum(counts.get(state, 0) for state in _UNFINISHED)
-        if unseen or there > sum(job.state not in ("C", "F", "X", "M") for job in jobs):
+        if unseen or there > sum(job.state not in FINISHED_STATES for job in jobs):
             hidden = "the server hides other users' jobs; its administrator can set query_other_jobs"
             return [Gap.JOBS_INCOMPLETE.notice(hidden)]
     if unseen and not records.live:  # live, these have ended between two requests

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from clustertop.pbs.values import parse_ranges
 from clustertop.sources.pbs import wire
-from clustertop.sources.pbs.wire.values import state_counts
+from clustertop.sources.pbs.wire.values import FINISHED_STATES, state_counts
 
 _TASK = re.compile(r"([^\[]*\[)([0-9]{1,12})(\].*)")
-_FINISHED = "C", "F", "X", "M"
 
 
 class Unfolded(NamedTuple):
@@ -63,7 +62,7 @@ def _unfold(array: wire.Job, listed: Collection[wire.Job], unlisted: Sequence[st
     running = sum(task.state in ("R", "E", "S", "U") for task in tasks)
     state, holds, certain = array.state, array.holds, True
     try:
-        if array.state in _FINISHED:
+        if array.state in FINISHED_STATES:
             every = array.array_indices_submitted or array.job_array_request
             count = 0 if listed else _size(every) if every else 1
         elif array.array_indices_remaining:

@@ -64,7 +64,7 @@ class Family(ABC):
 
     @abstractmethod
     def nodes(self, listed: Collection[str]) -> list[Node]:
-        """Called after `allocations`, with the id of every job that was read."""
+        """Called after `allocations`, with the id of every job that was read and does not wait."""
 
     @abstractmethod
     def serving(self, queue: wire.Settings, nodes: Sequence[Node]) -> set[str]:

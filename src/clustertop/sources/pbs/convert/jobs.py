@@ -1,6 +1,5 @@
 """Jobs, in what both families share: states, times, and the reasons for waiting."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import TypeVar
@@ -11,17 +10,16 @@ from clustertop.pbs.values import parse_duration, parse_size
 from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.convert.arrays import array_of
 from clustertop.sources.pbs.convert.family import Family, Problems, Request
-from clustertop.sources.pbs.convert.openpbs import RESERVATION_QUEUE
-from clustertop.sources.pbs.wire.values import moment
+from clustertop.sources.pbs.wire.values import FINISHED_STATES, PAST_COMMENTS, RESERVATION_QUEUE, VERDICTS, time_of
 
 T = TypeVar("T")
 
-STATES: dict[str, JobState] = {
+_STATES: dict[str, JobState] = {
     **dict.fromkeys("RE", "running"),
     **dict.fromkeys("QTB", "pending"),
     **dict.fromkeys("HW", "held"),
     **dict.fromkeys("SU", "suspended"),
-    **dict.fromkeys("CFXM", "finished"),
+    **dict.fromkeys(FINISHED_STATES, "finished"),
 }
 _HOLDS = {
     "u": Notice("user_hold", "held by its owner; qrls releases it"),
@@ -31,8 +29,6 @@ _HOLDS = {
     "l": Notice("array_limit", "its array already runs as many tasks as it may"),
     "a": Notice("array_hold", "its array is held"),
 }
-_VERDICT = re.compile(r"(Not Running|Can Never Run):")
-_PAST = "Job run at", "Job started", "Job Array Began"
 _UNKNOWN = Request()
 
 
@@ -40,11 +36,11 @@ def convert_jobs(
     records: Sequence[wire.Job], counts: Mapping[str, int], family: Family, problems: Problems
 ) -> list[Job]:
     """Runs once for each of 200,000 jobs, so what they have in common is worked out once."""
-    time, limit_of, priority_of = cache(moment), cache(_lenient(parse_duration)), cache(_lenient(int))
+    time, limit_of, priority_of = cache(time_of), cache(_lenient(parse_duration)), cache(_lenient(int))
     user_of, queue_of = cache(_user), cache(_queue)
     jobs = []
     for job in records:
-        if (state := STATES.get(job.state)) is None:
+        if (state := _STATES.get(job.state)) is None:
             problems.add("bad job", job.id)
             continue
         request = _UNKNOWN
@@ -130,7 +126,7 @@ def _reason(job: wire.Job, state: JobState) -> Notice | None:
         status = job.exit_code or job.exit_status
         return Notice("exit_status", f"exit status {status}") if status not in ("", "0") else None
     if job.state == "W":
-        start = moment(job.not_before)
+        start = time_of(job.not_before)
         return Notice(
             "start_time", f"may not start before {start:%Y-%m-%d %H:%M} UTC" if start else "may not start yet"
         )
@@ -154,6 +150,7 @@ def _hold(holds: str, depend: str, comment: str) -> Notice | None:
 
 @lru_cache(maxsize=1024)
 def _comment(text: str) -> Notice | None:
-    if not text or text.startswith(_PAST):
+    if not text or text.startswith(PAST_COMMENTS):
         return None
-    return Notice(verdict[1] if (verdict := _VERDICT.match(text)) else "comment", text)
+    verdict = text.partition(":")[0]
+    return Notice(verdict if verdict in VERDICTS else "comment", text)

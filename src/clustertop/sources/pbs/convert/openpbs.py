@@ -1,19 +1,17 @@
 """OpenPBS's accounts. Each vnode says what it has and what is assigned, and a host is its vnodes added up."""
 
-import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from clustertop.model import Allocation, Ledger, Node, NodeState, Notice, ResourceInfo, Restriction, known_sum
+from clustertop.model import Allocation, Ledger, Node, NodeState, Notice, Restriction, known_sum
 from clustertop.pbs.values import parse_exec_vnode
 from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.convert.family import Family, Problems, Request
-from clustertop.sources.pbs.convert.openpbs_resources import VARIOUS, Resources, amount_of
-from clustertop.sources.pbs.wire.values import moment, words
-
-RESERVATION_QUEUE = re.compile("[RSM][0-9]+")
+from clustertop.sources.pbs.convert.openpbs_resources import Resources, amount_of
+from clustertop.sources.pbs.wire import VARIOUS
+from clustertop.sources.pbs.wire.values import RESERVATION_QUEUE, time_of, words
 
 _STATES: dict[str, NodeState] = {
     # The first that a vnode has decides.
@@ -87,6 +85,7 @@ class OpenPbs(Family):
             if vnode is None and self._listed_nodes:
                 self._problems.add("job_on_unknown_node", name)
             amounts = held[self._resources.hosts[vnode.name] if vnode else name.partition("[")[0]]
+            share.pop("aoe", None)  # the image that the vnode was provisioned with, and the only word among amounts
             for resource, text in share.items():
                 key = self._resources.key(resource, vnode.resources_available if vnode else {})
                 if amount := amount_of(key, text):
@@ -138,7 +137,7 @@ class OpenPbs(Family):
                     part = self._part(vnode, own_state, name, key)
                     if key == "cpu" or part.total != 0 or part.allocated != 0:
                         parts[key].append(part)
-                        info[key] = ResourceInfo(native_name=name, incidental=self._resources.is_incidental(key))
+                        info[key] = self._resources.info(name, key)
         comments = dict.fromkeys(vnode.comment for vnode in vnodes if vnode.comment)
         return Node(
             name=host,
@@ -146,7 +145,7 @@ class OpenPbs(Family):
             state=state,
             native_state=",".join(dict.fromkeys(flag for vnode in vnodes for flag in words(vnode.state))) or None,
             reason=Notice("comment", "; ".join(comments)) if comments else _implied_reason(vnodes),
-            since=max(filter(None, (moment(vnode.last_state_change_time) for vnode in vnodes)), default=None),
+            since=max(filter(None, (time_of(vnode.last_state_change_time) for vnode in vnodes)), default=None),
             labels=self._resources.labels(host),
             restrictions=tuple(dict.fromkeys(each for vnode in vnodes for each in _restrictions(vnode))),
             resources={key: _ledger(each, state) for key, each in parts.items()},

@@ -4,28 +4,20 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from clustertop.model import NODE_NAME, Chunk, Constraint, add_amounts
-from clustertop.model.keys import ACCELERATORS, device_key, other_key
+from clustertop.model import NODE_NAME, Chunk, Constraint, ResourceInfo, add_amounts
+from clustertop.model.keys import ACCELERATORS, class_of, device_key, other_key
 from clustertop.model.units import CORE
 from clustertop.pbs.values import parse_size
 from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.convert.family import PRESENT, Request, any_of
-from clustertop.sources.pbs.wire.values import whole_number, words
-
-VARIOUS = "<various>"
-"""What `pbsnodes -a` prints where a host's vnodes differ."""
+from clustertop.sources.pbs.wire import VARIOUS
+from clustertop.sources.pbs.wire.values import GPU_MODEL_NAMES, whole_number, words
 
 _KEYS = {"ncpus": "cpu", "mem": "memory", "ngpus": "gpu"}
-_MODEL_NAMES = "gpu_model", "gpu_type", "gputype", "gpu_name"
 _NOT_OF_NODES = "mpiprocs", "ompthreads"
 _SIZE = re.compile(r"[0-9.]+[kmgtp]?[bw]", re.IGNORECASE)
 _AMOUNT = re.compile(rf"{_SIZE.pattern}|[0-9]+|@.*|{VARIOUS}", re.IGNORECASE)
 _UNQUOTED = {mark: re.compile(rf"""(?:"[^"]*+"|'[^']*+'|[^{mark}])++""") for mark in "+:"}
-
-
-def host_of(vnode: wire.Node) -> str:
-    host = vnode.resources_available.get("host", VARIOUS)
-    return host if host and host != VARIOUS else vnode.name.partition("[")[0]
 
 
 def amount_of(key: str, text: str) -> int:
@@ -34,16 +26,16 @@ def amount_of(key: str, text: str) -> int:
 
 class Resources:
     def __init__(self, vnodes: Sequence[wire.Node], configured: Mapping[str, str]) -> None:
-        self.hosts = {vnode.name: host_of(vnode) for vnode in vnodes}
+        self.hosts = {vnode.name: vnode.host for vnode in vnodes}
         self._short_hosts = {host.partition(".")[0].lower(): host for host in self.hosts.values()}
         # Only a manager can be sure of a resource's type. One that is handed out, or is a size, is an amount.
         amounts = {name for vnode in vnodes for name in vnode.resources_assigned}
         offered = {pair for vnode in vnodes for pair in vnode.resources_available.items()}
         # `3b` is a size unless another node has `3a`.
         self._labels = {name for name, value in offered if not _AMOUNT.fullmatch(value)}
-        self._labels |= {"host", "vnode", *_MODEL_NAMES}
-        amounts |= {name for name, value in offered if _SIZE.fullmatch(value)} - self._labels
-        self.keys = {name: other_key(name) for name in sorted(amounts)} | _KEYS | dict(configured)
+        self._labels |= {"host", "vnode", *GPU_MODEL_NAMES}
+        self._sizes = {name for name, value in offered if _SIZE.fullmatch(value)} - self._labels
+        self.keys = {name: other_key(name) for name in sorted(amounts | self._sizes)} | _KEYS | dict(configured)
         self._values: defaultdict[str, dict[str, dict[str, None]]] = defaultdict(dict)
         for vnode in vnodes:
             values = self._values[self.hosts[vnode.name]]
@@ -56,11 +48,13 @@ class Resources:
         """With the model that the other resources of a vnode or a chunk name."""
         if (key := self.keys.get(name) or other_key(name)) != "gpu":
             return key
-        model = next((beside[each] for each in _MODEL_NAMES if each in beside), "")
+        model = next((beside[each] for each in GPU_MODEL_NAMES if each in beside), "")
         return key if "," in model or model in (VARIOUS, "None", "none") else device_key(key, model)
 
-    def is_incidental(self, key: str) -> bool:
-        return key.partition("/")[0] not in ("cpu", "memory", "storage", *ACCELERATORS)
+    def info(self, name: str, key: str) -> ResourceInfo:
+        incidental = class_of(key) not in ("cpu", "memory", "storage", *ACCELERATORS)
+        in_bytes = incidental and name in self._sizes
+        return ResourceInfo(native_name=name, incidental=incidental, unit="bytes" if in_bytes else None)
 
     def labels(self, host: str) -> dict[str, str]:
         """A label has one value, so each member of a list also gets a label of its own, `name.member`."""
@@ -90,7 +84,7 @@ class Resources:
             return Constraint(f"{name}.{value}", "exists")
         if value.lower() in ("true", "false"):  # a node without the resource counts as False
             return Constraint(name, "in" if value.lower() == "true" else "not_in", ("True",))
-        if value.isdecimal() and name not in _MODEL_NAMES:
+        if value.isdecimal() and name not in GPU_MODEL_NAMES:
             return Constraint(name, "greater", (str(whole_number(value) - 1),))
         return Constraint(name, "in", (value,))
 

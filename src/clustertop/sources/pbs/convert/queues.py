@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from clustertop.model import Access, Node, Notice, Queue, QueueState
 from clustertop.model.units import CORE
-from clustertop.pbs.records import Flavor
-from clustertop.pbs.values import parse_duration, parse_size
+from clustertop.pbs.values import Flavor, parse_duration, parse_size
 from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.convert.family import Family, Problems
 from clustertop.sources.pbs.wire.values import whole_number, words
@@ -90,8 +89,8 @@ class Queues:
         for name, text in texts.items():
             if key := self._family.limit_keys.get(name):
                 try:
-                    amount = whole_number(text) * CORE if key == "cpu" else parse_size(text, self._flavor)
-                    amounts[key] = min(amount, amounts.get(key) or amount)
+                    amount = whole_number(text) * CORE if key == "cpu" else parse_size(text, flavor=self._flavor)
+                    amounts[key] = amount if (other := amounts.get(key)) is None else min(amount, other)
                 except ValueError:
                     amounts.setdefault(key, None)
                     if text:
@@ -105,6 +104,8 @@ class Queues:
             yield Notice("from_route_only", "takes jobs only from a routing queue")
         if queue.is_set("acl_host_enable"):
             yield Notice("acl_hosts", f"takes jobs only from the hosts {queue.get('acl_hosts')}")
+        if shut := _shut_list(queue):
+            yield Notice("acl_allows_nobody", f"takes nobody's jobs, since its {shut} is enabled and allows nobody")
         if _either_list(queue):
             yield Notice("acl_logic_or", f"for the users {queue.get('acl_users')} or groups {queue.get('acl_groups')}")
         expressed = {f"resources_max.{name}" for name in ("walltime", "nodect", "nodes", *self._family.limit_keys)}
@@ -119,6 +120,16 @@ def _routes(queue: wire.Settings) -> bool:
 
 def _either_list(queue: wire.Settings) -> bool:
     return all(queue.is_set(key) for key in ("acl_logic_or", "acl_user_enable", "acl_group_enable"))
+
+
+def _shut_list(queue: wire.Settings) -> str | None:
+    """An enabled list denies whoever it does not allow, even if it is empty or names only those that it denies."""
+    shut = [
+        f"acl_{kind}s"
+        for kind in ("user", "group")
+        if queue.is_set(f"acl_{kind}_enable") and all(entry[0] == "-" for entry in words(queue.get(f"acl_{kind}s")))
+    ]
+    return shut[0] if len(shut) >= (2 if _either_list(queue) else 1) else None
 
 
 def _access(queue: wire.Settings) -> Access | None:

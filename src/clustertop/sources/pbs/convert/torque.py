@@ -25,7 +25,7 @@ from clustertop.sources.pbs.convert.family import PRESENT, Family, Problems, Req
 from clustertop.sources.pbs.convert.torque_request import parse_request
 from clustertop.sources.pbs.wire.values import whole_number, words
 
-MAX_GPUS = 4096
+MAX_GPUS = 1024
 
 _STATES: dict[str, NodeState] = {
     # The first that a node has decides.
@@ -128,7 +128,7 @@ class Torque(Family):
 
     def _card_keys(self, node: wire.Node) -> list[str]:
         count = int(node.gpus) if node.gpus.isdecimal() and len(node.gpus) < 5 else 0
-        return [self._card_key(node, index) for index in range(count)]
+        return [self._card_key(node, index) for index in range(count)] if count <= MAX_GPUS else []
 
     def nodes(self, listed: Collection[str]) -> list[Node]:
         return [self._node(node, listed) for node in self._nodes.values()]
@@ -281,7 +281,7 @@ def _is_broken(node: wire.Node, index: int | None) -> bool:
 
 
 def _size(text: str) -> int:
-    return parse_size(text, "torque")
+    return parse_size(text, flavor="torque")
 
 
 def _reading(text: str | None, scale: int) -> int | None:

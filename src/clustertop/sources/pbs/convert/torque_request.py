@@ -8,9 +8,7 @@ from clustertop.model.units import CORE
 from clustertop.pbs.values import parse_size
 from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.convert.family import Request, any_of
-from clustertop.sources.pbs.wire.values import whole_number
-
-_GPU_MODES = {"default", "exclusive", "exclusive_process", "exclusive_thread", "prohibited", "reseterr", "shared"}
+from clustertop.sources.pbs.wire.values import GPU_MODES, whole_number
 
 
 def parse_request(job: wire.Job, hosts: Mapping[str, str], properties: Collection[str], gpu_key: str) -> Request:
@@ -25,7 +23,7 @@ def parse_request(job: wire.Job, hosts: Mapping[str, str], properties: Collectio
     elif not parts:
         parts.append((1, whole_number(job.ncpus or "1"), whole_number(job.gpus or "0"), []))
 
-    per_job, per_slot = (parse_size(size or "0", "torque") for size in (job.mem, job.pmem))
+    per_job, per_slot = (parse_size(size or "0", flavor="torque") for size in (job.mem, job.pmem))
     slots = sum(count * ppn for count, ppn, _, _ in parts)
     chunks = []
     amounts: dict[str, int | None] = {}
@@ -58,4 +56,4 @@ def _part(text: str, hosts: Mapping[str, str], properties: Collection[str]) -> t
 
 
 def _is_property(word: str) -> bool:
-    return bool(word) and "=" not in word and word not in _GPU_MODES
+    return bool(word) and "=" not in word and word not in GPU_MODES

@@ -6,12 +6,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from clustertop.model import Viewer
+from clustertop.model import Gap, Notice, SourceError, Viewer
 from clustertop.model.text import valid_unicode
-from clustertop.pbs.records import Flavor, Record, valid_fields
-from clustertop.pbs.values import parse_status
+from clustertop.pbs.records import Record, valid_fields
+from clustertop.pbs.values import Flavor, parse_status
 from clustertop.sources import base
 
+VARIOUS = "<various>"
+"""What `pbsnodes -a` prints where a host's vnodes differ."""
+
+_MISSING = {"queues": "queues_missing", "nodes": Gap.NODES_MISSING.value, "jobs": Gap.JOBS_MISSING.value}
 _STATUS = "physmem", "totmem", "availmem", "opsys", "arch", "message"
 _GPU_STATUS = "gpu_product_name", "gpu_memory_total", "gpu_memory_used", "gpu_utilization", "gpu_state"
 _GPU = re.compile(r"gpu\[([0-9]{1,4})\]")
@@ -44,7 +48,7 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     mem: str = _native("Resource_List.mem")
     mem_used: str = _native("resources_used.mem")
     brief: bool = False
-    """From plain `qstat`, which shows neither the request nor the place."""
+    """Neither its request nor its place is known: it is from plain `qstat`, or its record was doubtful."""
     # Torque
     nodes: str = _native("Resource_List.nodes")
     procs: str = _native("Resource_List.procs")
@@ -97,6 +101,11 @@ class Node(Struct, frozen=True, omit_defaults=True):
     resources_available: dict[str, str] = {}
     resources_assigned: dict[str, str] = {}
 
+    @property
+    def host(self) -> str:
+        host = self.resources_available.get("host", VARIOUS)
+        return host if host and host != VARIOUS else self.name.partition("[")[0]
+
 
 class Settings(Struct, frozen=True):
     """A queue's or the server's. An attribute that repeats has its values joined by commas."""
@@ -123,6 +132,10 @@ class Records(base.Records, kw_only=True):
     queues: list[Settings] | None = None
     nodes: list[Node] | None = None
     jobs: list[Job] | None = None
+
+
+def not_listed(kind: str, error: SourceError) -> Notice:
+    return Notice(_MISSING[kind], f"cannot list the {kind}: {error}")
 
 
 def job_of(record: Record) -> Job:

@@ -1,34 +1,23 @@
 """What `pbsnodes` and `qstat` print, read back into the records that the server sent them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import lru_cache
 from typing import Literal
 
 from clustertop.model import SourceError
-from clustertop.pbs.records import Flavor, Record
+from clustertop.pbs.records import Record
+from clustertop.pbs.values import Flavor
 
 Kind = Literal["server", "queues", "nodes", "jobs"]
 KINDS: tuple[Kind, ...] = "server", "queues", "nodes", "jobs"
 
-TIMES = frozenset(
-    [
-        "ctime",
-        "etime",
-        "mtime",
-        "qtime",
-        "stime",
-        "obittime",
-        "start_time",
-        "comp_time",
-        "Execution_Time",
-        "estimated.start_time",
-        "last_state_change_time",
-        "last_used_time",
-    ]
-)
+_TIMES = {
+    *("ctime", "etime", "mtime", "qtime", "stime", "obittime", "start_time", "comp_time", "Execution_Time"),
+    *("estimated.start_time", "last_state_change_time", "last_used_time"),
+}
 _MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
 _CTIME = re.compile(r"\w{3} (\w{3}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{4})")
 _MARKS: dict[Flavor, frozenset[str]] = {
@@ -50,6 +39,8 @@ class Output:
     """Its jobs come from plain `qstat`."""
     cut: Kind | None = None
     """The list that ends in the middle of a record, which was left out."""
+    doubtful: dict[str, None] = field(default_factory=dict)
+    """The ids of the jobs in which a value imitates other lines. Only their first attributes were kept."""
 
 
 class UselessOutputError(SourceError):
@@ -60,17 +51,23 @@ class UselessOutputError(SourceError):
 
 
 def flavor_of(records: Iterable[Record]) -> Flavor | None:
+    """A record with the marks of both families has a value that imitates some, and tells nothing."""
     for record in records:
+        flavors = {flavor for flavor, marks in _MARKS.items() if not marks.isdisjoint(record)}
         if counts := record.get("state_count"):
-            return "openpbs" if "Begun" in counts else "torque"
-        for flavor, marks in _MARKS.items():
-            if not marks.isdisjoint(record):
-                return flavor
+            flavors.add("openpbs" if "Begun" in counts else "torque")
+        if len(flavors) == 1:
+            return flavors.pop()
     return None
 
 
+def record_of(name: str, pairs: Sequence[tuple[str, str]], zone: tzinfo | None) -> Record:
+    values = [_epoch(text, zone) if key in _TIMES else text for key, text in pairs]
+    return Record(name, [key for key, _ in pairs], values)
+
+
 @lru_cache(maxsize=4096)
-def epoch(text: str, zone: tzinfo | None) -> str:
+def _epoch(text: str, zone: tzinfo | None) -> str:
     """Seconds, as on the wire, from a time that was printed without its zone. `None` is this machine's."""
     if not (match := _CTIME.fullmatch(text)):
         return text

@@ -8,13 +8,10 @@ from typing import Any
 
 from clustertop.model import SourceError
 from clustertop.pbs.records import Record
-from clustertop.sources.pbs.wire.output import TIMES, Kind, Output, UselessOutputError, epoch
-from clustertop.sources.pbs.wire.values import moment
+from clustertop.sources.pbs.wire.output import Kind, Output, UselessOutputError, record_of
+from clustertop.sources.pbs.wire.values import time_of
 
 _LISTS: dict[str, Kind] = {"Server": "server", "Queue": "queues", "nodes": "nodes", "Jobs": "jobs"}
-_HEADER = re.compile(r'\{\s*(?:"\w+"\s*:\s*[^{\[,]*,\s*)*"pbs_(?:version|server)"\s*:')
-_SORTED = re.compile(r'\{\s*"(?:Jobs|nodes|Queue|Server)"\s*:\s*\{\s*"[^"]+"\s*:\s*\{')
-_OWN_KEYS = re.compile(r'"(?:Job_Owner|Mom|queue_type|server_state)"\s*:')
 # PBS prints one value a line, and escapes the newlines in values.
 _ENVIRONMENT = re.compile(r'^( +)"Variable_List": ?\{\n(?:\1 .*\n)*+\1\}', re.MULTILINE)
 _SCALAR = re.compile(r'^( *"[^"\n]*": ?)([^{\[\s].*?)(,?)$', re.MULTILINE)
@@ -30,16 +27,12 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def recognises(head: str) -> bool:
-    return bool(_HEADER.match(head) or (_SORTED.match(head) and _OWN_KEYS.search(head)))
-
-
 def read(text: str, name: str, zone: tzinfo | None) -> Output:
     output = Output(flavor="openpbs")
     for document in _documents(_ENVIRONMENT.sub(r'\1"Variable_List":{}', text), name):
         top = dict(document)
         output.version = version if isinstance(version := top.get("pbs_version"), str) else output.version
-        output.written_at = output.written_at or moment(str(top.get("timestamp")))
+        output.written_at = output.written_at or time_of(str(top.get("timestamp")))
         lists = [(_LISTS[key], members) for key, members in document if key in _LISTS]
         for kind, members in lists or [("jobs", _Members())]:  # with no jobs there is no key
             if not isinstance(members, _Members) or not all(isinstance(each, _Members) for _, each in members):
@@ -86,5 +79,4 @@ def _record(name: str, members: _Members, zone: tzinfo | None) -> Record:
             pairs += [(f"{key}.{resource}", each) for resource, each in value if key != "Variable_List"]
         else:
             pairs.append((key, ", ".join(map(str, value)) if isinstance(value, list) else value))
-    texts = [(key, str(value)) for key, value in pairs if value is not None]
-    return Record(name, [key for key, _ in texts], [epoch(text, zone) if key in TIMES else text for key, text in texts])
+    return record_of(name, [(key, str(value)) for key, value in pairs if value is not None], zone)

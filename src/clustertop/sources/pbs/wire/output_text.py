@@ -1,111 +1,159 @@
 """The text forms: `pbsnodes -a`, `qstat -f`, `-Qf` and `-Bf`, and the table of plain `qstat`.
 
-Values may hold newlines, so one can imitate other lines. A record therefore starts only after a blank line, the first
-value of an attribute wins, and what PBS prints before a job's environment is not believed after it.
+qstat prints the newlines in a job's values as they are, so a value can imitate attributes or whole records. But it
+also wraps every value, whatever newlines it has. So only a real record has a long stretch without a wrap.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import tzinfo
 
 from clustertop.pbs.records import Record
-from clustertop.sources.pbs.wire.output import TIMES, Kind, Output, UselessOutputError, epoch, flavor_of
+from clustertop.sources.pbs.wire import Job
+from clustertop.sources.pbs.wire.output import Kind, Output, flavor_of, record_of
 
-_TITLES: dict[str, Kind] = {"Job Id": "jobs", "Queue": "queues", "Server": "server"}
-_NODE = r"\w[\w.:@#^/\\\[\]-]*"
-_TITLE = re.compile(rf"(Job Id|Queue|Server): ?(\S+)|({_NODE})")
+Pairs = list[tuple[str, str]]
+
+_KINDS: dict[str | None, Kind] = {"Job Id": "jobs", "Queue": "queues", "Server": "server", None: "nodes"}
+_NODE = r"\w[\w.:@#^/\\\[\]-]*+"
+_TITLE = re.compile(
+    rf"^(?:(Job Id|Queue|Server): ?(\S++) *+$|({_NODE}) *+(?=\n +(Mom|Host|ntype|state) = ))", re.MULTILINE
+)
 _ATTRIBUTE = re.compile(r" {1,8}([A-Za-z_][\w.:-]*) =(?: |$)")
-_NODE_START = rf"{_NODE} *\n +(?:Mom|Host|ntype|state) = "
-_HALF_A_START = re.compile(rf"\n\n(?:{_NODE}|Job I\S* ?)(?:\n *\w* ?=?)?\Z")
-_LISTING = re.compile(rf"(?:\A|\n\n)(?:(?:Job Id|Queue|Server): ?\S+ *\n +\w[\w.]* = |{_NODE_START})")
+_HALF_A_TITLE = re.compile(rf"\n\n(?:{_NODE}|Job I\S* ?)(?:\n *\w* ?=?)?\Z")
 _TABLE = re.compile(r"^Job [Ii][Dd] +Name +User +Time Use S Queue *\n-+( +)-[ -]*$", re.MULTILINE)
 _ROW = re.compile(r"([0-9]\S*) +(\S.{0,255}?) +(\S+) +\S+ +([A-Z]) +(\S+)")
-_USELESS = (
-    (re.compile(r"^Queue +Memory +CPU Time +Walltime", re.MULTILINE), "qstat -q", "qstat -Qf"),
-    (re.compile(r"^Queue +Max +Tot +Ena +Str", re.MULTILINE), "qstat -Q", "qstat -Qf"),
-    (re.compile(r"^Job ID +Username +Queue +Jobname", re.MULTILINE), "qstat -a", "qstat -f -t"),
-    (re.compile(r"^vnode +state +(?:njobs|OS) ", re.MULTILINE), "pbsnodes -S", "pbsnodes -av"),
-)
-_BEFORE_ENVIRONMENT = "Resource_List.", "resources_used.", "exec_", "Account_Name", "depend", "Execution_Time"
 # Late attributes that every record of a list has, if any has.
 _CLOSING = "ntype", "mom_manager_port", "sharing", "Rerunable", "Submit_Host", "submit_host", "project", "started"
 
+_WRAP = re.compile(r"\n(?:\t| {8})")  # a terminal turns the tab into spaces
+_WRAP_WIDTH = 78
+_LINE = r"[^\n]*+(?:\n(?:\t| {8})[^\n]*+)*+"
+# What comes before the first attribute that may hold a newline.
+_JOB_HEAD = re.compile(
+    rf"[^\n]*+\n +Job_Name = {_LINE}\n +Job_Owner = {_LINE}(?:\n +resources_used\.{_LINE})*+"
+    rf"\n +job_state = {_LINE}\n +queue = {_LINE}\n +server = [^\n]*"
+)
+_JOB_TAIL = re.compile(r"\n +(?:Rerunable|Variable_List|project|Submit_Host|submit_host|fault_tolerant) = ")
+_BRIEF = "Job_Name", "Job_Owner", "job_state", "queue"
+_USED = frozenset(Job.__struct_encode_fields__)
+_BEFORE_ENVIRONMENT = {key for key in _USED if key.startswith(("Resource_List.", "resources_used.", "exec_"))}
 
-def recognises(head: str) -> bool:
-    return any(pattern.search(head) for pattern in (_LISTING, _TABLE, *(each for each, _, _ in _USELESS)))
+
+@dataclass
+class _Block:
+    """The text of one record."""
+
+    kind: Kind
+    name: str
+    start: int
+    end: int
+    holds_a_title: bool = False
 
 
-def read(text: str, name: str, zone: tzinfo | None) -> Output:
+def read(text: str, zone: tzinfo | None) -> Output:
     output = Output()
-    last: Kind | None = None
-    for last, record in _records(text, zone):
-        output.records.setdefault(last, []).append(record)
-    if last and _HALF_A_START.search(text[-300:]):
-        output.cut = last
-    elif last and not text.endswith("\n\n") and _is_cut(output.records[last], not text.endswith("\n")):
-        output.records[last].pop()
-        output.cut = last
-    output.flavor = flavor_of(record for records in output.records.values() for record in records)
+    blocks = _blocks(text)
+    lists: dict[Kind, list[Record]] = {}
+    for block in blocks:
+        pairs = _attributes(text[block.start : block.end])
+        record = record_of(block.name, pairs, zone)
+        lists.setdefault(block.kind, []).append(record)
+        if block.kind == "jobs" and (block.holds_a_title or _imitates_attributes(pairs)):
+            output.doubtful[block.name] = None
+            record = record_of(block.name, [(key, record[key]) for key in _BRIEF if key in record], zone)
+        output.records.setdefault(block.kind, []).append(record)
+    if blocks and _HALF_A_TITLE.search(text[-300:]):
+        output.cut = blocks[-1].kind
+    elif blocks and not text.endswith("\n\n") and _is_cut(lists[blocks[-1].kind], not text.endswith("\n")):
+        output.cut = blocks[-1].kind
+        output.records[output.cut].pop()
+    output.flavor = flavor_of(record for records in lists.values() for record in records)
     if "jobs" not in output.records and (table := _TABLE.search(text)):
         output.records["jobs"], output.brief = list(_rows(text[table.end() :])), True
         output.flavor = output.flavor or ("torque" if table[1] == " " else "openpbs")
         last_line = text[text.rfind("\n") + 1 :].strip()
         output.cut = "jobs" if last_line[:1].isdigit() and not _ROW.fullmatch(last_line) else output.cut
-    for pattern, command, better in () if output.records else _USELESS:
-        if pattern.search(text):
-            raise UselessOutputError(name, command, better)
     return output
 
 
-def _records(text: str, zone: tzinfo | None) -> Iterator[tuple[Kind, Record]]:
-    kind: Kind | None = None
-    name, after_blank, in_environment, past_environment = "", True, False, False
+def _blocks(text: str) -> list[_Block]:
+    titles = list(_TITLE.finditer(text))
+    blocks: list[_Block] = []
+    in_job = in_whole_job = False
+    for title, end in zip(titles, [*(each.start() for each in titles[1:]), len(text)], strict=False):
+        kind, start = _KINDS[title[1]], title.start()
+        line_before = text[text.rfind("\n", 0, max(0, start - 1)) + 1 : start].strip()
+        if in_job and line_before.endswith("\\"):  # Torque's escape for a newline in a variable
+            continue
+        if in_job and not _cannot_be_in_a_value(kind, text[start:end]):
+            if line_before:
+                continue
+            # In a file that somebody has trimmed, no record can prove itself. Nor can one that was cut off.
+            if in_whole_job and not (end == len(text) and _ends_early(text[start:])):
+                blocks[-1].holds_a_title = True
+                continue
+        elif title[4] == "ntype" and blocks and line_before:  # the end of a line that a terminal has broken
+            continue
+        if blocks:
+            blocks[-1].end = start
+        blocks.append(_Block(kind, title[2] or title[3], start, len(text)))
+        in_job = kind == "jobs"
+        in_whole_job = in_job and _JOB_HEAD.match(text, start, end) is not None
+    return blocks
+
+
+def _cannot_be_in_a_value(kind: Kind, block: str) -> bool:
+    """An imitation at the end of a value is followed by the real job's other attributes, so those prove nothing."""
+    if kind == "jobs":
+        own = head[0] if (head := _JOB_HEAD.match(block)) else ""
+    else:
+        own = "" if _JOB_TAIL.search(block) else block
+    # qstat does not count commas, nor the caret with which it shows a control character.
+    return any(len(stretch) - stretch.count(",") - stretch.count("^") > _WRAP_WIDTH for stretch in _WRAP.split(own))
+
+
+def _ends_early(block: str) -> bool:
+    return not block.endswith("\n\n") and not _JOB_TAIL.search(block)
+
+
+def _attributes(block: str) -> Pairs:
     attributes: list[tuple[str, list[str]]] = []
     pieces: list[str] = []
-    lines = text.split("\n")
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if in_environment and pieces and _ends_in_escape(pieces[-1]) and not line.startswith("\t"):
+    in_environment = after_blank = False
+    for line in block.split("\n")[1:]:
+        if in_environment and _ends_in_escape(pieces[-1]) and not line.startswith("\t"):
             pieces.append(f"\n{line}")  # Torque's escape for a newline
         elif attribute := _ATTRIBUTE.match(line):
-            key, pieces, after_blank = attribute[1], [line[attribute.end() :]], False
-            if not (past_environment and key.startswith(_BEFORE_ENVIRONMENT)):
-                attributes.append((key, pieces))
-            in_environment = key == "Variable_List"
-            past_environment |= in_environment
+            pieces, in_environment, after_blank = [line[attribute.end() :]], attribute[1] == "Variable_List", False
+            attributes.append((attribute[1], pieces))
         elif line.startswith("\t"):
             pieces.append(line[1:])
         elif not line.strip():
             after_blank = True
-        elif line.startswith("        "):  # a terminal turned the tab into spaces
+        elif line.startswith("        "):
             pieces.append(line[8:])
-        elif after_blank and (started := _start(line, following)):
-            if kind:
-                yield kind, _record(name, attributes, zone)
-            (kind, name), attributes, pieces = started, [], []
-            after_blank = in_environment = past_environment = False
         elif in_environment or not after_blank:
             pieces.append(f"\n{line}")
-    if kind:
-        yield kind, _record(name, attributes, zone)
-
-
-def _start(line: str, following: str) -> tuple[Kind, str] | None:
-    if not (title := _TITLE.fullmatch(line.rstrip())):
-        return None
-    if title[1]:
-        return _TITLES[title[1]], title[2]
-    return ("nodes", title[3]) if re.match(_NODE_START, f"{line}\n{following}") else None
+    return [(key, "".join(pieces).strip()) for key, pieces in attributes]
 
 
 def _ends_in_escape(text: str) -> bool:
     return (len(text) - len(text.rstrip("\\"))) % 2 == 1
 
 
-def _record(name: str, attributes: list[tuple[str, list[str]]], zone: tzinfo | None) -> Record:
-    values = [(key, "".join(pieces).strip()) for key, pieces in attributes]
-    return Record(
-        name, [key for key, _ in values], [epoch(text, zone) if key in TIMES else text for key, text in values]
-    )
+def _imitates_attributes(pairs: Pairs) -> bool:
+    """Whether an attribute that we use comes twice, or later than PBS prints it."""
+    not_expected: set[str] = set()
+    for key, _ in pairs:
+        if key in not_expected:
+            return True
+        if key in _USED:
+            not_expected.add(key)
+        elif key == "Variable_List":
+            not_expected |= _BEFORE_ENVIRONMENT
+    return False
 
 
 def _is_cut(records: list[Record], within_a_line: bool) -> bool:
@@ -121,4 +169,4 @@ def _is_cut(records: list[Record], within_a_line: bool) -> bool:
 def _rows(text: str) -> Iterator[Record]:
     for line in text.split("\n"):
         if row := _ROW.fullmatch(line.rstrip()):
-            yield Record(row[1], ("Job_Name", "Job_Owner", "job_state", "queue"), row.groups()[1:])
+            yield Record(row[1], _BRIEF, row.groups()[1:])

@@ -9,15 +9,10 @@ from clustertop.model import SourceError
 from clustertop.pbs.records import Record
 from clustertop.sources.pbs.wire.output import Kind, Output
 
-_START = re.compile(r"(?:<\?xml[^>]*>\s*)?<Data(?:/>|>\s*(?:<Node>|<Job>|</Data>))")
 _TOKEN = re.compile(r"<([\w.:-]++)(?:>([^<]*+)</\1|\s*/)>|<(/?)([\w.:-]++)>")
 _ELEMENTS: dict[str, tuple[Kind, str]] = {"Node": ("nodes", "name"), "Job": ("jobs", "Job_Id")}
 _ENTITY = re.compile(r"&(?:(lt|gt|amp|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));")
 _NAMED = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
-
-
-def recognises(head: str) -> bool:
-    return _START.match(head) is not None
 
 
 def read(text: str, name: str) -> Output:

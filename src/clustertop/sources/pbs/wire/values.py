@@ -1,6 +1,20 @@
-"""Readers of the attribute values that both families write alike."""
+"""The words that attribute values are made of, and readers of those that both families write alike."""
 
-from datetime import UTC, datetime
+import re
+from datetime import datetime
+
+from clustertop.model.text import split_commas
+from clustertop.model.units import moment
+
+FINISHED_STATES = "C", "F", "X", "M"
+PAST_COMMENTS = "Job run at", "Job started", "Job Array Began"
+VERDICTS = "Not Running", "Can Never Run"
+"""How the scheduler's comment on a waiting job starts."""
+GPU_MODES = {"default", "exclusive", "exclusive_process", "exclusive_thread", "prohibited", "reseterr", "shared"}
+"""Words in Torque's `nodes=` that are no properties."""
+GPU_MODEL_NAMES = "gpu_model", "gpu_type", "gputype", "gpu_name"
+"""What OpenPBS sites call the resource that names a GPU's model."""
+RESERVATION_QUEUE = re.compile("[RSM][0-9]+")
 
 
 def whole_number(text: str) -> int:
@@ -10,15 +24,13 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def moment(text: str) -> datetime | None:
-    """From epoch seconds. PBS writes 0 for never."""
-    if text.isdecimal() and len(text) < 12 and (seconds := int(text)):
-        return datetime.fromtimestamp(seconds, UTC)
-    return None
+def time_of(text: str) -> datetime | None:
+    """From epoch seconds."""
+    return moment(int(text)) if text.isdecimal() and len(text) < 19 else None
 
 
 def words(text: str) -> list[str]:
-    return [word for word in map(str.strip, text.split(",")) if word]
+    return split_commas([text])
 
 
 def state_counts(text: str) -> dict[str, int]:

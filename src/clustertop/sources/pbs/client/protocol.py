@@ -1,15 +1,16 @@
-"""One read of a server over its own protocol."""
+"""What we ask a server over its own protocol."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from clustertop import pbs
-from clustertop.model import ErrorCode, Gap, Notice, SourceError, Viewer
+from clustertop.model import ConfigError, ErrorCode, SourceError, Viewer
 from clustertop.model.units import now
 from clustertop.pbs.connection import stat_as
 from clustertop.pbs.messages import Request
 from clustertop.sources.base import Attempt
 from clustertop.sources.pbs import wire
+from clustertop.sources.pbs.client.raw import NoSuchObjectError, Query
 from clustertop.transport.deadline import Deadline
 
 T = TypeVar("T")
@@ -20,10 +21,13 @@ _JOB = (
     *("ctime", "Execution_Time", "Resource_List", "resources_used"),
 )
 _TORQUE_JOB = *_JOB, "exec_host", "exec_gpus", "start_time", "comp_time", "exit_status"
-_OPENPBS_JOB = *_JOB, "exec_vnode", "stime", "estimated", "Exit_status", "array_indices_remaining"
+_OPENPBS_JOB = (
+    *_JOB,
+    *("exec_vnode", "stime", "estimated", "Exit_status", "array_indices_submitted", "array_indices_remaining"),
+)
 _VNODE = "Mom", "state", "jobs", "comment", "queue", "resv", "resources_available", "resources_assigned"
 # A server refuses a name that it does not know, so each list has a second form without the newest attributes.
-JOB_ATTRIBUTES: dict[str, Forms] = {
+_JOB_ATTRIBUTES: dict[str, Forms] = {
     "torque": [(*_TORQUE_JOB, "request_version"), _TORQUE_JOB],
     "openpbs": [(*_OPENPBS_JOB, "obittime"), _OPENPBS_JOB],
 }
@@ -43,10 +47,9 @@ _CODES: tuple[tuple[type[pbs.PbsError], ErrorCode], ...] = (
     (pbs.PermissionDeniedError, "forbidden"),
     (pbs.UnknownObjectError, "not_found"),
 )
-MISSING = {"queues": "queues_missing", "nodes": Gap.NODES_MISSING.value, "jobs": Gap.JOBS_MISSING.value}
 
 
-def read(connection: pbs.Connection, attempt: Attempt, groups: tuple[str, ...] | None) -> wire.Records:
+def read(connection: pbs.Connection, attempt: Attempt, viewer: Viewer) -> wire.Records:
     """Raises unless the server and either its nodes or its jobs could be read."""
     flavor, observed_at = connection.flavor, now()
     failures: dict[str, pbs.PbsError] = {}
@@ -76,15 +79,15 @@ def read(connection: pbs.Connection, attempt: Attempt, groups: tuple[str, ...] |
     queues = part(Request.QUEUES, wire.settings_of, [()])
     nodes = part(Request.NODES, wire.node_of, _NODE_ATTRIBUTES[flavor])
     jobs = part(
-        Request.JOBS, wire.job_of, JOB_ATTRIBUTES[flavor], "" if flavor == "torque" else "xt" if history else "t"
+        Request.JOBS, wire.job_of, _JOB_ATTRIBUTES[flavor], "" if flavor == "torque" else "xt" if history else "t"
     )
     if nodes is None and jobs is None:
         raise failures["nodes"]
     return wire.Records(
         observed_at=observed_at,
-        notices=[missing(kind, as_source_error(error, attempt.deadline)) for kind, error in failures.items()],
+        notices=[wire.not_listed(kind, as_source_error(error, attempt.deadline)) for kind, error in failures.items()],
         flavor=flavor,
-        viewer=Viewer(user=connection.user, groups=groups),
+        viewer=viewer,
         live=True,
         server=servers[0],
         queues=queues,
@@ -93,8 +96,35 @@ def read(connection: pbs.Connection, attempt: Attempt, groups: tuple[str, ...] |
     )
 
 
-def missing(kind: str, error: SourceError) -> Notice:
-    return Notice(MISSING[kind], f"cannot list the {kind}: {error}")
+def raw(connection: pbs.Connection, query: Query) -> list[pbs.Record]:
+    try:
+        return _stat(connection, query)
+    except pbs.UnknownAttributeError as error:
+        raise ConfigError(str(error)) from None
+    except (pbs.UnknownObjectError, pbs.PermissionDeniedError) as error:
+        if query.name or isinstance(error, pbs.UnknownObjectError):  # another user's job is hidden, not down
+            raise NoSuchObjectError("not_found", str(error)) from None
+        raise
+
+
+def _stat(connection: pbs.Connection, query: Query) -> list[pbs.Record]:
+    name, attributes = query.name, query.attributes
+    if query.kind == "server":
+        return [connection.stat_server(attributes=attributes)]
+    if query.kind == "queues":
+        return connection.stat_queues(name, attributes=attributes)
+    if query.kind == "nodes":
+        return connection.stat_nodes(name, attributes=attributes)
+    if query.kind == "reservations":
+        if connection.flavor == "torque":
+            raise pbs.UnknownObjectError("Torque keeps no reservations; ask its scheduler, with showres")
+        return connection.stat_reservations(name, attributes=attributes)
+    if connection.flavor == "openpbs":
+        history = query.finished and connection.stat_server().get("job_history_enable") == "True"
+        return connection.stat_jobs(name, attributes=attributes, extend="xt" if history else "t")
+    if name and name[0].isdigit() and "." not in name:  # as qstat does, since Torque knows only full ids
+        name = f"{name}.{connection.stat_server(attributes=['pbs_version']).name}"
+    return connection.stat_jobs(name, attributes=attributes)
 
 
 def as_source_error(error: pbs.PbsError, deadline: Deadline) -> SourceError:

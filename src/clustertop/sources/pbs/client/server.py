@@ -1,0 +1,124 @@
+"""`pbs:` and `pbs://`: a server over its own protocol, or through this host's commands where that cannot work."""
+
+import grp
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from clustertop import pbs
+from clustertop.model import ConfigError, Notice, SourceError, Viewer
+from clustertop.model.units import now
+from clustertop.pbs.auth import current_user
+from clustertop.pbs.settings import parse_servers
+from clustertop.sources import base
+from clustertop.sources.address import Address
+from clustertop.sources.base import Attempt
+from clustertop.sources.pbs import wire
+from clustertop.sources.pbs.client import commands, protocol
+from clustertop.sources.pbs.client.raw import NoSuchObjectError, PbsSource, Query, Raw
+from clustertop.transport.deadline import Deadline
+
+T = TypeVar("T")
+
+_ADD_TO_PATH = "add it to PATH, or use pbs+ssh://LOGIN_NODE"
+
+
+class Options(base.Options, frozen=True):
+    auth_socket: str | None = None
+    """Where Torque's trqauthd listens."""
+
+
+class ServerSource(PbsSource):
+    """A connection lasts for one read: servers drop idle ones, and have few to give."""
+
+    def __init__(self, address: Address) -> None:
+        if address.user or address.password or address.path.strip("/") or address.target:
+            advice = "to log in somewhere, use pbs+ssh://USER@HOST"
+            raise ConfigError(f"a PBS address is pbs: or pbs://HOST[:PORT]; {advice}")
+        auth_socket = address.read_options(Options).auth_socket
+        self._auth_socket = auth_socket and os.path.expanduser(auth_socket)  # noqa: PTH111
+        self._server = address.host or None
+        self._flavor: pbs.Flavor | None = None
+        self.name = "pbs"
+        try:
+            if named := self._server or pbs.default_server():
+                self.name = parse_servers(named)[0].host
+        except pbs.PbsError as error:
+            if self._server:
+                raise ConfigError(str(error)) from None
+
+    def read(self, attempt: Attempt) -> wire.Records:
+        def by_commands(server: str | None, notice: Notice) -> wire.Records:
+            observed_at = now()
+            answers = commands.ask_here(commands.whole_read(attempt), server, attempt.deadline)
+            records = commands.as_records(answers, observed_at, _viewer())
+            records.notices.append(notice)
+            return records
+
+        return self._either(lambda link: protocol.read(link, attempt, _viewer()), by_commands, attempt.deadline)
+
+    def raw(self, query: Query, deadline: Deadline) -> Raw:
+        def by_commands(server: str | None, notice: Notice) -> Raw:
+            return Raw(commands.as_raw(commands.ask_here([query], server, deadline)), [notice])
+
+        return self._either(lambda link: Raw(protocol.raw(link, query)), by_commands, deadline)
+
+    def _either(
+        self,
+        by_protocol: Callable[[pbs.Connection], T],
+        by_commands: Callable[[str | None, Notice], T],
+        deadline: Deadline,
+    ) -> T:
+        if not (self._server or pbs.default_server()):  # Torque's commands may know a place that we do not
+            cause = SourceError("config", "this host has no default PBS server; use pbs://HOST, or set PBS_SERVER")
+            return self._fall_back(by_commands, cause)
+        try:
+            return self._speak(by_protocol, deadline)
+        except pbs.AuthenticationError as error:
+            return self._fall_back(by_commands, protocol.as_source_error(error, deadline))
+        except pbs.UnsupportedError as error:
+            said = str(error).rpartition("; ")[0]
+            return self._fall_back(by_commands, SourceError("refused", f"{said}; {_ADD_TO_PATH}"))
+        except pbs.PbsError as error:
+            raise protocol.as_source_error(error, deadline) from None
+
+    def _speak(self, work: Callable[[pbs.Connection], T], deadline: Deadline) -> T:
+        # Finding out the family leaves a refusal in the server's log, so it is done again only after a failure.
+        flavor, self._flavor = self._flavor, None
+        with pbs.connect(
+            self._server or ",".join(pbs.default_servers()),
+            timeout=deadline.left,
+            auth_socket=self._auth_socket,
+            flavor=flavor,
+        ) as connection:
+            connection.timeout = deadline.left
+            result = work(connection)
+        self._flavor = connection.flavor
+        return result
+
+    def _fall_back(self, by_commands: Callable[[str | None, Notice], T], cause: SourceError) -> T:
+        """If the commands are not installed, the code and the advice are those of `cause`."""
+        said, _, advice = str(cause).rpartition("; ")
+        notice = Notice("used_commands", f"read with pbsnodes and qstat, because {said}")
+        failures = []
+        for server in self._server.split(",") if self._server else [None]:
+            try:
+                return by_commands(server and server.strip(), notice)
+            except NoSuchObjectError:
+                raise
+            except SourceError as error:
+                failures.append(error)
+        if failures[0].code != "not_found":
+            raise SourceError(failures[0].code, f"{said}, and {failures[0]}") from None
+        raise SourceError(cause.code, f"{said}, and {str(failures[0]).rpartition('; ')[0]}; {advice}") from None
+
+
+def _viewer() -> Viewer:
+    user, groups = None, []
+    with suppress(pbs.AuthenticationError):
+        user = current_user()
+    for number in dict.fromkeys([os.getgid(), *os.getgroups()]):
+        with suppress(KeyError):
+            groups.append(grp.getgrgid(number).gr_name)
+    return Viewer(user=user, groups=tuple(groups) or None)
