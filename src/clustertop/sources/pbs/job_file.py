@@ -11,14 +11,17 @@ from clustertop.model.request import Request
 from clustertop.model.units import CORE, parse_count
 from clustertop.pbs.values import parse_duration, parse_size
 from clustertop.sources.document import Document
+from clustertop.sources.pbs.wire.values import GPU_MODES, words
 
 DESCRIPTION = "a script with #PBS lines"
 DIRECTIVE = "#PBS"
 MAX_CHOICES = 256
 
 _NOT_JUDGED = {"-a": "start time", "-h": "hold", "-J": "array", "-t": "array"}
-_NO_BEARING = {"ompthreads", "exclusive_process", "exclusive_thread", "default", "shared"}
-_READ = {"select", "nodes", "procs", "ncpus", "ngpus", "mem", "pmem", "walltime", "place", "naccesspolicy", "host"}
+_ALWAYS_READ = "walltime", "place", "naccesspolicy"
+_OF_WHOLE_JOB = "mem", "pmem", "ngpus", "gpus"
+# Each way to state the job's shape, with the other resources that count beside it. The first that is present wins.
+_SHAPES = {"select": (), "nodes": _OF_WHOLE_JOB, "procs": _OF_WHOLE_JOB, "ncpus": (*_OF_WHOLE_JOB, "host")}
 
 
 @dataclass
@@ -31,6 +34,7 @@ class _Part:
     hosts: list[str] = field(default_factory=list)
     needs: list[tuple[Constraint, ...]] = field(default_factory=list)
     """Each is met in any one of its ways."""
+    unread: list[str] = field(default_factory=list)
 
     @property
     def size(self) -> tuple[int, int, int]:
@@ -42,39 +46,34 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Request:
-    notes: list[Notice] = []
-    options: dict[str, str] = {}
-    limits: dict[str, str] = {}
-    for flag, value in _options(document.text):
-        options[flag] = value
-        if flag == "-l":
-            limits |= {name: amount for name, _, amount in (each.partition("=") for each in value.split(","))}
-    notes += [Notice("job_options", f"the script's {what}") for flag, what in _NOT_JUDGED.items() if flag in options]
-    notes += [Notice("job_options", f"the script's -l {name}") for name in limits if name not in _READ]
+    options, limits = _directives(document.text)
+    shape = next((name for name in _SHAPES if name in limits), "ncpus")
+    unread = [f"-l {name}" for name in limits if name not in (shape, *_SHAPES[shape], *_ALWAYS_READ)]
+    parts = _parts(shape, limits)
+    unread += [what for flag, what in _NOT_JUDGED.items() if flag in options]
+    unread += dict.fromkeys(word for each in parts for word in each.unread)
+    notes = [Notice("job_options", f"the script's {what}") for what in unread]
 
-    parts, packed = _parts(limits, notes)
     part = max(parts, key=lambda each: each.size)
     alike = [each for each in parts if (each.size, each.needs) == (part.size, part.needs)]
     if len(alike) < len(parts):
         notes.append(Notice("other_parts", "the job's other chunks: only its largest kind was judged"))
     count, hosts = sum(each.count for each in alike), tuple(host for each in alike for host in each.hosts)
-    memory = part.memory
-    if "select" not in limits and ("mem" in limits or "pmem" in limits):
-        each_node = -(-parse_size(limits.get("mem", "0")) // max(1, sum(each.count for each in parts)))
-        memory = max(each_node, parse_size(limits.get("pmem", "0")) * part.cpus)
-    resources = {
-        key: amount for key, amount in {"gpu": part.gpus, "cpu": part.cpus * CORE, "memory": memory}.items() if amount
-    }
+    gpus, memory, processes = part.gpus, part.memory, part.processes
+    if shape != "select":
+        pieces = max(1, sum(each.count for each in parts))
+        gpus = gpus or -(-parse_count(limits.get("ngpus", limits.get("gpus", "0"))) // pieces)
+        share = -(-parse_size(limits.get("mem", "0")) // pieces)
+        memory = max(memory, share, parse_size(limits.get("pmem", "0")) * part.cpus)
+    amounts = {"gpu": gpus, "cpu": part.cpus * CORE, "memory": memory}
     place = limits.get("place", "").split(":")
-    processes = part.processes
-    if "pack" in place:
-        processes *= max(1, count)
-        resources, count = {key: amount * count for key, amount in resources.items()}, 1
+    if "pack" in place and count > 1:
+        amounts, processes, count = {key: each * count for key, each in amounts.items()}, processes * count, 1
     named = [Constraint(NODE_NAME, "in", hosts)] if all(each.hosts for each in alike) else []
     return Request(
-        resources=resources,
+        resources={key: amount for key, amount in amounts.items() if amount},
         nodes=count,
-        packed=packed and count > 1 and "scatter" not in place,
+        packed=shape in ("select", "procs") and count > 1 and "scatter" not in place,
         tasks_per_node=processes,
         time_limit_seconds=parse_duration(limits["walltime"]) if "walltime" in limits else None,
         queues=(queue,) if (queue := options.get("-q", "").partition("@")[0]) else (),
@@ -87,6 +86,20 @@ def read(document: Document) -> Request:
     )
 
 
+def _directives(text: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The last value of each flag, and of each resource after `-l`."""
+    options: dict[str, str] = {}
+    limits: dict[str, str] = {}
+    for flag, value in _options(text):
+        options[flag] = value
+        if flag == "-l":
+            pairs = (each.partition("=") for each in words(value))
+            limits |= {name: amount for name, _, amount in pairs}
+    if not options:
+        raise ConfigError("qsub finds no #PBS option before the first command; move them to the top")
+    return options, limits
+
+
 def _options(text: str) -> Iterator[tuple[str, str]]:
     """As qsub reads them: only until the first command."""
     for number, line in enumerate(map(str.strip, text.replace("\\\n", "").split("\n")), 1):
@@ -94,30 +107,29 @@ def _options(text: str) -> Iterator[tuple[str, str]]:
             return
         if line.startswith(DIRECTIVE):
             try:
-                words = shlex.split(re.sub(r"\s#.*", "", line[len(DIRECTIVE) : 100_000]))
+                arguments = shlex.split(re.sub(r"\s#.*", "", line[len(DIRECTIVE) : 100_000]))
             except ValueError:
                 raise ConfigError(f"line {number} has an open quote; close it") from None
-            for word, following in zip(words, [*words[1:], ""], strict=False):
+            for before, word, after in zip(["", *arguments], arguments, [*arguments[1:], ""], strict=False):
                 if word.startswith("-"):
-                    yield word[:2], word[2:] or following
+                    yield word[:2], word[2:] or after
+                elif "=" in word and not re.fullmatch("-.", before):  # or a resource would go unnoticed
+                    raise ConfigError(f"line {number} has {word[:40]!r} where an option belongs; correct it")
 
 
-def _parts(limits: Mapping[str, str], notes: list[Notice]) -> tuple[list[_Part], bool]:
-    """The chunks, and whether several may share a node."""
-    for name in "select", "nodes":
-        if name in limits:
-            return [_part(text, notes) for text in limits[name].split("+")[:10_000]], name == "select"
-    if "procs" in limits:
-        return [_Part(count=parse_count(limits["procs"]))], True
-    flat = ":".join(f"{name}={limits[name]}" for name in ("ncpus", "ngpus", "host") if name in limits)
-    return [_part(flat, notes)], False
+def _parts(shape: str, limits: Mapping[str, str]) -> list[_Part]:
+    if shape == "procs":
+        return [_Part(count=parse_count(limits[shape]))]
+    if shape == "ncpus":
+        return [_part(":".join(f"{name}={limits[name]}" for name in ("ncpus", "host") if name in limits))]
+    return [_part(text) for text in limits[shape].split("+")[:10_000]]
 
 
-def _part(text: str, notes: list[Notice]) -> _Part:
+def _part(text: str) -> _Part:
     part = _Part()
     for index, word in enumerate(filter(None, text.split(":"))):
         name, equals, value = word.partition("=")
-        if name in _NO_BEARING:
+        if name in GPU_MODES or name == "ompthreads":
             continue
         if not equals and not index and name.isdecimal():
             part.count = parse_count(name)
@@ -134,7 +146,7 @@ def _part(text: str, notes: list[Notice]) -> _Part:
         elif not equals:
             part.needs.append((Constraint(name, "exists"),))
         elif value[:1].isdecimal() or name == "vnode":
-            notes.append(Notice("job_options", f"the script's {word}"))
+            part.unread.append(word)
         else:
             part.needs.append(_ways(name, value))
     return part
