@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from clustertop.model import ConfigError, Notice, Toleration
 from clustertop.model.keys import class_of
@@ -10,8 +11,7 @@ from clustertop.model.request import LOOSE_LAYOUT, Request
 from clustertop.model.text import split_commas
 from clustertop.model.units import CORE, MIB, parse_count, parse_size
 from clustertop.sources.document import Document
-from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.convert.demand import Alternatives, demand_of
+from clustertop.sources.slurm.convert.demand import constraints_of
 from clustertop.sources.slurm.convert.gres import Keys
 from clustertop.sources.slurm.convert.nodes import RESERVED
 from clustertop.sources.slurm.dialect.sbatch import RIVAL_OPTIONS
@@ -40,13 +40,30 @@ _SHORT = {
     "L": "licenses",
     "M": "clusters",
     "H": "hold",
+    "F": "nodefile",
+    "O": "overcommit",
+    "s": "oversubscribe",
+    "S": "core-spec",
+    "B": "extra-node-info",
 }
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "tasks": "ntasks"}
 _NOT_JUDGED = (
     *("qos", "array", "dependency", "begin", "hold", "licenses", "clusters", "switches", "contiguous", "hint"),
     *("gpus-per-socket", "ntasks-per-socket", "ntasks-per-core", "ntasks-per-gpu", "sockets-per-node", "gres-flags"),
     *("cores-per-socket", "threads-per-core", "tres-per-task", "nodefile", "overcommit", "oversubscribe"),
+    *("core-spec", "extra-node-info"),
 )
+_BY_NODE = frozenset({"mem", "gres", "gpus-per-node", "gpus", "exclusive", "tmp"})
+_KNOWN = {*_SHORT.values(), *_ALIASES, *_NOT_JUDGED, *_BY_NODE, *RIVAL_OPTIONS}
+_KNOWN |= {"ntasks-per-node", "mincpus", "reservation"}
+
+Options = Mapping[str, str]
+
+
+class _Layout(NamedTuple):
+    nodes: int
+    tasks_per_node: int
+    packed: bool = False
 
 
 def recognises(document: Document) -> bool:
@@ -57,36 +74,64 @@ def read(document: Document) -> Request:
     notes: list[Notice] = []
     options = dict(_options(document.text, notes))
     notes += [Notice("job_options", f"the script's --{name}") for name in _NOT_JUDGED if name in options]
-
-    def count(name: str) -> int:
-        return parse_count(options[name].partition("-")[0]) if name in options else 0
-
-    named_nodes = hosts(options.get("nodelist", ""))
-    nodes, tasks, per_node = count("nodes") or len(named_nodes), count("ntasks"), count("ntasks-per-node")
-    per_node_options = {"mem", "gres", "gpus-per-node", "gpus", "exclusive", "tmp"} & options.keys()
-    if tasks > 1 and not nodes and not per_node and not per_node_options:
-        nodes, per_node, packed = tasks, 1, True
-    else:
-        # --gpus counts for the whole job, and Slurm takes as many nodes as that needs.
-        loose_gpus = not tasks and options.get("gpus", "1").rpartition(":")[2] != "1"
-        if nodes != 1 and (loose_gpus or (tasks > 1 and not per_node)):
-            anchored = nodes or {"gres", "gpus-per-node"} & options.keys()
-            notes.append(_EVEN_LAYOUT if anchored else LOOSE_LAYOUT)
-        nodes = nodes or (_divided(tasks, per_node) if tasks and per_node else 1)
-        per_node, packed = _divided(tasks, nodes) if tasks else per_node or 1, False
-
-    if re.search(r"[*\[]", options.get("constraint", "")) or 0 < len(named_nodes) < nodes:
+    if options.get("exclusive"):
+        notes.append(Notice("job_options", f"the script's --exclusive={options['exclusive']}"))
+    named_nodes = len(hosts(options.get("nodelist", "")))
+    layout = _layout(options, named_nodes, notes)
+    if re.search(r"[*\[]", options.get("constraint", "")) or 0 < named_nodes < layout.nodes:
         notes.append(Notice("job_options", "what the script asks of only some of its nodes, or of all alike"))
+    devices = _devices(options, layout)
+    resources = _resources(options, layout, {key: number for key, _, number in devices})
+    reservations = [*split_commas([options["reservation"]]), RESERVED] if "reservation" in options else []
+    names = {key: name for name, key in RIVAL_OPTIONS.items() if name in options}
+    return Request(
+        resources=resources,
+        nodes=layout.nodes,
+        packed=layout.packed,
+        tasks_per_node=layout.tasks_per_node,
+        native_names=names | {key: native for key, native, _ in devices if ":" in native},
+        time_limit_seconds=_seconds(options["time"]) if "time" in options else None,
+        queues=tuple(split_commas([options.get("partition", "")])),
+        account=options.get("account"),
+        constraints=constraints_of(
+            options.get("constraint", ""), options.get("nodelist", ""), options.get("exclude", ""), layout.nodes
+        ),
+        tolerations=tuple(Toleration(key=name) for name in reservations),
+        exclusive=options.get("exclusive") == "" or ("mem" in options and not resources["memory"]),  # --mem=0 is all
+        unchecked=tuple(notes),
+    )
 
+
+def _layout(options: Options, named_nodes: int, notes: list[Notice]) -> _Layout:
+    nodes = _count(options, "nodes") or named_nodes
+    tasks, per_node = _count(options, "ntasks"), _count(options, "ntasks-per-node")
+    if tasks > 1 and not nodes and not per_node and _BY_NODE.isdisjoint(options):
+        return _Layout(tasks, 1, packed=True)
+    # --gpus counts for the whole job, and Slurm takes as many nodes as that needs.
+    loose_gpus = not tasks and options.get("gpus", "1").rpartition(":")[2] != "1"
+    if nodes != 1 and (loose_gpus or (tasks > 1 and not per_node)):
+        anchored = nodes or {"gres", "gpus-per-node"} & options.keys()
+        notes.append(_EVEN_LAYOUT if anchored else LOOSE_LAYOUT)
+    nodes = nodes or (_divided(tasks, per_node) if tasks and per_node else 1)
+    return _Layout(nodes, _divided(tasks, nodes) if tasks else per_node or 1)
+
+
+def _devices(options: Options, layout: _Layout) -> list[tuple[str, str, int]]:
+    """On each node. Of several ways to ask for GPUs, the first counts."""
     wanted = list(_gres(options.get("gres", "")))
-    for name, times, parts in ("gpus-per-node", 1, 1), ("gpus-per-task", per_node, 1), ("gpus", 1, nodes):
-        if name in options and not any(native.startswith("gpu") for _, native, _ in wanted):
+    ways = ("gpus-per-node", 1, 1), ("gpus-per-task", layout.tasks_per_node, 1), ("gpus", 1, layout.nodes)
+    for name, times, parts in ways:
+        if name in options and not any(native.partition(":")[0] == "gpu" for _, native, _ in wanted):
             listed = ",".join(f"gpu:{each}" for each in options[name].split(","))
             wanted += [(key, native, _divided(number * times, parts)) for key, native, number in _gres(listed)]
-    resources = {key: number for key, _, number in wanted}
-    gpus = sum(number for key, number in resources.items() if class_of(key) in ("gpu", "gpu-mig"))
-    cpus = max(gpus * count("cpus-per-gpu") or per_node * (count("cpus-per-task") or 1), count("mincpus"))
-    resources["cpu"] = cpus * CORE
+    return wanted
+
+
+def _resources(options: Options, layout: _Layout, devices: Mapping[str, int]) -> dict[str, int]:
+    gpus = sum(number for key, number in devices.items() if class_of(key) in ("gpu", "gpu-mig"))
+    cpus = gpus * _count(options, "cpus-per-gpu") or layout.tasks_per_node * (_count(options, "cpus-per-task") or 1)
+    cpus = max(cpus, _count(options, "mincpus"))
+    resources = {**devices, "cpu": cpus * CORE}
     for name, key, times in (
         ("mem", "memory", 1),
         ("mem-per-cpu", "memory", cpus),
@@ -95,22 +140,12 @@ def read(document: Document) -> Request:
     ):
         if name in options:
             resources[key] = parse_size(options[name], bare_unit=MIB) * times
-    reservations = [*split_commas([options["reservation"]]), RESERVED] if "reservation" in options else []
-    names = {key: name for name, key in RIVAL_OPTIONS.items() if name in options}
-    return Request(
-        resources=resources,
-        nodes=nodes,
-        packed=packed,
-        tasks_per_node=per_node,
-        native_names=names | {key: native for key, native, _ in wanted if ":" in native},
-        time_limit_seconds=_seconds(options["time"]) if "time" in options else None,
-        queues=tuple(split_commas([options.get("partition", "")])),
-        account=options.get("account"),
-        constraints=_constraints(options, nodes),
-        tolerations=tuple(Toleration(key=name) for name in reservations),
-        exclusive=options.get("exclusive") == "" or ("mem" in options and not resources["memory"]),  # --mem=0 is all
-        unchecked=tuple(notes),
-    )
+    return resources
+
+
+def _count(options: Options, name: str) -> int:
+    """Of a range, the least. 0 if it is not given."""
+    return parse_count(options[name].partition("-")[0]) if name in options else 0
 
 
 def _options(text: str, notes: list[Notice]) -> Iterator[tuple[str, str]]:
@@ -139,7 +174,14 @@ def _options(text: str, notes: list[Notice]) -> Iterator[tuple[str, str]]:
                 continue
             if not attached and not following.startswith("-"):
                 value = following
-            yield _ALIASES.get(name, name), value
+            yield _full_name(name), value
+
+
+def _full_name(name: str) -> str:
+    """sbatch takes any start of an option's name that no other has."""
+    longer = [known for known in _KNOWN if known.startswith(name)]
+    name = longer[0] if len(longer) == 1 else name
+    return _ALIASES.get(name, name)
 
 
 def _divided(whole: int, parts: int) -> int:
@@ -149,10 +191,10 @@ def _divided(whole: int, parts: int) -> int:
 def _gres(text: str) -> Iterator[tuple[str, str, int]]:
     """(key, native name, count) from `gpu:a100:2,shard:1`."""
     for each in gres_list("" if text.lower() == "none" else text):
-        if each.amount is not None and "$" in text:
-            raise ValueError("sbatch does not expand a shell variable in these lines")
         if each.amount is None:
             raise ValueError(f"{text[:80]!r} has no count")
+        if "$" in text:
+            raise ValueError("sbatch does not expand a shell variable in these lines")
         yield _KEYS.of(each), f"{each.name}:{each.type}" if each.type else each.name, each.amount
 
 
@@ -165,14 +207,3 @@ def _seconds(text: str) -> int | None:
     parts = [int(part) for part in match[2].split(":")]
     units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
     return int(match[1] or 0) * 86_400 + sum(part * unit for part, unit in zip(parts, units, strict=False)) or None
-
-
-def _constraints(options: Mapping[str, str], nodes: int) -> Alternatives:
-    """As Slurm would hold them for the job."""
-    job = wire.Request(
-        node_count=nodes,
-        features=options.get("constraint", ""),
-        required_nodes=options.get("nodelist", ""),
-        excluded_nodes=options.get("exclude", ""),
-    )
-    return demand_of(job, _KEYS, {}, started=False).constraints

@@ -36,7 +36,8 @@ def demand_of(request: wire.Request, keys: Keys, largest: Mapping[str, int], *, 
     cpus = (started and tres(request.tres_req_str).get("cpu")) or request.cpus or tres(request.tres_req_str).get("cpu")
     if request.cpus_per_tres:
         cpus = max(cpus or 0, _per_gres(request.cpus_per_tres, gres)) or None
-    cpus = cpus and max(cpus, nodes)  # 22.05 shows one CPU for `-N 2-3`
+    # Until it is placed, a job's count may leave out what `-N 2-3`, --mincpus or MaxMemPerCPU makes it need.
+    cpus = cpus and max(cpus, nodes * (1 if started else request.minimum_cpus_per_node or 1))
     memory = (
         (_per_gres(request.memory_per_tres, gres) if request.memory_per_tres else None)
         or times(request.memory_per_node, nodes)
@@ -49,7 +50,7 @@ def demand_of(request: wire.Request, keys: Keys, largest: Mapping[str, int], *, 
     # `-n 64` alone lets Slurm put the tasks wherever there is room.
     loose_tasks = request.tasks if not started and _may_spread(request, nodes) else None
     chunks = _chunks(units, loose_tasks or nodes, may_share=bool(loose_tasks))
-    constraints = _constraints(request.features, request.required_nodes, request.excluded_nodes, nodes)
+    constraints = constraints_of(request.features, request.required_nodes, request.excluded_nodes, nodes)
     return Demand(_scaled(units), chunks, constraints)
 
 
@@ -126,7 +127,7 @@ def _chunks(units: Amounts, nodes: int, *, may_share: bool) -> tuple[Chunk, ...]
 
 
 @lru_cache(maxsize=4096)
-def _constraints(expression: str, required_nodes: str, excluded_nodes: str, nodes: int) -> Alternatives:
+def constraints_of(expression: str, required_nodes: str, excluded_nodes: str, nodes: int) -> Alternatives:
     by_name = []
     # With fewer names than nodes, the job's other nodes can be any.
     if len(required := hosts(required_nodes)) >= nodes:

@@ -55,6 +55,7 @@ class Request(Record, frozen=True, kw_only=True):
     tasks_per_node: int | None = None
     tasks_per_tres: int | None = None
     sockets_per_node: int | None = None
+    minimum_cpus_per_node: int | None = None
     memory_per_node: int | None = None
     memory_per_cpu: int | None = None
     tres_req_str: str = ""

@@ -63,17 +63,21 @@ def array_size(expression: str) -> int:
 def hosts(text: str) -> tuple[str, ...]:
     """The names in `cpu[02-03],r[1-2]n[1,3]`, in order and with their padding."""
     names: list[str] = []
-    if _HOSTS.sub("", text).strip(","):
-        raise ValueError(f"{text[:40]!r} is not a host list")
-    for pattern in _HOSTS.findall(text):
-        pieces = _BRACKETS.split(pattern)
-        if len(names) + prod(map(how_many, pieces[1::2])) > MAX_NAMES:
-            raise ValueError(f"a host list has over {MAX_NAMES:,} names")
+    if host_count(text) > MAX_NAMES:
+        raise ValueError(f"a host list has over {MAX_NAMES:,} names")
+    for pieces in map(_BRACKETS.split, _HOSTS.findall(text)):
         if sum(map(len, pieces[::2])) + len(pieces) // 2 * _MOST_DIGITS > MAX_NAME_LENGTH:
             raise ValueError(f"a host's name can have over {MAX_NAME_LENGTH} characters")
         choices = [_padded(piece) if place % 2 else [piece] for place, piece in enumerate(pieces)]
         names += map("".join, product(*choices))
     return tuple(names)
+
+
+@lru_cache(maxsize=16_384)
+def host_count(text: str) -> int:
+    if _HOSTS.sub("", text).strip(","):
+        raise ValueError(f"{text[:40]!r} is not a host list")
+    return sum(prod(map(how_many, _BRACKETS.findall(pattern))) for pattern in _HOSTS.findall(text))
 
 
 def _padded(text: str) -> list[str]:

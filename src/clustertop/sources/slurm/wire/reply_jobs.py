@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.wire.notation import hosts
+from clustertop.sources.slurm.wire.notation import host_count, hosts
 from clustertop.sources.slurm.wire.shapes import Number, Text, as_number, as_states
 
 
@@ -75,6 +75,7 @@ class JsonJob(Struct, gc=False):
     tasks_per_node: Number = None
     tasks_per_tres: Number = None
     sockets_per_node: Number = None
+    minimum_cpus_per_node: Number = None
     memory_per_node: Number = None
     memory_per_cpu: Number = None
     tres_req_str: Text = None
@@ -129,6 +130,7 @@ def _request(job: JsonJob) -> wire.Request:
         tasks_per_node=as_number(job.tasks_per_node) or None,
         tasks_per_tres=as_number(job.tasks_per_tres) or None,
         sockets_per_node=as_number(job.sockets_per_node),
+        minimum_cpus_per_node=as_number(job.minimum_cpus_per_node),
         memory_per_node=as_number(job.memory_per_node),
         memory_per_cpu=as_number(job.memory_per_cpu),
         tres_req_str=job.tres_req_str or "",
@@ -153,8 +155,9 @@ def _shares(resources: _Resources, gres: Sequence[str | None]) -> tuple[wire.Sha
         names, parts = resources.nodes, list(resources.allocated_nodes.values())
     else:
         names, parts = resources.nodes, resources.allocated_nodes or ()
-    if len(nodes := hosts(names or "")) != len(parts):
+    if host_count(names or "") != len(parts):
         return ()
+    nodes = hosts(names or "")
     details = [*gres, *[""] * len(nodes)]
     return tuple(_share(node, part, detail or "") for node, part, detail in zip(nodes, parts, details, strict=False))
 

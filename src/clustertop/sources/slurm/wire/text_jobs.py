@@ -37,7 +37,7 @@ _SIZE = re.compile(
     r"Socks/Node=(\S+) NtasksPerN:B:S:C=([^\s:]+)"
 )
 _SHARE = re.compile(r"Nodes=([^\s=]+) CPU_IDs=(\S*) Mem=([0-9]{1,19}) GRES(?:_IDX)?=(\S*)")
-_NEEDS = re.compile(r"MinMemory(\w+)=(\S{1,40}) MinTmpDiskNode=\S+(?: MemUpdate=\S+)?\s+Features=(\S*)")
+_NEEDS = re.compile(r"MinCPUsNode=([0-9]+) MinMemory(\w+)=(\S+) MinTmpDiskNode=\S+(?: MemUpdate=\S+)?\s+Features=(\S*)")
 _RESERVATION = re.compile(r"Reservation=([^\s=]+)\s+OverSubscribe=")
 
 _TRES_FIELDS = "CpusPerTres", "MemPerTres", "TresPerJob", "TresPerNode", "TresPerSocket", "TresPerTask"
@@ -78,7 +78,8 @@ def read_jobs(text: str, unreadable: list[wire.Unreadable], seal: str = "") -> l
             end = following[-1].start() if following and limit < len(text) else limit
             jobs.append(_job(text, headers[0], block, path_at, _gres_fields(text[path_at:end], many_lines)))
         except ValueError as error:
-            unreadable += (wire.Unreadable("job", each["id"], str(error)) for each in headers or [{"id": "?"}])
+            names = [header["id"] for header in headers] or ["?"]
+            unreadable += (wire.Unreadable("job", name, str(error)) for name in names)
     if not (seal and blocks):
         unreadable += (wire.Unreadable("job", header["id"], CUT_OFF) for header in following)
     return jobs
@@ -166,7 +167,7 @@ def _request(
     size: tuple[str, ...], needs: tuple[str, ...], names: tuple[str, ...], gres: tuple[tuple[str, str], ...] | None
 ) -> wire.Request:
     node_range, cpus, tasks, requested, allocated, sockets, tasks_per_node = size
-    memory_unit, memory, features = needs
+    cpus_per_node, memory_unit, memory, features = needs
     nodes, per = node_range.partition(":")[0].replace(",", "-").split("-"), dict(gres or ())
     return wire.Request(
         cpus=count(cpus),
@@ -176,6 +177,7 @@ def _request(
         tasks_per_node=count(tasks_per_node) or None,
         tasks_per_tres=count(per.get("NtasksPerTRES", "")) or None,
         sockets_per_node=count(sockets),
+        minimum_cpus_per_node=count(cpus_per_node),
         memory_per_node=count(memory, "M") if memory_unit == "Node" else None,
         memory_per_cpu=count(memory, "M") if memory_unit == "CPU" else None,
         tres_req_str=value_of(requested),
