@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from clustertop.model.units import GIB
 from clustertop.sources.slurm.wire.text_jobs import read_jobs
 from tests.slurm.conftest import codes
+from tests.support.ledgers import read_one
 from tests.support.slurm_output import job, node
 
 ON_N1 = {"NodeList": "n1", "shares": ["Nodes=n1 CPU_IDs=0 Mem=1024 GRES="]}
@@ -34,9 +35,18 @@ def test_the_ways_to_ask_for_gpus(saved, last, expected):
         assert sum(chunk.nodes * chunk.resources[key] for chunk in found.chunks) == amount
 
 
-def test_a_job_needs_a_cpu_on_each_node(saved):
-    (found,) = saved(job(NumNodes="2-3", NumCPUs=1)).jobs
-    assert [(chunk.nodes, chunk.resources["cpu"]) for chunk in found.chunks] == [(2, 1000)]
+@pytest.mark.parametrize("least", [1, 5])
+def test_a_job_needs_its_least_cpus_on_each_node(saved, least):
+    (found,) = saved(job(NumNodes="2-3", NumCPUs=1, MinCPUs=least)).jobs
+    assert [(chunk.nodes, chunk.resources["cpu"]) for chunk in found.chunks] == [(2, least * 1000)]
+
+
+def test_the_host_lists_of_waiting_jobs_count_against_the_limit_once_each(tmp_path, monkeypatch):
+    monkeypatch.setattr("clustertop.sources.slurm.convert.jobs.MAX_HOSTS_NAMED", 150)
+    for lists, code in (("a", "a"), None), (("a", "b"), "too_large"):
+        jobs = [job(n, NumCPUs=n, ExcNodeList=f"{name}[1-100]") for n, name in enumerate(lists, 1)]
+        (tmp_path / "jobs").write_text("".join(jobs))
+        assert read_one(str(tmp_path / "jobs")).error_code == code
 
 
 def test_accounted_gpus_are_not_counted_twice(saved):

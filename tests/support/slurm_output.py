@@ -50,7 +50,7 @@ JobId={id} {ids}JobName={JobName}
    ReqTRES={TRES}
    AllocTRES={AllocTRES}
    Socks/Node={Sockets} NtasksPerN:B:S:C=0:0:*:* CoreSpec=*
-{shares}   MinCPUsNode=1 {Memory} MinTmpDiskNode=0
+{shares}   MinCPUsNode={MinCPUs} {Memory} MinTmpDiskNode=0
    Features={Features} DelayBoot=00:00:00
 {reservation}   OverSubscribe=OK Contiguous=0 Licenses=(null) Network=(null)
    Command={Command}
@@ -74,6 +74,7 @@ _JOB_USUAL = {
     "NumTasks": 1,
     "TRES": "cpu=1,mem=1G,node=1",
     "Sockets": "*",
+    "MinCPUs": 1,
     "Memory": "MinMemoryCPU=1G",
     "Features": "(null)",
     "Command": "run.sh",

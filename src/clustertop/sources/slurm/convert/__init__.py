@@ -11,7 +11,6 @@ from clustertop.sources.slurm.convert.gres import Keys, usage_of
 from clustertop.sources.slurm.convert.jobs import JobConverter
 from clustertop.sources.slurm.convert.nodes import convert_node, unreadable_node
 from clustertop.sources.slurm.convert.partitions import convert_partition
-from clustertop.sources.slurm.wire.notation import hosts
 
 _JUST_ENDED_SECONDS = 30
 """Nodes and jobs are read one after the other, and by two clocks."""
@@ -76,7 +75,7 @@ def _hidden_jobs(records: wire.Records, jobs: Sequence[Job], converter: JobConve
         return None
     if settings and ("jobs" not in settings.private_data or records.user in ("root", settings.slurm_user)):
         return None
-    excused = converter.uncounted | _just_left(records)
+    excused = converter.uncounted | _just_left(records, converter)
     unexplained = [
         node.name
         for node in records.nodes or ()
@@ -96,13 +95,13 @@ def _hidden_jobs(records: wire.Records, jobs: Sequence[Job], converter: JobConve
     return Gap.JOBS_INCOMPLETE.notice(f"the job list is incomplete: {cause}; the nodes' figures include every job")
 
 
-def _just_left(records: wire.Records) -> set[str]:
+def _just_left(records: wire.Records, converter: JobConverter) -> set[str]:
     """The nodes of jobs that may have ended between the two lists."""
     now, names = int(records.observed_at.timestamp()), set[str]()
     for job in records.jobs or ():
         if job.end_time and abs(job.end_time - now) < _JUST_ENDED_SECONDS:
             with suppress(ValueError):
-                names.update(hosts(job.nodes))
+                names.update(converter.hosts_once(job.nodes))
     return names
 
 

@@ -14,7 +14,7 @@ from clustertop.sources.slurm.convert.reasons import reason_of, waits_for_capaci
 from clustertop.sources.slurm.wire.notation import CUT, Gres, array_size, gres_in_tres, gres_list, hosts, tres
 
 MAX_HOSTS_NAMED = 2_000_000
-"""By the host lists of all running jobs together, since a few bytes can stand for a great many."""
+"""By the host lists of all jobs together, since a few bytes can stand for a great many."""
 # JSON lists a base state and flags. squeue shows one word: the first of these that the job has.
 _STATES: dict[str, JobState] = {
     "COMPLETING": "running",
@@ -54,7 +54,9 @@ class JobConverter:
         self._hosts_named = 0
         self._nodes = {node.name: node for node in nodes}
         self._restrictions = {each.key for node in nodes for each in restrictions_of(node)}
-        self._demand = cache(partial(demand_of, keys=keys, largest=_largest(nodes)))
+        self._keys, self._largest = keys, _largest(nodes)
+        self.hosts_once = cache(self._hosts)
+        self._demand = cache(self._demand_of)
         self._resources = cache(self._resources_of)
 
     def job(self, job: wire.Job) -> Job | None:
@@ -69,7 +71,8 @@ class JobConverter:
         if CUT in job.array_task_string and waits:
             self.cut_arrays.append(str(job.array_job_id))
         demand: Demand | None = None
-        allocations, count = None, 1
+        allocations: tuple[Allocation, ...] | None = None
+        count = 1
         try:
             count = array_size(job.array_task_string) if job.array_task_string else 1
             if waits or state == "finished":
@@ -77,7 +80,7 @@ class JobConverter:
             elif job.shares or not job.request.in_doubt:
                 allocations = self._allocations(job, name, native)
             if not job.request.in_doubt:
-                demand = self._demand(job.request, started=bool(job.nodes) and not waits)
+                demand = self._demand(job.request, bool(job.nodes) and not waits)
             elif state != "finished":
                 raise ValueError("its text imitates a request for GPUs")
         except ValueError as error:
@@ -108,6 +111,11 @@ class JobConverter:
             ended_at=moment(job.end_time) if state == "finished" else None,
             time_limit_seconds=times(job.time_limit, 60),
         )
+
+    def _demand_of(self, request: wire.Request, started: bool) -> Demand:
+        for names in request.required_nodes, request.excluded_nodes:
+            self.hosts_once(names)
+        return demand_of(request, self._keys, self._largest, started=started)
 
     def _tolerations(self, job: wire.Job) -> Iterator[Toleration]:
         if ASLEEP in self._restrictions:  # Slurm wakes a node for any job
@@ -145,7 +153,7 @@ class JobConverter:
         if total and counted and total != counted and not any((each or 0) * total % counted for each in cpus):
             cpus = [each and each * total // counted for each in cpus]
         parts = [(node, n, share.memory, gres_list(share.gres)) for (node, share), n in zip(shares, cpus, strict=True)]
-        if len(parts) > 1 and job.nodes and len(left := set(hosts(job.nodes))) < len(parts):
+        if len(parts) > 1 and job.nodes and len(left := set(self.hosts_once(job.nodes))) < len(parts):
             return [part for part in parts if part[0] in left]  # it is ending, or has lost nodes
         return list(parts)
 
