@@ -6,7 +6,6 @@ them, `/bin/sh` does the work, and each answer comes back between marks that no 
 
 import os
 import re
-import secrets
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -132,7 +131,7 @@ def run(
     Any exit status of theirs is an answer. A connection that fails or ends early is a `SourceError`. If the first
     command fails with one of the texts `give_up_on` on its stderr, the others do not run, and get its answer.
     """
-    nonce = secrets.token_hex(16)
+    nonce = os.urandom(16).hex()  # `secrets` would make discovery wait for OpenSSL
     script = _script(nonce, commands, env or {}, give_up_on)
     # Jump hosts can be slow, so a longer time-out gives connecting longer too.
     connect_seconds = round(max(CONNECT_SECONDS, deadline.seconds / _CONNECT_SHARE))
