@@ -17,6 +17,7 @@ from clustertop.sources.local import wire
 from clustertop.sources.local.client import machine, remote_machine
 from clustertop.sources.remote import SshOptions, ssh_targets
 from clustertop.transport.deadline import Deadline, in_background
+from clustertop.transport.identity import local_viewer
 from clustertop.transport.ssh import Reply, Target
 
 MAX_CONNECTIONS = 32
@@ -48,10 +49,11 @@ class LocalSource(SingleSource):
         self._disk = disk
 
     def read(self, attempt: Attempt) -> wire.Records:
-        observed_at, (user, groups) = now(), machine.identity()
+        observed_at, viewer = now(), local_viewer()
         disk = self._disk or os.environ.get("TMPDIR") or "/tmp"  # tempfile fails where nothing is writable
         host = machine.measure(self.name, disk, attempt.deadline)
-        return wire.Records(observed_at=observed_at, hosts=[host], user=user, groups=groups)
+        groups = list(viewer.groups or ()) or None
+        return wire.Records(observed_at=observed_at, hosts=[host], user=viewer.user, groups=groups)
 
 
 class RemoteSource(SingleSource):

@@ -1,6 +1,5 @@
 """Measures this machine, as far as this process may use it."""
 
-import grp
 import os
 import time
 from contextlib import suppress
@@ -34,14 +33,6 @@ def measure(name: str, disk: str, deadline: Deadline) -> Host:
     for each in host.processes:
         _add_owner(each)
     return host
-
-
-def identity() -> tuple[str, list[str]]:
-    groups = []
-    for number in dict.fromkeys([os.getgid(), *os.getgroups()]):
-        with suppress(KeyError):
-            groups.append(valid_unicode(grp.getgrgid(number).gr_name))
-    return valid_unicode(psutil.Process().username()), groups
 
 
 def _cpu(cgroups: Cgroups) -> Gauge:

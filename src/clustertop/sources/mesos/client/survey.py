@@ -1,6 +1,5 @@
 """One read of a live cluster: find who answers, take its state, then the extras that it may lack."""
 
-import getpass
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import as_completed
@@ -10,13 +9,13 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from clustertop.model import Notice, SourceError
-from clustertop.model.text import valid_unicode
 from clustertop.model.units import now
 from clustertop.sources.base import Attempt
 from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.client.api import Answer, Api
 from clustertop.sources.mesos.wire import extras, replies
 from clustertop.transport.deadline import Deadline, in_background
+from clustertop.transport.identity import local_viewer
 
 T = TypeVar("T")
 
@@ -33,9 +32,7 @@ class Survey:
         url, state = self._first_state(urls)
         if not self._attempt.finished_jobs:
             replies.drop_finished(state)
-        records = wire.Records(observed_at=now(), url=url)
-        with suppress(KeyError, OSError):
-            records.user = valid_unicode(getpass.getuser())
+        records = wire.Records(observed_at=now(), url=url, user=local_viewer().user)
         if state.slaves is None:
             records.agents, records.samples = [state], self._samples(url)
         else:
