@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clustertop.analysis.fit.answer import FitAnswer
+    from clustertop.analysis.fit.answer import ClusterFit, FitAnswer, Miss, NodeCount, Place
     from clustertop.answers import fit
     from clustertop.fleet.collect import collect
     from clustertop.model import (
@@ -39,6 +39,7 @@ __all__ = [
     "Access",
     "Allocation",
     "Chunk",
+    "ClusterFit",
     "ClustertopError",
     "ConfigError",
     "Constraint",
@@ -46,8 +47,11 @@ __all__ = [
     "FitAnswer",
     "Job",
     "Ledger",
+    "Miss",
     "Node",
+    "NodeCount",
     "Notice",
+    "Place",
     "Queue",
     "Report",
     "Request",
@@ -62,7 +66,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "FitAnswer": "clustertop.analysis.fit.answer",
+    **dict.fromkeys(("ClusterFit", "FitAnswer", "Miss", "NodeCount", "Place"), "clustertop.analysis.fit.answer"),
     "Request": "clustertop.model.request",
     "collect": "clustertop.fleet.collect",
     "fit": "clustertop.answers",

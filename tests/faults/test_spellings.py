@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pytest
-from clustertop.sources.kubernetes.client.source import Options
 
 from clustertop.analysis.fit.typed import parse_request
 from clustertop.fleet.config import load_config, parse_config
 from clustertop.model import ConfigError
 from clustertop.model.units import GIB
 from clustertop.sources.address import Address, read_secret
+from clustertop.sources.kubernetes.client import Options
 
 DEMO = "--from", "demo:?clusters=1&at=2026-01-05T10:00:00Z"
 
@@ -20,7 +20,9 @@ def test_sizes(size):
     assert (request.resources["memory"], request.resources["storage"], request.gpu_memory) == (256 * GIB,) * 3
 
 
-@pytest.mark.parametrize("time", ["8h", "8H", "08:00:00", "8:00:00", "0-08:00:00", "480m", "7h60m", "8 hours", "28800"])
+@pytest.mark.parametrize(
+    "time", ["8h", "8H", "08:00:00", "8:00:00", "0-08:00:00", "480m", "7h60m", "8 hours", "0-8", "0-8:00"]
+)
 def test_durations(time):
     assert parse_request({"cpu": "1", "time": time}).time_limit_seconds == 28_800
     assert parse_config(f'timeout = "{time}"', Path("c")).timeout == 28_800
@@ -77,3 +79,36 @@ def test_a_scheme_and_a_kind_in_any_case(cli):
 def test_a_secret_as_any_shell_saves_it(tmp_path, encoding):
     (tmp_path / "token").write_bytes("hunter2\r\n".encode(encoding))
     assert read_secret("token", str(tmp_path / "token"), None) == "hunter2"
+
+
+def test_slurms_days_and_hours():
+    assert parse_request({"cpu": "1", "time": "2-12:30"}).time_limit_seconds == (60 * 60 + 30) * 60
+
+
+def test_a_time_limit_without_a_unit_is_not_guessed():
+    with pytest.raises(ConfigError, match="has no unit"):
+        parse_request({"cpu": "1", "time": "480"})
+
+
+@pytest.mark.parametrize("typed", ["a100:2", "A100=2", "2xa100", "2 x A100", "gpu:a100:2", "gpu/a100=2"])
+def test_cards(typed):
+    assert parse_request({"gpu": typed}).resources == {"gpu/a100": 2}
+
+
+@pytest.mark.parametrize("typed", ["a100,v100:1", "a100|v100", "nvidia.com/gpu=1"])
+def test_what_is_no_model_is_refused_rather_than_not_found(typed):
+    with pytest.raises(ConfigError, match="is not one model"):
+        parse_request({"gpu": typed})
+
+
+@pytest.mark.parametrize(
+    ("address", "advice"),
+    [
+        ("demo:?nodes=1K", "nodes has a wrong value; give a whole number\n"),
+        ("demo:?nodes=0", "give a whole number >= 1"),
+        ("demo:?at=noon", "give a time such as"),
+        ("k8s:?in_cluster=perhaps", "give true or false"),
+    ],
+)
+def test_a_wrong_option_says_what_it_takes(cli, address, advice):
+    assert advice in cli("--from", address, status=2).stderr

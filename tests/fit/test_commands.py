@@ -67,7 +67,7 @@ def test_json_keys(cli):
     answer = cli.json("fit", "--gpu", "a100:1", "--from", LAB)
     keys = {
         "": "verdict request places misses could_ever_fit released_by unchecked notes clusters",
-        "places": "cluster nodes queue free stranded waiting lines",
+        "places": "cluster nodes queue free stranded waiting_jobs lines",
         "misses": "cluster node reasons might_fit",
         "clusters": "cluster status error observed_at warnings unlisted verdict could_ever_fit released_by obstacles",
     }

@@ -235,7 +235,7 @@ def test_what_cannot_be_seen_of_a_queue_is_listed():
     lab = cluster(node("n"), scheduler="slurm", queues=(queue,), jobs=(waiting("1", queues=("q",), count=3),))
     answer = fit(lab, cpu="1")
     assert answer.unchecked == ("quota", "access", "queue_rules", "site_rules", "default_memory", "priority")
-    assert answer.places[0].waiting == 3
+    assert answer.places[0].waiting_jobs == 3
     assert misses(fit(lab, cpu="1", queue="qq")) == {None: "has no partition qq; did you mean 'q'?"}
 
 
@@ -281,3 +281,8 @@ def test_a_yes_is_exactly_when_counting_finds_room(shapes, asked):
     assert answer.verdict == ("yes" if sum(room if packed else map(bool, room)) >= tasks else "no")
     assert answer.places or answer.misses
     assert sum(each.nodes for each in answer.clusters[0].obstacles) == len(nodes)
+
+
+def test_no_reports_are_no_answer():
+    answer = clustertop.fit([], clustertop.Request(resources={"gpu": 1}))
+    assert (answer.verdict, answer.could_ever_fit) == ("unknown", None)

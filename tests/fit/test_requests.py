@@ -65,7 +65,7 @@ def test_typed_values_override_a_file():
         ({"cpu": "nan"}, "not a number of CPUs"),
         ({"gpu": "0.5"}, "gpu: '0.5' is not a whole number"),
         ({"gpu": "a100:many"}, "not a whole number"),
-        ({"gpu": "nvidia:1"}, "names no model"),
+        ({"gpu": "nvidia:1"}, "is not one model"),
         ({"nodes": "0"}, "number of nodes cannot be 0"),
         ({"time": "soon"}, "time: 'soon' is not a duration"),
         ({"gpus": "1"}, "did you mean 'gpu'"),
@@ -210,3 +210,18 @@ def test_placement_in_batch_scripts(read):
 def test_a_wrong_file_gets_one_sentence(read, content, words):
     with pytest.raises(ConfigError, match=words):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"queues": "gpu"},
+        {"tolerations": ["*"]},
+        {"constraints": [Constraint("zone", "exists")]},
+        {"constraints": [[Constraint("zone", "In", ("east",))]]},
+        {"constraints": [[Constraint("zone", "in", "east")]]},
+    ],
+)
+def test_a_request_of_the_wrong_shape_is_refused(wrong):
+    with pytest.raises(ConfigError, match=f"{next(iter(wrong))} is a list of"):
+        Request(resources={"gpu": 1}, **wrong)

@@ -1,13 +1,13 @@
 """What somebody wants to run, and the dialect in which each scheduler is asked for it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from clustertop.model.errors import ConfigError
-from clustertop.model.job import Constraint, Job, Toleration
+from clustertop.model.job import Constraint, Job, Operator, Toleration
 from clustertop.model.keys import is_key
 from clustertop.model.node import Node, Restriction
 from clustertop.model.notice import Notice
@@ -52,10 +52,25 @@ class Request(Struct, frozen=True, kw_only=True):
             if not is_key(key):
                 raise ConfigError(f"{key!r} is not a resource; write cpu, memory, gpu, gpu/MODEL or other/NAME")
             _check(key, amount, 0, MAX_AMOUNT)
+        if isinstance(self.queues, str):
+            raise ConfigError(f"queues is a list of names; write ({self.queues!r},)")
+        if not all(isinstance(each, Toleration) for each in self.tolerations):
+            raise ConfigError('tolerations is a list of Toleration; write (Toleration(key="KEY"),)')
+        if not all(
+            isinstance(choice, tuple | list) and all(map(_is_constraint, choice)) for choice in self.constraints
+        ):
+            raise ConfigError(
+                f"constraints is a list of lists of Constraint, with the operators {', '.join(get_args(Operator))}; "
+                'write ((Constraint("zone", "in", ("east",)),),)'
+            )
         _check("the number of nodes", self.nodes, 1, MAX_NODES)
         _check("the number of tasks per node", self.tasks_per_node, 1, MAX_AMOUNT)
         _check("GPU memory", self.gpu_memory or 0, 0, MAX_AMOUNT)
         _check("the time limit", self.time_limit_seconds or 0, 0, MAX_AMOUNT)
+
+
+def _is_constraint(value: object) -> bool:
+    return isinstance(value, Constraint) and value.operator in get_args(Operator) and not isinstance(value.values, str)
 
 
 def _check(what: str, number: object, least: int, most: int) -> None:

@@ -25,6 +25,7 @@ _SECONDS = {
 }
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 _CLOCK = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,6}):([0-5]?[0-9]):([0-5]?[0-9])")
+_DAYS_AND_HOURS = re.compile(r"([0-9]{1,5})-([0-9]{1,2})(?::([0-5]?[0-9]))?()")
 _SIZE = re.compile(rf"({_NUMBER}) ?(?:([kmgtp])i?b?|(b))?")
 
 
@@ -39,11 +40,11 @@ def moment(seconds: float | None) -> datetime | None:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, from `90`, `1.5h`, `1h30m`, `08:00:00` or `2-00:00:00`."""
+    """Seconds, from `90`, `1.5h`, `1h30m`, `08:00:00`, or Slurm's `2-12` and `2-12:00:00`."""
     word = text.strip().lower()
     if re.fullmatch(_NUMBER, word):
         return float(word)
-    if on_clock := _CLOCK.fullmatch(word):
+    if on_clock := _CLOCK.fullmatch(word) or _DAYS_AND_HOURS.fullmatch(word):
         days, hours, minutes, seconds = (int(part or 0) for part in on_clock.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
     parts = _PART.findall(word)

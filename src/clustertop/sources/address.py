@@ -21,6 +21,12 @@ _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+]*):")
 _HOSTS = re.compile(r"(?:(?:\[[^]]*\]|[^:,]*+)(?::[0-9]*)?(?:,|$))*+")
 _LOGIN = re.compile(r"(//|%2F%2F)[^&]*(?:@|%40)", re.IGNORECASE)
 _YES_AND_NO = {"yes": True, "on": True, "no": False, "off": False}
+_WANTED = {
+    "`int": "a whole number",
+    "`bool": "true or false",
+    "`str": "text, in quotes",
+    "datetime": "a time such as 2026-01-05T10:00:00Z",
+}
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -98,7 +104,15 @@ class Address:
         try:
             return msgspec.convert(values, kind, strict=False)
         except msgspec.ValidationError as error:
-            raise ConfigError(f"wrong option: {str(error).replace('$.', '')}") from None
+            raise _wrong_value(str(error)) from None
+
+
+def _wrong_value(complaint: str) -> ConfigError:
+    """From msgspec's words. The value is not quoted, since it may be a secret in the wrong place."""
+    name = complaint.partition("`$.")[2].removesuffix("`")
+    wanted = next((words for mark, words in _WANTED.items() if mark in complaint.partition(", got")[0]), "another")
+    bound = re.search(r" [<>]= [0-9]+", complaint)
+    return ConfigError(f"the option {name} has a wrong value; give {wanted}{bound[0] if bound else ''}")
 
 
 class SharedOptions(Options, frozen=True):

@@ -40,11 +40,11 @@ PLACE_COLUMNS: list[Column[Place]] = [
         drop_order=2,
     ),
     Column(
-        "waiting",
+        "waiting_jobs",
         "WAITING",
-        lambda row: cells.amount("jobs", row.waiting),
+        lambda row: cells.amount("jobs", row.waiting_jobs),
         right=True,
-        needed=lambda rows: any(row.waiting for row in rows),
+        needed=lambda rows: any(row.waiting_jobs for row in rows),
         drop_order=1,
     ),
 ]

@@ -20,7 +20,7 @@ class Place(Struct, frozen=True, kw_only=True):
     """What the request can use there now, on the node that has least."""
     stranded: int
     """How many free accelerators the job would leave without CPU or memory to go with them."""
-    waiting: int | None
+    waiting_jobs: int | None
     """Jobs that already wait for the same queue, and may go first."""
     lines: tuple[str, ...]
     """What to paste, in the scheduler's own syntax."""

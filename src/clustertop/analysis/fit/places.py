@@ -45,7 +45,7 @@ def find_places(cluster: str, survey: Survey, dialect: Dialect) -> Iterator[Foun
             queue=door.name,
             free=_least_free(team),
             stranded=stranded,
-            waiting=None if waiting is None else waiting[door.name if dialect.chooses_queue else None],
+            waiting_jobs=None if waiting is None else waiting[door.name if dialect.chooses_queue else None],
             lines=tuple(dialect.write(Placing(request, door.queue, seats, picky))),
         )
         yield Found((stranded, cards_left, cpu_left), place, door, [each.judged for each in team])

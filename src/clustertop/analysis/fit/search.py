@@ -52,7 +52,8 @@ def search(reports: Iterable[Report], request: Request, dialect_for: Callable[[S
     outcomes = [_in_cluster(report, request, dialect_for) for report in reports]
     places = sorted((found for each in outcomes for found in each.places), key=attrgetter("rank"))
     misses = sorted((miss for each in outcomes for miss in each.misses), key=itemgetter(0))
-    verdicts, ever = {each.verdict for each in outcomes}, {each.could_ever_fit for each in outcomes}
+    verdicts = {each.verdict for each in outcomes} or {"unknown"}
+    ever = {each.could_ever_fit for each in outcomes} or {None}
     # With a yes, what went unchecked matters only where there is room.
     relevant = [each for each in outcomes if not places or each.verdict != "no"]
     last = _PRIORITY if places else _PREEMPTION

@@ -31,6 +31,9 @@ FIELDS = {
 """Each field's name, which is also its flag's, and how its value is written."""
 MAX_VALUE_LENGTH = 1000
 MAX_VALUES = 100
+_SO_MANY_TIMES = re.compile(r"([0-9]+) ?[xX*\N{MULTIPLICATION SIGN}] ?(\w.*)")
+_NO_MODEL = re.compile(r"[,|;]|\.[a-z]+/")
+"""A list of models, or a Kubernetes resource name."""
 
 
 def parse_request(values: Mapping[str, str | Sequence[str] | None], base: Request | None = None) -> Request:
@@ -87,13 +90,16 @@ def _changes(request: Request, name: str, texts: list[str]) -> dict[str, Any]:
 
 
 def _devices(kind: str, text: str) -> tuple[str, int]:
-    """`4`, `a100:4`, or `a100` for one."""
-    model, _, count = text.rpartition(":")
-    if not model and re.search(r"[^\W\d_]", count):
+    """`4`, `a100:4`, `a100=4`, `4xa100`, or `a100` for one."""
+    model, _, count = text.replace("=", ":").rpartition(":")
+    if not model and (times := _SO_MANY_TIMES.fullmatch(count)):
+        count, model = times.groups()
+    elif not model and re.search(r"[^\W\d_]", count):
         model, count = count, "1"
     key = device_key(kind, None if model.strip().lower() == "any" else model)
-    if key == kind and model.strip().lower() not in ("", "any", kind):
-        raise ConfigError(f"{model!r} names no model; write N for any model, or MODEL:N, such as a100:4")
+    # A model that no node has is a confident "no", so what cannot be a model must not pass for one.
+    if _NO_MODEL.search(model) or (key == kind and model.strip().lower() not in ("", "any", kind)):
+        raise ConfigError(f"{model!r} is not one model; write N for any model, or MODEL:N, such as a100:4")
     return _gpu_key(model) if kind == "gpu" and key != kind else key, parse_count(count)
 
 
@@ -126,8 +132,15 @@ def _toleration(text: str) -> Toleration:
     return Toleration(key=None if key == "*" else key, value=value if equals else None, effect=effect or None)
 
 
+def _time_limit(text: str) -> int:
+    """A number alone is minutes to Slurm and seconds to PBS, and the wrong guess would get the job killed."""
+    if re.fullmatch(r"[0-9.]+", text):
+        raise ConfigError(f"{text!r} has no unit; write one, as in 30m, 8h or 08:00:00")
+    return math.ceil(parse_duration(text))
+
+
 _SINGLE: dict[str, tuple[str, Callable[[str], int]]] = {
     "gpu_mem": ("gpu_memory", parse_size),
     "nodes": ("nodes", parse_count),
-    "time": ("time_limit_seconds", lambda text: math.ceil(parse_duration(text))),
+    "time": ("time_limit_seconds", _time_limit),
 }

@@ -80,7 +80,7 @@ def request_text(request: Request) -> str:
         for key in sorted(request.resources, key=key_order)
         if request.resources[key] and key != "other/pods"
     )
-    text = text or "a place"
+    text = text or "a job"
     if request.nodes > 1:
         text += f" for each of {request.nodes} tasks" if request.packed else f" on each of {request.nodes} nodes"
     text += ", sharing no node" * request.exclusive
