@@ -12,7 +12,7 @@ from clustertop import collect
 from clustertop.analysis.selection import NO_FILTERS
 from clustertop.views import cells
 from clustertop.views.catalog import TABLES
-from clustertop.views.text import Look, table_lines
+from clustertop.views.text import Look, draw_cell, table_lines
 from tests.kubernetes.helpers import LAB
 from tests.support.kube_objects import listed, node, pod
 
@@ -218,3 +218,22 @@ def test_a_schedulers_own_resource_is_shown_in_its_unit(cli, tmp_path):
     assert line_with(text, "spare")[:3] == ["spare", "(cores)", "6.5"]
     assert line_with(text, "huge")[:3] == ["huge", "(GiB)", "4"]
     assert line_with(text, "slots")[:2] == ["slots", "6500"]
+
+
+def test_without_nodes_a_wanted_model_is_unknown_rather_than_absent(cli, tmp_path):
+    document = cli.json("snapshot", "--from", f"{DEMO}&clusters=1")
+    document["reports"][0]["snapshot"] |= {"nodes": None, "totals": {}}
+    (tmp_path / "saved").write_text(json.dumps(document))
+    assert line_with(cli("--from", tmp_path / "saved").stdout, "gpu/l4")[1:] == ["?", "?", "?", "?", "4"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cut"),
+    [
+        ("- 06d801fe-0f4f-421a-bf96-0001/task-17 (ann)", "- 06d801fe-0f…sk-17 (ann)"),
+        ("06d801fe-0f4f-421a-bf96-0001/task-17", "06d801fe-0f4f-42…/task-17"),
+        ("the node was drained for a firmware update", "the node was drained for…"),
+    ],
+)
+def test_a_name_is_cut_in_its_middle_and_a_sentence_at_its_end(text, cut):
+    assert draw_cell(text, 25, False, Look()) == cut

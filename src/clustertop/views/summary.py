@@ -67,7 +67,8 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[Summar
             if not filters.models or key in shown:
                 rows.append(row(f"{key}/{ANY_MODEL}", Total(), waiting, demand_only=True))
         elif is_accelerator(key) and key not in totals and filters.wants_model([key]):
-            rows.append(row(key, Total(), waiting, demand_only=True))
+            # Only a whole list of nodes shows that the cluster has none of that model.
+            rows.append(row(key, Total(), waiting, demand_only=snapshot.has_all_nodes))
     yield from sorted(rows, key=lambda each: (key_order(each.resource)[0], each.demand_only, key_order(each.resource)))
 
 

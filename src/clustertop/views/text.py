@@ -136,6 +136,9 @@ def draw_cell(cell: Cell, width: int, right: bool, look: Look) -> str:
 
 def _cut(text: str, width: int, mark: str) -> str:
     """A sentence loses its end. A name loses its middle, because names differ at the end."""
+    name = max(text.split(" "), key=len)
+    if name != text and (room := width - text_width(text) + text_width(name)) >= _SHORTEST_NAME:
+        return text.replace(name, _cut(name, room, mark), 1)
     tail = "" if " " in text else text[len(text) - (width - 1) // 3 :]
     head = text[: width - 1]
     while head and text_width(head + mark + tail) > width:
