@@ -16,9 +16,9 @@ def test_the_rows_add_up_to_the_summary(cli, source, by):
     held, waiting = Counter(), Counter()
     for row in cli.rows("usage", "--by", by, "--from", source):
         assert not row["unexplained"]
-        for key, field in (row["resource"], "held"), ("cpu", "cpu"), ("memory", "memory"):
+        for key, field in (row["resource"], "allocated"), ("cpu", "cpu"), ("memory", "memory"):
             held[row["cluster"], key] += row[field]
-            waiting[row["cluster"], key] += row["waiting" if field == "held" else f"waiting_{field}"]
+            waiting[row["cluster"], key] += row["waiting" if field == "allocated" else f"waiting_{field}"]
     summary = [row for row in cli.rows("--from", source) if not row["resource"].startswith(("other", "storage"))]
     assert +held == +Counter({(row["cluster"], row["resource"]): row["allocated"] or 0 for row in summary})
     assert +waiting == +Counter({(row["cluster"], row["resource"]): row["waiting"] for row in summary})
@@ -26,14 +26,14 @@ def test_the_rows_add_up_to_the_summary(cli, source, by):
 
 def test_who_holds_most_comes_first(cli):
     rows = cli.rows("usage", "--from", LAB, "--model", "a100,t4")
-    assert [(row["name"], row["held"], row["jobs"]) for row in rows] == [("ml", 14, 8), ("infer", 3, 3)]
+    assert [(row["name"], row["allocated"], row["jobs"]) for row in rows] == [("ml", 14, 8), ("infer", 3, 3)]
 
 
 def test_what_no_visible_job_explains_has_its_own_row(cli, tmp_path):
     cards = resource_slice("n", [device("a"), device("b")]), claim("orphan", on="n", devices=["a"])
     (tmp_path / "saved").write_text(json.dumps(listed(node("n"), pod("p", "n"), *cards)))
     last = cli.rows("usage", "--from", tmp_path / "saved")[-1]
-    assert (last["unexplained"], last["resource"], last["held"]) == (True, "gpu/h100", 1)
+    assert (last["unexplained"], last["resource"], last["allocated"]) == (True, "gpu/h100", 1)
     assert "(no visible job)" in cli("usage", "--from", tmp_path / "saved").stdout
 
 
@@ -41,3 +41,9 @@ def test_without_jobs_who_holds_what_is_unknown(cli, tmp_path):
     (tmp_path / "saved").write_text(json.dumps(listed(node("n"))))
     (row,) = cli.rows("usage", "--from", tmp_path / "saved")
     assert (row["unexplained"], row["cpu"], row["waiting"]) == (True, None, None)
+
+
+def test_other_words_for_a_queue_and_one_users_jobs(cli):
+    demo = "--from", "demo:?at=2026-01-05T10:00:00Z"
+    assert cli.rows("usage", "--by", "partition", *demo) == cli.rows("usage", "--by", "queue", *demo)
+    assert {row["name"] for row in cli.rows("usage", "--user", "user02", *demo)} == {"user02"}

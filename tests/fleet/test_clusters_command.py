@@ -64,7 +64,7 @@ def test_found_clusters_are_in_use_until_one_is_configured(cli, found):
     listed = [(row["origin"], row["configured"], row["in_use"]) for row in cli.rows("clusters")]
     assert listed == [("~/.config/clustertop/config.toml", True, True), ("MESOS_MASTER", False, False)]
     cli("clusters", "add", "m", found[0].address, "--no-check")
-    assert [row["name"] for row in cli.rows("clusters")] == ["lab", "m"]
+    assert [row["cluster"] for row in cli.rows("clusters")] == ["lab", "m"]
 
 
 def test_every_context_can_be_listed(cli, path, tmp_path):
@@ -73,26 +73,26 @@ def test_every_context_can_be_listed(cli, path, tmp_path):
     (tmp_path / "kube").write_text(yaml.dump({"contexts": contexts, "clusters": clusters}))
     path.write_text('[clusters.mine]\nurl = "k8s:east"\n')
     rows = cli.rows("clusters", "--all-contexts", env={"KUBECONFIG": str(tmp_path / "kube")})
-    assert [(row["name"], row["in_use"]) for row in rows] == [("mine", True), ("west", True)]
+    assert [(row["cluster"], row["in_use"]) for row in rows] == [("mine", True), ("west", True)]
 
 
 def test_every_format_has_the_same_rows_and_no_password(cli, path):
     path.write_text('[clusters.m10]\nurl = "mesos+http://me:hunter2@m.invalid"\n[clusters.m9]\nurl = "demo:"\n')
     text = {form: cli("clusters", "-o", form, "--sort", "name").stdout for form in ("table", "wide", "yaml", "csv")}
     rows = cli.rows("clusters", "--sort", "name")
-    assert list(rows[0]) == ["name", "address", "origin", "configured", "in_use", "error"]
-    assert [row["address"] for row in rows] == ["demo:", "mesos+http://me@m.invalid"]
+    assert list(rows[0]) == ["cluster", "source", "origin", "configured", "in_use", "error"]
+    assert [row["source"] for row in rows] == ["demo:", "mesos+http://me@m.invalid"]
     assert yaml.safe_load(text["yaml"])["rows"] == rows
-    assert [row["name"] for row in csv.DictReader(text["csv"].splitlines())] == ["m9", "m10"]
+    assert [row["cluster"] for row in csv.DictReader(text["csv"].splitlines())] == ["m9", "m10"]
     assert [line.split()[0] for line in text["table"].splitlines()] == ["NAME", "m9", "m10"]
     assert "hunter2" not in str(text)
-    assert [row["name"] for row in cli.rows("clusters", "--cluster", "*0")] == ["m10"]
+    assert [row["cluster"] for row in cli.rows("clusters", "--cluster", "*0")] == ["m10"]
 
 
 def test_a_wrong_entry_is_listed_and_can_be_removed(cli, path):
     path.write_text('[clusters.bad]\nurl = "slrum:"\n[clusters.bare]\n[clusters.good]\nurl = "demo:"\n')
     bad, bare, good = cli.rows("clusters")
-    assert ("did you mean 'slurm:'" in bad["error"], bare["address"], good["error"]) == (True, None, None)
+    assert ("did you mean 'slurm:'" in bad["error"], bare["source"], good["error"]) == (True, None, None)
     cli("clusters", "remove", "bad")
     cli("clusters", "remove", "bare")
     assert list(stored(path)) == ["good"]
@@ -220,3 +220,10 @@ def test_a_broken_config_is_not_overwritten(cli, path):
 
 def test_removing_needs_a_config(cli):
     assert "there is no config" in cli("clusters", "remove", "a", status=2).stderr
+
+
+@pytest.mark.parametrize("url", ["me:hunter2@m.invalid:5050", "mesos+http:me:hunter2@m.invalid"])
+def test_a_password_in_a_mistyped_address_is_not_listed(cli, path, url):
+    path.write_text(f'[clusters.a]\nurl = "{url}"\n[clusters.b]\nurl = "k8s:admin@prod"')
+    assert "hunter2" not in cli("clusters", "-o", "csv").output
+    assert [row["source"] for row in cli.rows("clusters")] == [None, "k8s:admin@prod"]

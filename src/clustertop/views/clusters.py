@@ -10,8 +10,8 @@ from clustertop.views.table import Column, Table
 
 
 class ClusterRow(Struct, frozen=True, kw_only=True):
-    name: str
-    address: str | None
+    cluster: str
+    source: str | None
     origin: str
     """The config's path, or the setting that it was found through."""
     configured: bool
@@ -29,8 +29,10 @@ CLUSTERS = Table(
     "clusters",
     ClusterRow,
     [
-        Column[ClusterRow]("name", "NAME", attrgetter("name")),
-        Column[ClusterRow]("address", "ADDRESS", lambda row: row.address or cells.UNKNOWN, shrink_to=28),
+        Column[ClusterRow]("name", "NAME", attrgetter("cluster"), attrgetter("cluster")),
+        Column[ClusterRow](
+            "address", "ADDRESS", lambda row: row.source or cells.UNKNOWN, attrgetter("source"), shrink_to=28
+        ),
         Column[ClusterRow]("in_use", "IN USE", _use),
         Column[ClusterRow]("origin", "ORIGIN", attrgetter("origin"), shrink_to=24),
     ],

@@ -28,7 +28,7 @@ class UsageRow(Struct, frozen=True, kw_only=True):
     resource: str | None
     """The accelerator that the row's jobs hold or wait for; null for jobs without one."""
     jobs: int
-    held: int | None
+    allocated: int | None
     cpu: int | None
     memory: int | None
     waiting_jobs: int | None
@@ -50,7 +50,7 @@ def _rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -> Iterat
             unexplained=unexplained,
             resource=key,
             jobs=holds.jobs,
-            held=holds.devices,
+            allocated=holds.devices,
             cpu=holds.cpu,
             memory=holds.memory,
             waiting_jobs=None if waits is _UNKNOWN else waits.jobs,
@@ -63,7 +63,7 @@ def _rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -> Iterat
     weight: dict[str | None, tuple[int, int]] = {}
     for each in rows:
         devices, cpu = weight.get(each.name, (0, 0))
-        weight[each.name] = devices - (each.held or 0), cpu - (each.cpu or 0)
+        weight[each.name] = devices - (each.allocated or 0), cpu - (each.cpu or 0)
     rows.sort(key=lambda each: (weight[each.name], natural_key(each.name or ""), key_order(each.resource or "cpu")))
     if job_filters == NO_FILTERS:
         hidden_wait = Tally() if snapshot.has_all_jobs else _UNKNOWN
@@ -95,7 +95,7 @@ def _table(by: str) -> Table[UsageRow]:
             needed=lambda rows: by != "model" or any(row.unexplained for row in rows),
         ),
         Column("resource", "ACCELERATOR", lambda row: row.resource or Toned(cells.NONE, "dim"), shrink_to=18),
-        _figure("held", "devices", "HELD"),
+        _figure("allocated", "devices", "ALLOC"),
         _figure("cpu", "cpu", "CPU"),
         _figure("memory", "memory", "GiB", drop_order=3),
         _figure("jobs", "jobs", "JOBS", drop_order=2),

@@ -1,6 +1,7 @@
 """`clustertop clusters`, with `add` and `remove`."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -31,6 +32,8 @@ from clustertop.sources.address import Address
 from clustertop.views.clusters import CLUSTERS, ClusterRow
 from clustertop.views.data import TableDocument, as_csv, as_document
 from clustertop.views.text import table_lines
+
+_MAY_HOLD_PASSWORD = re.compile(r"^(?!k8s:).*:.*@")  # a kube context is often USER@CLUSTER
 
 
 @click.group(
@@ -119,15 +122,13 @@ def _rows(config: Config) -> Iterator[ClusterRow]:
     """One cluster's wrong settings do not hide the rest: this is where people look to mend them."""
     resolver, entries = Resolver(config), []
     for name, table in config.clusters.items():
-        address = error = None
-        with suppress(ConfigError):
-            address = Address.parse(url).shown if isinstance(url := table.get("url"), str) else None
+        address, error = _shown(table.get("url")), None
         try:
             entries.append(resolver.configured(name))
         except ConfigError as problem:
             error = str(problem)
         origin = _from_home(config.path)
-        yield ClusterRow(name=name, address=address, origin=origin, configured=True, in_use=not error, error=error)
+        yield ClusterRow(cluster=name, source=address, origin=origin, configured=True, in_use=not error, error=error)
     found = Resolver(Config()).entries([])
     used = entries if config.clusters else found
     if settings().all_contexts:
@@ -141,16 +142,24 @@ def _rows(config: Config) -> Iterator[ClusterRow]:
     for entry in [*used[len(entries) :], *unused]:
         shown, in_use = entry.address.shown, entry in used
         yield ClusterRow(
-            name=entry.name, address=shown, origin=entry.origin, configured=False, in_use=in_use, error=None
+            cluster=entry.name, source=shown, origin=entry.origin, configured=False, in_use=in_use, error=None
         )
+
+
+def _shown(url: object) -> str | None:
+    """In an address that lost its scheme or its slashes, a password cannot be told from the rest."""
+    with suppress(ConfigError):
+        if isinstance(url, str) and ((address := Address.parse(url)).host or not _MAY_HOLD_PASSWORD.search(url)):
+            return address.shown
+    return None
 
 
 def _chosen(rows: list[ClusterRow]) -> list[ClusterRow]:
     if not (patterns := split_commas(settings().clusters)):
         return rows
-    if kept := [row for row in rows if any(fnmatchcase(row.name, pattern) for pattern in patterns)]:
+    if kept := [row for row in rows if any(fnmatchcase(row.cluster, pattern) for pattern in patterns)]:
         return kept
-    raise ConfigError(f"no cluster is named {patterns[0]!r}; {suggestion(patterns[0], [row.name for row in rows])}")
+    raise ConfigError(f"no cluster is named {patterns[0]!r}; {suggestion(patterns[0], [row.cluster for row in rows])}")
 
 
 def _try(entry: Entry) -> list[Report]:
@@ -175,8 +184,8 @@ def _contents(reports: list[Report]) -> str:
 
 def _tell_unused(rows: list[ClusterRow]) -> None:
     if rows:
-        example = shlex.join(["clustertop", "clusters", "add", "NAME", rows[0].address or ""])
-        names = some_of([row.name for row in rows])
+        example = shlex.join(["clustertop", "clusters", "add", "NAME", rows[0].source or ""])
+        names = some_of([row.cluster for row in rows])
         tell(f"Only configured clusters are read, so not {names}; to have both, run `{example}`.", "dim")
 
 

@@ -8,6 +8,8 @@ from clustertop.cli.options import source_options, table_options
 from clustertop.cli.tables import TableCommand, chosen_filters, show_table
 from clustertop.views.usage import USAGE, USAGE_BY_OWNER
 
+_OTHER_WORDS = {"namespace": "queue", "partition": "queue"}
+
 
 @click.command(
     "usage",
@@ -21,12 +23,15 @@ Examples:
 )
 @click.option(
     "--by",
-    type=click.Choice(list(USAGE), case_sensitive=False),
+    type=click.Choice([*USAGE, *_OTHER_WORDS], case_sensitive=False),
+    metavar="|".join(USAGE),
     help="What to add up by.  [default: user, or queue where jobs have none]",
 )
 @click.option("--mine", is_flag=True, help="Only your jobs.")
+@click.option("-u", "--user", "users", multiple=True, metavar="USERS", help="Only these users' jobs.")
 @table_options
 @source_options
-def command(by: str | None, mine: bool) -> None:
+def command(by: str | None, mine: bool, users: tuple[str, ...]) -> None:
     """Who holds and who waits for what, by accelerator model. The rows add up to the summary's figures."""
-    show_table(USAGE[by] if by else USAGE_BY_OWNER, chosen_filters(mine=mine), complete=attrgetter("has_all_jobs"))
+    table = USAGE[_OTHER_WORDS.get(by, by)] if by else USAGE_BY_OWNER
+    show_table(table, chosen_filters(mine=mine, users=users), complete=attrgetter("has_all_jobs"))

@@ -36,12 +36,13 @@ _KNOWN = (
         r'\A(?:\{\s*"clusters"\s*:\s*\[\s*\{\s*"cluster"\s*:\s*"|clusters:\s+- cluster: \S.*\s+status: |cluster,\w+,'
         r"|(?:CLUSTER +)?(?:RESOURCE +TOTAL +ALLOC "
         r"|(?:NAME|ID) +(?:[A-Z]+ +){0,3}STATE +.*(?:FREE |GiB|PEND |ACCELERATORS|NODES)"
-        r"|NAME .* GPU\((?:Total|Requested)\)|NAME +PROBLEM |[A-Z]+ +(?:ACCELERATOR +HELD|CPU +GiB) )"
+        r"|NAME .* GPU\((?:Total|Requested)\)|NAME +PROBLEM |[A-Z]+ +(?:ACCELERATOR +ALLOC|CPU +GiB) )"
         r"|\S+ in \S+: \w+.*\n(?:Address|Roles|Queues|Labels|Reason): "
         r"|CLUSTER: \S+\nNAME |Allocated, but doing nothing)",
         "a table of figures that were already added up",
         _SNAPSHOT,
     ),
+    Unusable(r'"written_by"\s*:\s*"clustertop', "part of an unpacked capture", "give the .tgz itself"),
     Unusable(r"^\[clusters\.", "a config of clustertop's", "give it with --config"),
     Unusable(r'^current-context: |"current-context"\s*:|^kind: Config$', "a kubeconfig", "give it with --kubeconfig"),
     Unusable(r"^#(?:SBATCH|PBS) ", "a batch script", "ask where it can start with `clustertop fit -f`"),
