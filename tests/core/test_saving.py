@@ -94,3 +94,30 @@ def test_an_archive_that_is_no_capture(tmp_path):
     with tarfile.open(tmp_path / "other.tgz", "w:gz") as archive:
         archive.addfile(tarfile.TarInfo("../x"), io.BytesIO())
     assert "no capture" in read_one(tmp_path / "other.tgz").error
+
+
+def test_a_namespace_does_not_narrow_what_is_saved_and_it_says_so(cli, tmp_path):
+    for command in ["snapshot"], ["capture", "-o", tmp_path / "saved.tgz"]:
+        assert "-n does not narrow" in cli(*command, "--from", LAB, "-n", "ml").stderr
+
+
+def test_a_format_is_not_taken_for_a_file_nor_the_reverse(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "-", "json":
+        assert "-o capture.tgz" in cli("capture", "--from", DEMO, "-o", name, status=2).stderr
+    assert "> monday.json" in cli("snapshot", "--from", DEMO, "-o", "monday.json", status=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_yaml_snapshot_may_have_comments(cli, tmp_path):
+    text = cli("snapshot", "--from", DEMO, "-o", "yaml").stdout
+    (tmp_path / "saved").write_text("# Monday\n" + text.replace("format: 1\n", "format: 1  # checked\n", 1))
+    assert essence(collect(tmp_path / "saved")) == essence(collect(DEMO))
+
+
+def test_an_unpacked_capture_points_to_its_archive(cli, tmp_path):
+    cli("capture", "--from", LAB, "-o", tmp_path / "saved.tgz")
+    (tmp_path / "x").mkdir()
+    with tarfile.open(tmp_path / "saved.tgz") as archive:
+        (tmp_path / "x/manifest.json").write_bytes(archive.extractfile("manifest.json").read())
+    assert "give the .tgz itself" in collect(tmp_path / "x")[0].error

@@ -73,6 +73,12 @@ def tell_problems(reports: Sequence[Report], errors: bool = True) -> None:
             tell(f"error: {report.cluster} is {report.status}: {report.error}", "bad")
 
 
+def tell_not_narrowed() -> None:
+    """What is saved is often shared, and people expect -n to leave the others out."""
+    if settings().queue:
+        tell("warning: -n does not narrow what is saved; it holds every namespace and queue that you may read", "warn")
+
+
 def exit_if_down(reports: Sequence[Report]) -> None:
     if any(report.status == "down" for report in reports):
         click.get_current_context().exit(EXIT_DOWN)

@@ -88,7 +88,7 @@ debug_option = shared("--debug", is_flag=True, help="Show tracebacks.")
 watch_option = shared(
     "--watch", is_flag=False, flag_value=USUAL_PACE, metavar="[SECONDS]", help="Print it again and again."
 )
-source_options = _stacked(
+_cluster_options = _stacked(
     shared(
         "--from",
         "addresses",
@@ -110,13 +110,28 @@ source_options = _stacked(
     shared("--context", metavar="NAME", help="Read this kubeconfig context."),
     shared("--all-contexts", is_flag=True, help="Also read every kubeconfig context."),
     shared("--kubeconfig", type=click.Path(exists=True, dir_okay=False), metavar="FILE", help="Use this kubeconfig."),
+)
+source_options = _stacked(
+    _cluster_options,
     shared("-n", "--namespace", "--queue", "queue", metavar="NAME", help="Only this namespace or queue."),
     debug_option,
 )
+whole_source_options = _stacked(
+    _cluster_options,
+    shared("-n", "--namespace", "queue", metavar="NAME", help="Read this namespace if all of them are forbidden."),
+    debug_option,
+)
+"""For the commands that take each cluster whole, where a namespace is no filter."""
+
+
+class _Format(click.Choice[str]):
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        to_file = f" To write a file, redirect the output: > {value}" if "." in str(value) else ""
+        return super().get_invalid_choice_message(value, ctx) + to_file
 
 
 def output_option(*formats: str) -> Callable[[F], F]:
-    choice = click.Choice(formats, case_sensitive=False)
+    choice = _Format(formats, case_sensitive=False)
     return shared(
         "-o", "--output", type=choice, metavar="FORMAT", help=f"{', '.join(formats)}.  [default: {formats[0]}]"
     )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_problems
-from clustertop.cli.options import source_options
+from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_not_narrowed, tell_problems
+from clustertop.cli.options import FORMATS, whole_source_options
 from clustertop.cli.terminal import tell
-from clustertop.model import Report
+from clustertop.model import ConfigError, Report
 from clustertop.model.keys import class_of, model_of
 from clustertop.model.text import some_of
 from clustertop.sources.base import Records
@@ -29,18 +29,21 @@ Examples:
 )
 @click.option("-a", "--all", "finished", is_flag=True, help="Finished jobs too.")
 @click.option("--anonymize", is_flag=True, help="Replace names, addresses and free text, and keep every figure.")
-@source_options
+@whole_source_options
 def command(path: Path, finished: bool, anonymize: bool) -> None:
     """Save the scheduler's own records, so that --from gives the same numbers elsewhere.
 
     It keeps only the fields that clustertop uses: names and labels, but no credentials, environments or commands.
     For a public bug report, add --anonymize.
     """
+    if str(path) in ("-", *FORMATS):
+        raise ConfigError(f"a capture is a file, and -o is its name, not {str(path)!r}; write -o capture.tgz")
     entries = resolve_entries()
     with replacing(path) as file:
         readings = read_fleet(entries, finished, keep_records=True)
         reports = [reading.report for reading in readings]
         tell_problems(reports)
+        tell_not_narrowed()
         if all(report.status == "down" for report in reports):
             tell(f"Nothing was read, so {path} was not written.")
             exit_if_down(reports)

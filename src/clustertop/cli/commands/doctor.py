@@ -5,7 +5,7 @@ import click
 from clustertop.cli.commands.showing import show_answer
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries
 from clustertop.cli.main import EXIT_USAGE
-from clustertop.cli.options import output_option, settings, source_options
+from clustertop.cli.options import output_option, settings, whole_source_options
 from clustertop.cli.progress import progress
 from clustertop.fleet.diagnosis import LenientResolver, diagnose, watched
 from clustertop.model.diagnosis import Diagnoses
@@ -24,7 +24,7 @@ Examples:
 Exit status: 0 every cluster can be read, at least in part; 2 the config is wrong; 3 a cluster is down.""",
 )
 @output_option("table", "wide", "json", "yaml")
-@source_options
+@whole_source_options
 def command() -> None:
     """Check each cluster's config, connection, login, permissions, version and speed, and say how to mend them.
 

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from clustertop.cli.fleet import exit_if_down, read_reports, tell_problems
-from clustertop.cli.options import output_option, settings, source_options
+from clustertop.cli.fleet import exit_if_down, read_reports, tell_not_narrowed, tell_problems
+from clustertop.cli.options import output_option, settings, whole_source_options
 from clustertop.cli.terminal import write_data
 from clustertop.model import FORMAT, ConfigError, SnapshotFile
 from clustertop.views.data import as_document
@@ -21,7 +21,7 @@ Examples:
 )
 @click.option("-a", "--all", "finished", is_flag=True, help="Finished jobs too.")
 @output_option("json", "yaml")
-@source_options
+@whole_source_options
 def command(finished: bool) -> None:
     """Print all that is known of every cluster, in a form that --from reads back."""
     if (output := settings().output or "json") not in ("json", "yaml"):
@@ -30,4 +30,5 @@ def command(finished: bool) -> None:
     document = SnapshotFile(FORMAT, tuple(reports))
     write_data(as_document(document, output, indent=sys.stdout.isatty()))
     tell_problems(reports)
+    tell_not_narrowed()
     exit_if_down(reports)

@@ -69,7 +69,8 @@ class FileSource(Source):
         if not 0 < len(paths) <= MAX_FILES:
             raise SourceError(
                 "unreadable",
-                f"{self.name} holds {len(paths):,} files; give a folder of 1 to {MAX_FILES:,} saved outputs",
+                f"{self.name} holds {len(paths):,} files, leaving its subfolders aside; "
+                f"give a folder with 1 to {MAX_FILES:,} saved outputs of one cluster",
             )
         documents, size, fits = [], 0, room() // 2
         for path in paths:

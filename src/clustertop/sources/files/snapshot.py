@@ -21,7 +21,7 @@ def recognises(document: Document) -> bool:
         return bool(
             as_written or (re.search(r'"reports"\s*:\s*\[', document.head) and b'"attempted_at"' in document.data)
         )
-    return bool(re.match(r"(---\s+)?format: \d+\s+reports:", document.head))
+    return bool(re.match(r"(?:(?:---|#).*+\s++)*+format: \d+\s+(?:#.*+\s++)*+reports:", document.head))
 
 
 def read(document: Document) -> Sequence[Cluster]:
