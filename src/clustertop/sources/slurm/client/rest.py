@@ -13,10 +13,11 @@ from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, SingleSource
 from clustertop.sources.login import TokenOptions
 from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.client import identity, survey
+from clustertop.sources.slurm.client import survey, tokens
 from clustertop.sources.slurm.wire.replies import Reply, decode_reply
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import KeptClient, Response
+from clustertop.transport.identity import local_viewer
 from clustertop.transport.proxy import proxy_from_environment
 
 T = TypeVar("T")
@@ -61,7 +62,8 @@ class RestSource(SingleSource):
         login = self._login()
         records = wire.Records(observed_at=now(), user=login.user)
         if self._socket and not login.token:
-            records.user, records.groups = identity.local_identity()
+            viewer = local_viewer()
+            records.user, records.groups = viewer.user, viewer.groups
 
         def fetch(what: str, read: Callable[[Reply, list[wire.Unreadable]], T | None]) -> Callable[[], T]:
             def fetched() -> T:
@@ -103,7 +105,7 @@ class RestSource(SingleSource):
         if not token and self._socket:  # never unasked to another host, which may belong to another site
             token = os.environ.get("SLURM_JWT")
         token = (token or "").strip().removeprefix("SLURM_JWT=")
-        return Login(options.user or self._address.user or identity.user_of(token), token or None)
+        return Login(options.user or self._address.user or tokens.user_of(token), token or None)
 
 
 def _checked(response: Response, login: Login) -> Reply:
@@ -117,7 +119,7 @@ def _checked(response: Response, login: Login) -> Reply:
         if response.status == 200:
             raise
     # The controller checks the token, and old versions of slurmrestd report its refusal as any other failure.
-    if login.token and identity.has_expired(login.token):
+    if login.token and tokens.has_expired(login.token):
         raise SourceError("unauthorized", f"the token for {server} has expired; {_NEW_TOKEN}")
     if response.status in (401, 511) or "authentication" in complaint:
         problem = "did not accept the token or its user" if login.token else "needs a token"

@@ -5,15 +5,16 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from clustertop.model import ConfigError, ErrorCode, SourceError
+from clustertop.model import ConfigError, ErrorCode, SourceError, Viewer
 from clustertop.model.units import now
 from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, Options, SingleSource
 from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.client import identity, survey
+from clustertop.sources.slurm.client import survey, tokens
 from clustertop.transport import process
 from clustertop.transport.deadline import in_background
 from clustertop.transport.files import typed_path
+from clustertop.transport.identity import local_viewer
 from clustertop.transport.process import Finished
 
 # -a includes hidden partitions; -d says which GPUs are in use, and what a job holds on each node.
@@ -66,10 +67,10 @@ class LocalSource(SingleSource):
         observed_at, run = now(), partial(process.run, deadline=attempt.deadline, env=env)
         jobs = in_background(partial(run, JOBS))  # the longest first
         runs = in_background(partial(run, NODES)), jobs, in_background(partial(run, ASK, stdin=QUESTIONS.encode()))
-        user, groups = identity.local_identity()
-        if (named := identity.user_of(env.get("SLURM_JWT", ""))) and named != user:  # scontrol prefers a token
-            user, groups = named, None
-        records = wire.Records(observed_at=observed_at, user=user, groups=groups)
+        viewer = local_viewer()
+        if (named := tokens.user_of(env.get("SLURM_JWT", ""))) and named != viewer.user:  # scontrol prefers a token
+            viewer = Viewer(user=named)
+        records = wire.Records(observed_at=observed_at, user=viewer.user, groups=viewer.groups)
         return read_answers(records, [each.result for each in runs], seal)
 
 

@@ -1,9 +1,6 @@
-"""Who Slurm takes us for: the user that a token names, else the user of this process."""
+"""What a JWT says of itself."""
 
 import base64
-import grp
-import os
-import pwd
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -11,19 +8,6 @@ from typing import Any
 import msgspec
 
 from clustertop.model.units import now
-
-
-def local_identity() -> tuple[str | None, tuple[str, ...] | None]:
-    """This process's user and groups, which is who munge or a Unix socket says that we are."""
-    try:
-        user = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return None, None
-    groups = []
-    for number in dict.fromkeys([os.getgid(), *os.getgroups()]):
-        with suppress(KeyError):
-            groups.append(grp.getgrgid(number).gr_name)
-    return user, tuple(groups)
 
 
 def user_of(token: str) -> str | None:
