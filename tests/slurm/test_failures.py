@@ -162,7 +162,8 @@ def test_three_runs_in_a_clean_environment(scontrol, tmp_path, monkeypatch):
         case "$*" in
             *nodes) cat {RECORDED}/scontrol-nodes-d.txt;;
             *jobs) cat {RECORDED}/scontrol-jobs-d.txt;;
-            *) cat {RECORDED}/scontrol-partitions-o.txt;;
+            *) printf 'scontrol: '; cat {RECORDED}/scontrol-partitions-o.txt
+               printf 'scontrol: Configuration data as of 1\\nPrivateData = none\\n';;
         esac""")
     report = read_one("slurm:")
     assert (report.status, len(report.snapshot.jobs), len(report.snapshot.queues)) == ("ok", 19, 4)

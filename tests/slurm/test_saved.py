@@ -1,6 +1,7 @@
 """One scenario, recorded through each interface of Slurm 22.05 and 24.11."""
 
 import json
+import re
 import tarfile
 
 import pytest
@@ -81,6 +82,33 @@ def test_what_was_not_saved_is_missing_rather_than_empty(saved):
 def test_text_that_was_cut_off_says_so(saved, kept):
     assert not saved(job(1) + job(2)[:kept]).has_all_jobs
     assert not saved(node("a") + node("b")[: abs(kept) // 2]).has_all_nodes
+
+
+def wrapped(text, width):
+    return "\n".join(line[at : at + width] for line in text.split("\n") for at in range(0, len(line) or 1, width))
+
+
+@pytest.mark.parametrize("interface", ["text", "one-line"])
+@pytest.mark.parametrize("release", ["22.05", "24.11"])
+def test_wrapped_lines_give_no_wrong_figure(saved, release, interface):
+    whole = saved(*files(release, interface))
+    nodes, jobs = by_name(whole), by_id(whole)
+    for width in (72, 80, 100, 120, 132, 160, 237):
+        found = saved(*(wrapped(path.read_text(), width) for path in files(release, interface)))
+        for each in found.nodes or ():
+            if each.native_state:
+                assert {key: ledger.total for key, ledger in each.resources.items()} == {
+                    key: ledger.total for key, ledger in nodes[each.name].resources.items()
+                }, width
+        assert all(each.requested == jobs[each.id].requested for each in found.jobs), width
+        assert found.partial or (found.nodes, found.jobs) == (whole.nodes, whole.jobs), width
+        assert all(each in whole.queues for each in found.queues or ()), width
+
+
+@pytest.mark.parametrize("change", [lambda text: text.replace("\n\n", "\n"), lambda text: re.sub("\n +", "\n", text)])
+def test_blank_lines_and_indents_are_not_needed(saved, change):
+    whole, found = saved(*files()), saved(*(change(path.read_text()) for path in files()))
+    assert (found.nodes, found.jobs, found.queues) == (whole.nodes, whole.jobs, whole.queues)
 
 
 def test_one_bad_json_record_costs_no_other(saved):

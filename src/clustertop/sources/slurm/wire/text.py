@@ -4,15 +4,19 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise
 
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.notation import count
 
 CUT_OFF = "its record is cut off"
+WRAPPED = "its lines were wrapped, as a terminal does; write scontrol's output straight to a file"
 
 _UNSET = frozenset({"(null)", "N/A", "None"})
 _FIELD = re.compile(r"(?<!\S)([A-Za-z_/:]+)=(\S*)")
-_RECORD = re.compile(r"\n(?=(?:NodeName|PartitionName|JobId)=|Configuration data as of)")
+_KEY = re.compile(r"[A-Z][A-Za-z_/:]*=")
+_UNINDENTED = re.compile(r"\n(?=\S)")
+_RECORD = re.compile(r"\n(?=(?:NodeName|PartitionName|JobId)=|Configuration data as of|scontrol: )")
 _EPOCH = re.compile(r"([0-9]{9,11})(?:~\w+)?")
 _CLOCK = re.compile(r"(?:([0-9]{1,6})-)?([0-9]{1,9}):([0-9]{2}):[0-9]{2}")
 _SETTING = re.compile(r"^(MaxMemPer\w+|PrivateData|SelectTypeParameters|SlurmUser|SLURM_VERSION) += (.*)", re.MULTILINE)
@@ -64,6 +68,14 @@ def value_of(word: str) -> str:
     return "" if word in _UNSET else word
 
 
+def is_wrapped(fields: str) -> bool:
+    """Whether a line ends inside a key or a value. What follows the last field may be anything."""
+    lines = _UNINDENTED.split(fields[: fields.rfind("=") + 1])
+    return any(
+        not _KEY.match(after) or _KEY.fullmatch(before.rpartition(" ")[2] + "=") for before, after in pairwise(lines)
+    )
+
+
 @lru_cache(maxsize=4096)
 def moment(text: str) -> int | None:
     """Slurm's usual format has no zone, so it is read in this machine's."""
@@ -87,8 +99,10 @@ def read_nodes(text: str, unreadable: list[wire.Unreadable]) -> list[wire.Node]:
     for record in _records(text, "NodeName="):
         free_text = _FREE_TEXT.search(record)
         end = free_text.start() if free_text else len(record)
-        fields = Fields(_KERNEL.sub("", record[:end]))
-        if fields.keys() >= needed:
+        fields = Fields(figures := _KERNEL.sub("", record[:end]))
+        if is_wrapped(figures):
+            unreadable.append(wire.Unreadable("node", fields["NodeName"], WRAPPED))
+        elif fields.keys() >= needed:
             if not nodes and "CurrentWatts" in fields:  # the last before free text: if one node has it, all do
                 needed.add("CurrentWatts")
             nodes.append(_node(fields, record[end:]))
@@ -136,8 +150,11 @@ def _state(text: str) -> tuple[str, ...]:
 
 def read_partitions(text: str, unreadable: list[wire.Unreadable]) -> list[wire.Partition]:
     partitions = []
-    for fields in map(Fields, _records(text, "PartitionName=")):
-        if "State" in fields:
+    for record in _records(text, "PartitionName="):
+        fields = Fields(record)
+        if is_wrapped(record):
+            unreadable.append(wire.Unreadable("partition", fields["PartitionName"], WRAPPED))
+        elif "State" in fields:
             partitions.append(_partition(fields))
         else:
             unreadable.append(wire.Unreadable("partition", fields["PartitionName"], CUT_OFF))

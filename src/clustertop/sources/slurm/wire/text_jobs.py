@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.notation import count, how_many
-from clustertop.sources.slurm.wire.text import CUT_OFF, minutes, moment, value_of
+from clustertop.sources.slurm.wire.text import CUT_OFF, WRAPPED, is_wrapped, minutes, moment, value_of
 
 HEADER = re.compile(
     r"\nJobId=(?P<id>[0-9]{1,19}) "
@@ -108,7 +108,9 @@ def _job(
     size = place and _SIZE.search(text, place.end(), end)
     needs = size and _NEEDS.search(text, size.end(), end)
     if not (owner and account and state and period and partition and place and size and needs):
-        raise ValueError("its record lacks a line")
+        raise ValueError(WRAPPED if is_wrapped(text[state_at:end]) else "its record lacks a line")
+    if is_wrapped(text[partition.start() : needs.end()]):
+        raise ValueError(WRAPPED)
     name = text[header.end() : owner_at].rstrip()
     # An MCS label and a WCKey are free text too, so of two such lines either may be the real one.
     if ") MCS_label=" in name or text.find(" Nice=", account.end(), state_at) >= 0:
