@@ -26,9 +26,11 @@ def test_a_gres_whose_name_starts_with_gpu_does_not_hide_the_gpus(read):
     assert read("--gres=gpumem:10 --gpus-per-node=2").resources == {"other/gpumem": 10, "gpu": 2, "cpu": 1000}
 
 
-@pytest.mark.parametrize(("option", "named"), [("-O", "--overcommit"), ("--exclusive=user", "--exclusive=user")])
+@pytest.mark.parametrize(
+    ("option", "named"), [("-O", "-O"), ("--exclusive=user", "--exclusive=user"), ("--memory=900G", "--memory")]
+)
 def test_options_that_are_not_judged_are_listed(read, option, named):
-    assert [each.message for each in read(option).unchecked] == [f"the script's {named}"]
+    assert [each.message for each in read(f"-J x --out=log {option}").unchecked] == [f"the script's {named}"]
 
 
 def test_the_cluster_s_memory_limit_holds_where_a_partition_has_none(saved):

@@ -3,12 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from clustertop.model import ConfigError, Notice, Toleration
 from clustertop.model.keys import class_of
 from clustertop.model.request import LOOSE_LAYOUT, Request
-from clustertop.model.text import split_commas
+from clustertop.model.text import one_line, split_commas
 from clustertop.model.units import CORE, MIB, parse_count, parse_size
 from clustertop.sources.document import Document
 from clustertop.sources.slurm.convert.demand import constraints_of
@@ -40,22 +41,26 @@ _SHORT = {
     "L": "licenses",
     "M": "clusters",
     "H": "hold",
-    "F": "nodefile",
-    "O": "overcommit",
-    "s": "oversubscribe",
-    "S": "core-spec",
-    "B": "extra-node-info",
+    "J": "job-name",
+    "D": "chdir",
+    "i": "input",
+    "o": "output",
+    "e": "error",
 }
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "tasks": "ntasks"}
-_NOT_JUDGED = (
-    *("qos", "array", "dependency", "begin", "hold", "licenses", "clusters", "switches", "contiguous", "hint"),
-    *("gpus-per-socket", "ntasks-per-socket", "ntasks-per-core", "ntasks-per-gpu", "sockets-per-node", "gres-flags"),
-    *("cores-per-socket", "threads-per-core", "tres-per-task", "nodefile", "overcommit", "oversubscribe"),
-    *("core-spec", "extra-node-info"),
-)
 _BY_NODE = frozenset({"mem", "gres", "gpus-per-node", "gpus", "exclusive", "tmp"})
-_KNOWN = {*_SHORT.values(), *_ALIASES, *_NOT_JUDGED, *_BY_NODE, *RIVAL_OPTIONS}
-_KNOWN |= {"ntasks-per-node", "mincpus", "reservation"}
+_JUDGED = {
+    *_BY_NODE,
+    *RIVAL_OPTIONS,
+    *("nodes", "ntasks", "ntasks-per-node", "cpus-per-task", "mincpus", "time", "partition", "account", "reservation"),
+    *("constraint", "nodelist", "exclude"),
+}
+_NO_BEARING = {
+    *("job-name", "comment", "chdir", "input", "output", "error", "open-mode", "mail-type", "mail-user", "wckey"),
+    *("export", "export-file", "get-user-env", "propagate", "signal", "requeue", "no-requeue", "no-kill", "nice"),
+    *("wait", "wait-all-nodes", "parsable", "quiet", "verbose", "profile", "acctg-freq", "kill-on-invalid-dep"),
+}
+_KNOWN = {*_JUDGED, *_NO_BEARING, *_ALIASES}
 
 Options = Mapping[str, str]
 
@@ -73,7 +78,8 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> Request:
     notes: list[Notice] = []
     options = dict(_options(document.text, notes))
-    notes += [Notice("job_options", f"the script's --{name}") for name in _NOT_JUDGED if name in options]
+    others = (f"--{name}" if name[1:] else f"-{name}" for name in options if name not in _KNOWN)
+    notes += [Notice("job_options", f"the script's {one_line(option, 40)}") for option in islice(others, 50)]
     if options.get("exclusive"):
         notes.append(Notice("job_options", f"the script's --exclusive={options['exclusive']}"))
     named_nodes = len(hosts(options.get("nodelist", "")))
@@ -168,13 +174,14 @@ def _options(text: str, notes: list[Notice]) -> Iterator[tuple[str, str]]:
         for word, following in zip(words, [*words[1:], "-"], strict=False):
             if word.startswith("--"):
                 name, attached, value = word[2:].partition("=")
-            elif word.startswith("-") and word[1:2] in _SHORT:
-                name, attached, value = _SHORT[word[1]], word[2:], word[2:]
+                name = _full_name(name)
+            elif word.startswith("-") and word[1:2].isalpha():
+                name, attached, value = _SHORT.get(word[1], word[1]), word[2:], word[2:]
             else:
                 continue
             if not attached and not following.startswith("-"):
                 value = following
-            yield _full_name(name), value
+            yield name, value
 
 
 def _full_name(name: str) -> str:
