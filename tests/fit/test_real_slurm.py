@@ -23,11 +23,16 @@ TENANTS = (
     "-p gpu -w gpu02 -c 4 --mem=200G --gres=gpu:v100:1",
     "-p gpu -w gpu03 -c 2 --mem=8G --gres=shard:1",
 )
+PARTITIONS = (
+    "PartitionName=whole Nodes=cpu01,cpu05 OverSubscribe=EXCLUSIVE",
+    "PartitionName=solo Nodes=cpu01,cpu05 ExclusiveUser=YES",
+    "PartitionName=lean Nodes=cpu01 MaxMemPerCPU=2000",
+)
 
 
 @pytest.fixture(scope="module")
 def slurm():
-    with slurm_cluster() as cluster:
+    with slurm_cluster(*PARTITIONS) as cluster:
         for job in [cluster.submit("-t", "60", *options.split()) for options in TENANTS]:
             cluster.wait_for_state(job, "RUNNING")
         cluster.run("scontrol", "update", "NodeName=cpu03", "State=DRAIN", "Reason=test")
@@ -61,6 +66,12 @@ def submit(slurm, options, hoped="waits", script=None):
 def starts(slurm, place, script=None):
     (line,) = place.lines
     return submit(slurm, shlex.split(line)[1:-1], hoped="started", script=script) == "started"
+
+
+def fit_script(slurm, folder, directives):
+    script = folder / "job.sbatch"
+    script.write_text(f"#!/bin/sh\n#SBATCH {directives}\nexec sleep 600\n")
+    return clustertop.fit(clustertop.collect(slurm.address), read_request(str(script))), script
 
 
 def random_request(dice, nodes):
@@ -119,9 +130,7 @@ def test_slurm_agrees_with_random_requests(slurm):
     ],
 )
 def test_slurm_agrees_on_scripts(slurm, tmp_path, directives, verdict):
-    script = tmp_path / "job.sbatch"
-    script.write_text(f"#!/bin/sh\n#SBATCH {directives}\nexec sleep 600\n")
-    answer = clustertop.fit(clustertop.collect(slurm.address), read_request(str(script)))
+    answer, script = fit_script(slurm, tmp_path, directives)
     assert answer.verdict == verdict
     if verdict == "yes":
         assert starts(slurm, answer.places[0], script)
@@ -183,3 +192,39 @@ def test_why_explains_each_reason(slurm):
     assert found["Resources"].released_by is not None
     assert "cpu03" in found["ReqNodeNotAvail"].reason.message
     assert found["BeginTime"].expected_start_at is not None
+
+
+@pytest.mark.parametrize(
+    ("directives", "verdict"),
+    [
+        ("-p whole -w cpu01 --mem=1G", "no"),
+        ("-p whole --mem=1G", "yes"),
+        ("-p whole -N2 --mem=1G", "no"),
+        ("-p whole,batch -w cpu01 --mem=1G", "yes"),
+        ("-p solo -w cpu01 --mem=1G", "yes"),
+        # cpu01 has 6 CPUs free.
+        ("-p lean --mem=12000", "yes"),
+        ("-p lean --mem=12001", "no"),
+        ("-p lean -N1 --ntasks-per-node=4 --mem=8001", "no"),
+        ("-p lean -c2 --mem-per-cpu=6000", "yes"),
+        ("-p lean -c4 --mem-per-cpu=2001", "no"),
+        ("-p lean -n3 --mem-per-cpu=4000", "yes"),
+        ("-p lean -n4 --mem-per-cpu=4000", "no"),
+    ],
+)
+def test_slurm_agrees_on_the_rules_of_partitions(slurm, tmp_path, directives, verdict):
+    answer, script = fit_script(slurm, tmp_path, directives)
+    assert (answer.verdict, "queue_rules" in answer.unchecked) == (verdict, False)
+    assert starts(slurm, answer.places[0], script) if answer.places else submit(slurm, [], script=script) == "waits"
+
+
+def test_a_partition_for_one_user_at_a_time_avoids_the_nodes_of_others(slurm, tmp_path):
+    if slurm.user != "root":
+        return  # nobody else can run jobs as a second user
+    other = slurm.submit("-w", "cpu05", user="nobody")
+    try:
+        slurm.wait_for_state(other, "RUNNING")
+        answer, script = fit_script(slurm, tmp_path, "-p solo -w cpu05 --mem=1G")
+        assert (answer.verdict, submit(slurm, [], script=script)) == ("no", "waits")
+    finally:
+        slurm.cancel(other)
