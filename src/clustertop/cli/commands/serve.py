@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from clustertop.cli.fleet import resolve_entries
-from clustertop.cli.options import settings, source_options
+from clustertop.cli.options import settings, whole_source_options
 from clustertop.cli.terminal import tell
 from clustertop.fleet.entries import FALLBACK, Entry
 from clustertop.model import ConfigError
@@ -38,7 +38,7 @@ SIGHUP reloads the config, the token and the certificate.""",
 @click.option("--prefix", default="", metavar="PATH", help="Serve under this path too, for a proxy that keeps it.")
 @click.option("--hide-names", is_flag=True, help="Hide the names of users, accounts, namespaces and jobs.")
 @click.option("--user-metrics", is_flag=True, help="Add series for each user to /metrics.")
-@source_options
+@whole_source_options
 @click.pass_context
 def command(
     context: click.Context,

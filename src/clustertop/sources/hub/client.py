@@ -1,9 +1,7 @@
 """The `clustertop+http(s)://` source."""
 
-import getpass
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -16,6 +14,7 @@ from clustertop.sources.hub import hops
 from clustertop.sources.login import TokenOptions
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import KeptClient, Response
+from clustertop.transport.identity import local_viewer
 from clustertop.transport.proxy import proxy_from_environment
 
 MAX_CLUSTERS = 5_000
@@ -99,10 +98,8 @@ class HubSource(Source):
         """The hub's own account is nobody's "mine"."""
         if any(warning.code == "names_hidden" for warning in snapshot.warnings):
             return replace(snapshot, viewer=None)  # no real name would match
-        user = None
-        if not snapshot.jobs or any(job.user for job in snapshot.jobs):
-            with suppress(OSError, KeyError):  # a container's user may have no name
-                user = self._options.user or getpass.getuser()
+        has_users = not snapshot.jobs or any(job.user for job in snapshot.jobs)
+        user = (self._options.user or local_viewer().user) if has_users else None
         queue = self._options.namespace
         return replace(snapshot, viewer=Viewer(user=user, queue=queue) if user or queue else None)
 
