@@ -99,6 +99,12 @@ def test_only_a_wait_for_capacity_is_pending(saved, reason, state, code):
     assert found.expected_start_at.timestamp() == 1767700000
 
 
+def test_a_job_that_names_a_drained_node_is_not_demand(saved):
+    reason = "ReqNodeNotAvail,_May_be_reserved_for_other_job"
+    jobs = job(1, Reason=reason, ReqNodeList="a") + job(2, Reason=reason, ReqNodeList="b")
+    assert [each.state for each in saved(node("a", State="IDLE+DRAIN") + node("b"), jobs).jobs] == ["held", "pending"]
+
+
 def test_shares_of_several_nodes(saved):
     shares = ["Nodes=n[1-2] CPU_IDs=0-1,8 Mem=1024 GRES=gpu:1(IDX:0)", "Nodes=n3 CPU_IDs=0 Mem=2048 GRES="]
     snapshot = saved(node("n1", Gres="gpu:v100:1"), job(NodeList="n[1-3]", NumNodes=3, NumCPUs=7, shares=shares))

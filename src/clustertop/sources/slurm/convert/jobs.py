@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 
 from clustertop.model import WAITING_STATES, Allocation, Amounts, Job, JobState, SourceError, Toleration
@@ -9,7 +10,7 @@ from clustertop.model.units import CORE, MIB, moment
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert.demand import Demand, asked_gres, demand_of
 from clustertop.sources.slurm.convert.gres import Keys, Stock, Tenant, with_type
-from clustertop.sources.slurm.convert.nodes import ASLEEP, OWNER, RESERVED, restrictions_of, times
+from clustertop.sources.slurm.convert.nodes import ASLEEP, OWNER, RESERVED, is_usable, restrictions_of, times
 from clustertop.sources.slurm.convert.reasons import reason_of, waits_for_capacity
 from clustertop.sources.slurm.wire.notation import CUT, Gres, array_size, gres_in_tres, gres_list, hosts, tres
 
@@ -65,7 +66,7 @@ class JobConverter:
             return None
         state, name = _STATES[native], _id(job)
         reason = reason_of(job.state_reason, job.state_description, job.dependency)
-        if state == "pending" and not waits_for_capacity(reason):
+        if state == "pending" and (not waits_for_capacity(reason) or self._needs_unusable_node(job)):
             state = "held"
         waits = state in WAITING_STATES
         if CUT in job.array_task_string and waits:
@@ -111,6 +112,15 @@ class JobConverter:
             ended_at=moment(job.end_time) if state == "finished" else None,
             time_limit_seconds=times(job.time_limit, 60),
         )
+
+    def _needs_unusable_node(self, job: wire.Job) -> bool:
+        """Of a drained node that a job names, 24.11 says only that it may be reserved."""
+        if not job.state_reason.startswith("ReqNodeNotAvail"):
+            return False
+        with suppress(ValueError):  # reported with the rest of its request
+            named = self.hosts_once(job.request.required_nodes)
+            return not all(is_usable(self._nodes[name]) for name in named if name in self._nodes)
+        return False
 
     def _demand_of(self, request: wire.Request, started: bool) -> Demand:
         for names in request.required_nodes, request.excluded_nodes:

@@ -82,6 +82,10 @@ def restrictions_of(node: wire.Node) -> Iterator[Restriction]:
         yield Restriction(kind="exclusive", key=MCS, value=node.mcs_label)
 
 
+def is_usable(node: wire.Node) -> bool:
+    return _state(node.state, ()) in USABLE_STATES
+
+
 def _is_asleep(node: wire.Node) -> bool:
     return any(word in _ASLEEP for word in node.state)
 
