@@ -244,7 +244,8 @@ def test_a_cluster_from_two_hubs_is_there_once_under_its_own_name_also_when_they
     near.relayed["a"] = structs.replace(report, via=("n#1",))
     far.relayed["a"] = structs.replace(report, via=("n#1", "f#2"))
     assert list(Bench(far, near).advance()) == ["far/a", "near/a"]
-    bench = Bench(far, near, each_once=True)
+    near.is_hub = far.is_hub = True
+    bench = Bench(far, near)
     for failing in set(), {None}:
         near.failing = failing
         assert {name: each.via for name, each in bench.advance(10).items()} == {"a": ("n#1",)}

@@ -181,3 +181,12 @@ def test_a_hub_that_is_not_there_is_down():
 @pytest.mark.parametrize("address", ["clustertop+http:", "clustertop+http://localhost?tokenfile=x"])
 def test_a_wrong_address_is_refused_before_any_request(cli, address):
     assert cli("--from", address, status=2).stderr.count("\n") == 1
+
+
+def test_a_command_counts_a_hub_once_but_keeps_two_saved_moments_of_it(tmp_path):
+    with http_server(lambda request: Reply(document(*read(DEMO)), headers={"Clustertop-Hub": "abc"})) as host:
+        reports = collect(f"a=clustertop+http://{host}", f"b=clustertop+http://{host}")
+    assert [each.cluster for each in reports] == ["demo-train", "demo-hpc", "demo-lab"]
+    for day in "monday", "tuesday":
+        (tmp_path / day).write_bytes(document(*reports))
+    assert len(collect(tmp_path / "monday", tmp_path / "tuesday")) == 6

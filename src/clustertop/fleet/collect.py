@@ -10,7 +10,16 @@ from msgspec import structs
 
 from clustertop.fleet.config import load_config, read_timeout
 from clustertop.fleet.entries import Entry, Resolver
-from clustertop.fleet.reading import Reading, Stopwatch, failure, is_wanted, list_clusters, read_cluster, unique_names
+from clustertop.fleet.reading import (
+    Reading,
+    Stopwatch,
+    each_once,
+    failure,
+    is_wanted,
+    list_clusters,
+    read_cluster,
+    unique_names,
+)
 from clustertop.model import ConfigError, Report, SourceError
 from clustertop.model.text import suggestion
 from clustertop.sources.base import Attempt, Cluster, Records
@@ -82,6 +91,7 @@ class Collection:
         for pattern in () if unlisted else self.patterns:
             if not any(is_wanted(entry, reading.report.cluster, [pattern]) for entry, reading in found):
                 raise ConfigError(f"no cluster is named {pattern!r}; {suggestion(pattern, self._listed)}")
+        found = each_once(found, [(entry, reading.report) for entry, reading in found])
         names = unique_names([(entry.name, reading.report.cluster) for entry, reading in found])
         return [
             Collected(entry, structs.replace(reading.report, cluster=name), reading.records)

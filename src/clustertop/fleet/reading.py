@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -20,6 +21,7 @@ from clustertop.sources.registry import kind_of
 from clustertop.transport.memory import out_of_memory
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,20 @@ def failure(entry: Entry, cluster: Cluster | None, error: Exception, watch: Stop
 def is_wanted(entry: Entry, name: str, patterns: Sequence[str]) -> bool:
     names = name, f"{entry.name}/{name}", entry.name
     return not patterns or any(fnmatchcase(each, pattern) for each in names for pattern in patterns)
+
+
+def each_once(rows: Sequence[T], arrivals: Sequence[tuple[Entry, Report | None]]) -> list[T]:
+    """The rows, one for each arrival, without the longer routes of a cluster that comes through several hubs.
+
+    It goes before naming, or a repeat would put a prefix on the name of the one that stays.
+    """
+    if not any(entry.source.is_hub for entry, _ in arrivals):
+        return list(rows)
+    from clustertop.sources.hub.hops import repeats
+
+    # Two saved snapshots of one hub are two moments, not two routes.
+    repeated = repeats([(entry.source, report if entry.source.is_hub else None) for entry, report in arrivals])
+    return [row for index, row in enumerate(rows) if index not in repeated]
 
 
 def unique_names(names: Sequence[tuple[str, str]]) -> list[str]:

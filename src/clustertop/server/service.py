@@ -91,7 +91,6 @@ class Service:
             load_entries(),
             settings.interval,
             patterns=settings.patterns,
-            each_once=True,
             on_change=lambda state: self._publish(),
         )
         self._publishing, self._reloading = threading.Lock(), threading.Lock()

@@ -56,6 +56,8 @@ class Source(ABC):
     """What to call it if it cannot list its clusters."""
     many = False
     """Whether it names its own clusters, even when it lists only one."""
+    is_hub = False
+    """Whether it passes on live reports, which may reach us by another route too."""
     least_interval = 5.0
     """The fewest seconds between reads that a live view may choose. Lower it where a read costs no scheduler."""
 

@@ -32,7 +32,6 @@ class Monitor:
     is left out, however long it hangs, so threads cannot pile up.
 
     `on_change` gets the newest state, on one thread that does nothing else: changes during a call lead to one more.
-    With `each_once`, a cluster that comes through several hubs is in the state only by its shortest route.
     The Monitor owns its entries' sources, and closes them.
     """
 
@@ -44,11 +43,10 @@ class Monitor:
         patterns: Sequence[str] = (),
         on_change: Callable[[FleetState], None] | None = None,
         finished_jobs: bool = False,
-        each_once: bool = False,
         longest_backoff: float = LONGEST_BACKOFF,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._plan = Plan(interval, longest_backoff, patterns, finished_jobs, each_once)
+        self._plan = Plan(interval, longest_backoff, patterns, finished_jobs)
         self._on_change = on_change
         self._flights = Flights(clock)
         self._lock = self._flights.lock

@@ -39,7 +39,6 @@ class Plan:
     longest_backoff: float
     patterns: Sequence[str]
     finished_jobs: bool
-    each_once: bool
 
     def rounds_between_tries(self, failures: int) -> int:
         most = max(1, int(self.longest_backoff / self.interval)) if self.interval else 1

@@ -7,10 +7,9 @@ from msgspec import structs
 
 from clustertop.fleet.entries import Entry
 from clustertop.fleet.monitor.source import Plan, TrackedSource
-from clustertop.fleet.reading import is_wanted, unique_names
+from clustertop.fleet.reading import each_once, is_wanted, unique_names
 from clustertop.model import Report
 from clustertop.model.text import suggestion
-from clustertop.sources.hub.hops import repeats
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,7 @@ def state_of(sources: Sequence[TrackedSource], plan: Plan, version: int, paused:
         may_hold_one = not set(patterns) <= found and (entry.source.many or not found)
         if not source.names and (may_hold_one or is_wanted(entry, entry.name, patterns)):
             rows.append((entry, entry.name, source.failure))
-    if plan.each_once:  # before naming, or a repeat would put a prefix on the name of the one that stays
-        repeated = repeats([(entry.source, report) for entry, _, report in rows])
-        rows = [row for index, row in enumerate(rows) if index not in repeated]
+    rows = each_once(rows, [(entry, report) for entry, _, report in rows])
     names = unique_names([(entry.name, name) for entry, name, _ in rows])
     named = [(entry, name, report) for name, (entry, _, report) in zip(names, rows, strict=True)]
     problem = None
