@@ -37,7 +37,7 @@ def required_labels(choices: tuple[tuple[Constraint, ...], ...]) -> dict[str, st
         {(each.label, each.values[0]) for each in choice if each.operator == "in" and len(each.values) == 1}
         for choice in choices
     ]
-    return dict(sorted(set.intersection(*pinned))) if pinned else {}
+    return {label: value for label, value in sorted(set.intersection(*pinned or [set()])) if label != NODE_NAME}
 
 
 def tolerations(spec: wire.PodSpec) -> tuple[Toleration, ...]:

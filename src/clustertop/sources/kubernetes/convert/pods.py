@@ -25,12 +25,17 @@ class _Amounts(NamedTuple):
     chunks: tuple[Chunk, ...]
 
 
+class _Placing(NamedTuple):
+    constraints: tuple[tuple[Constraint, ...], ...]
+    tolerations: tuple[Toleration, ...]
+    required_labels: tuple[tuple[str, str], ...]
+
+
 @dataclass(slots=True)
 class _Template:
     requests: pod_sizes.Sizes
     limits: pod_sizes.Sizes
-    constraints: tuple[tuple[Constraint, ...], ...]
-    tolerations: tuple[Toleration, ...]
+    required_labels: Mapping[str, str]
     unreadable: list[str]
     waiting_reason: str | None
     by_offers: dict[int, _Amounts] = field(default_factory=dict)
@@ -45,12 +50,16 @@ class PodConverter:
         self._kinds_of_node = {id(host.offers): host.offers for host in hosts.values()}.values()
         self._dra = dra
         self._used = {_id(each.metadata): _measured(each) for each in records.pod_metrics or ()}
-        self._templates: dict[tuple[int, ...], _Template] = {}
+        self._templates: dict[tuple[object, ...], _Template] = {}
+        self._placings: dict[tuple[int, ...], _Placing] = {}
+        self._groups: dict[tuple[object, ...], tuple[str | None, str | None]] = {}
+        self._tolerations: dict[int, tuple[Toleration, ...]] = {}
 
     def job(self, pod: wire.Pod) -> Job:
         meta, spec, status = pod.metadata, pod.spec, pod.status
         pod_id = f"{meta.namespace}/{meta.name}"
-        template = self._template(pod)
+        placing = self._placing(spec)
+        template = self._template(pod, placing)
         host = self._hosts.get(spec.node_name)
         requested, limits, holds, chunks = self._amounts(template, host)
         state = _state(pod)
@@ -69,7 +78,7 @@ class PodConverter:
             allocations = (Allocation(spec.node_name, with_devices),)
         if template.unreadable and state != "finished":
             self.bad_quantities.append(f"{pod_id} ({', '.join(template.unreadable)})")
-        group_kind, group = _owner(meta) if meta.owner_references else (None, None)
+        group_kind, group = self._group(meta) if meta.owner_references else (None, None)
         return Job(
             id=pod_id,
             name=meta.name,
@@ -84,8 +93,8 @@ class PodConverter:
             limits=limits,
             used=self._used.get(pod_id),
             chunks=chunks,
-            constraints=template.constraints,
-            tolerations=template.tolerations,
+            constraints=placing.constraints,
+            tolerations=placing.tolerations,
             allocations=allocations,
             labels=meta.labels or _NO_LABELS,
             submitted_at=meta.creation_timestamp,
@@ -93,16 +102,30 @@ class PodConverter:
             time_limit_seconds=spec.active_deadline_seconds,
         )
 
-    def _template(self, pod: wire.Pod) -> _Template:
+    def _group(self, meta: wire.PodMeta) -> tuple[str | None, str | None]:
+        identity = id(meta.owner_references), id(meta.labels), meta.namespace
+        if (group := self._groups.get(identity)) is None:
+            group = self._groups[identity] = _owner(meta)
+        return group
+
+    def _placing(self, spec: wire.PodSpec) -> _Placing:
+        identity = id(spec.node_selector), id(spec.affinity), id(spec.tolerations)
+        if (placing := self._placings.get(identity)) is None:
+            if (tolerations := self._tolerations.get(id(spec.tolerations))) is None:
+                tolerations = self._tolerations[id(spec.tolerations)] = placement.tolerations(spec)
+            constraints = placement.constraints(spec)
+            labels = tuple(placement.required_labels(constraints).items())
+            placing = self._placings[identity] = _Placing(constraints, tolerations, labels)
+        return placing
+
+    def _template(self, pod: wire.Pod, placing: _Placing) -> _Template:
         spec, status = pod.spec, pod.status
         identity = (
             id(spec.containers),
             id(spec.init_containers),
             id(spec.overhead),
             id(spec.resources),
-            id(spec.node_selector),
-            id(spec.affinity),
-            id(spec.tolerations),
+            placing.required_labels,
             id(status.container_statuses),
             id(status.init_container_statuses),
             id(status.resources),
@@ -115,8 +138,7 @@ class PodConverter:
             template = self._templates[identity] = _Template(
                 requests,
                 pod_sizes.pod_limits(pod),
-                placement.constraints(spec),
-                placement.tolerations(spec),
+                dict(placing.required_labels),
                 unreadable=[name for name, size in requests.items() if size is None],
                 waiting_reason=next((each.reason for each in waits if each), None),
             )
@@ -125,9 +147,8 @@ class PodConverter:
     def _amounts(self, template: _Template, host: Host | None) -> _Amounts:
         offers = host.offers if host else None
         if (amounts := template.by_offers.get(id(offers))) is None:
-            labels = placement.required_labels(template.constraints)
             names = {**template.requests, **template.limits}
-            asked = {name: asked_key(name, labels, names, self._configured) for name in names}
+            asked = {name: asked_key(name, template.required_labels, names, self._configured) for name in names}
             given = {name: self._given_key(name, key, host) for name, key in asked.items()}
             for name, key in given.items():
                 if class_of(asked[name]) != class_of(key):  # a "GPU" that is handed out as a share

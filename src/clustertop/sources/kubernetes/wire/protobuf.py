@@ -39,6 +39,7 @@ _CONTAINER = {"name": (1, _TEXT), "resources": (8, _RESOURCES), "restartPolicy":
 _REQUIREMENT = {"key": (1, _TEXT), "operator": (2, _TEXT), "values": (3, _Many(_TEXT))}
 _TERM = {"matchExpressions": (1, _Many(_REQUIREMENT)), "matchFields": (2, _Many(_REQUIREMENT))}
 _NODE_AFFINITY = {"requiredDuringSchedulingIgnoredDuringExecution": (1, {"nodeSelectorTerms": (1, _Many(_TERM))})}
+_AFFINITY = {"nodeAffinity": (1, _NODE_AFFINITY)}
 _CONTAINER_STATUS = {
     "name": (1, _TEXT),
     "state": (2, {"waiting": (1, {"reason": (1, _TEXT)})}),
@@ -59,7 +60,7 @@ _SPEC = {
     "activeDeadlineSeconds": (5, _NUMBER),
     "nodeSelector": (7, _map(_TEXT)),
     "nodeName": (10, _TEXT),
-    "affinity": (18, {"nodeAffinity": (1, _NODE_AFFINITY)}),
+    "affinity": (18, _AFFINITY),
     "initContainers": (20, _Many(_CONTAINER)),
     "tolerations": (22, _Many({"key": (1, _TEXT), "operator": (2, _TEXT), "value": (3, _TEXT), "effect": (4, _TEXT)})),
     "priority": (25, _NUMBER),
@@ -89,6 +90,7 @@ def _envelope(body: Any) -> dict[str, Any]:
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "Meta": _META,
     "Spec": _SPEC,
+    "Affinity": _AFFINITY,
     "PodStatus": _STATUS,
     "PodList": _envelope({"metadata": (1, {"next_page": (3, _TEXT)}), "items": (2, _Many(_POD))}),
     "Status": _envelope({"message": (3, _TEXT)}),
@@ -101,6 +103,7 @@ class PodPages:
         trim = PodTrimmer()
         self._meta = _Part("Meta", wire.PodMeta, trim.meta, name="")
         self._spec = _Part("Spec", wire.PodSpec, trim.spec, containers=())
+        self._affinity = _Part("Affinity", wire.Affinity, lambda affinity: None)
         self._status = _Part("PodStatus", wire.PodStatus, trim.status)
 
     def decode(self, body: bytes, what: str) -> tuple[str, Iterator[wire.Pod]]:
@@ -126,13 +129,17 @@ class PodPages:
             found = {_ANNOTATIONS[each.key]: _text(each.value) for each in listed if each.key in _ANNOTATIONS}
             notes = wire.PodAnnotations(**found) if found else None
             meta.ClearField("annotations")
+        affinity = None
+        if spec.HasField("affinity"):  # a DaemonSet's pods differ in it, because it names their node
+            affinity = self._affinity[spec.affinity.SerializeToString()]
+            spec.ClearField("affinity")
         meta.ClearField("name")
         meta.ClearField("creationTimestamp")
         spec.ClearField("nodeName")
         status.ClearField("startTime")
         return wire.Pod(
             replace(self._meta[meta.SerializeToString()], name=name, creation_timestamp=created, annotations=notes),
-            replace(self._spec[spec.SerializeToString()], node_name=node),
+            replace(self._spec[spec.SerializeToString()], node_name=node, affinity=affinity),
             replace(self._status[status.SerializeToString()], start_time=started),
         )
 

@@ -33,8 +33,9 @@ class PodTrimmer:
     def spec(self, spec: wire.PodSpec) -> None:
         size = spec.containers, spec.init_containers, spec.overhead, spec.resources
         spec.containers, spec.init_containers, spec.overhead, spec.resources = self._shared("size", size)
-        placing = spec.node_selector, spec.affinity, spec.tolerations
-        spec.node_selector, spec.affinity, spec.tolerations = self._shared("placing", placing)
+        spec.node_selector, spec.tolerations = self._shared("placing", (spec.node_selector, spec.tolerations))
+        if spec.affinity:  # apart, because a DaemonSet's names each pod's node
+            (spec.affinity,) = self._shared("affinity", (spec.affinity,))
 
     def status(self, status: wire.PodStatus) -> None:
         if status.conditions:
