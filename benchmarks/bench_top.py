@@ -62,6 +62,12 @@ def paging() -> Iterator[tuple[str, str]]:
     return (("\x06", "/") for _ in range(25))
 
 
+def nudging(seconds: float) -> Iterator[tuple[str, str]]:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        yield from (("j", " 2/"), ("k", " 1/"))
+
+
 def open_tab(terminal: Terminal, key: str) -> int:
     terminal.type(key)
     settle(terminal)
@@ -98,12 +104,14 @@ def measure(nodes: int) -> dict[str, float]:
         before = cpu_of(terminal)
         drain(terminal, IDLE_SECONDS)
         figures["idle"] = (cpu_of(terminal) - before) * 100 / IDLE_SECONDS
-        before = cpu_of(terminal)
+        before, start = cpu_of(terminal), time.monotonic()
+        settle(terminal.type("r").expect("Refreshing"))
+        cpu, seconds = cpu_of(terminal) - before, time.monotonic() - start
         terminal.type("r").expect("Refreshing")
-        note("scroll during a refresh", [pair for _ in range(40) for pair in (("j", " 2/"), ("k", " 1/"))])
+        note("scroll during a refresh", nudging(seconds))
         settle(terminal)
         memory = psutil.Process(terminal.process.pid).memory_info().rss / 2**20
-        print(f"  a refresh of the jobs tab: {cpu_of(terminal) - before:.1f} s CPU; {memory:.0f} MiB")
+        print(f"  a refresh of the jobs tab: {cpu:.1f} s CPU; {memory:.0f} MiB")
     return figures
 
 

@@ -94,6 +94,11 @@ def test_wide_shows_every_column_and_scrolls_sideways(show):
     assert "STATE" in screen.press(*"h" * 15).text
 
 
+def test_a_name_as_wide_as_the_screen_scrolls_away_too(show):
+    screen = show(Site(jobs=[job("framework-" * 9, "user1", 1, "g1")])).press("3", "w")
+    assert screen.press("l", "l").column("USER") == ["user1"]
+
+
 def test_the_mouse(show):
     screen = show(many())
     assert screen.click(" n3 ").selected[1][0] == "n3"

@@ -104,6 +104,7 @@ def test_a_dead_cluster_never_looks_empty(show):
     assert "0 of 1 cluster" in screen.text
     assert "east is down: the login has expired" in screen.text
     assert "east did not list all nodes" in screen.text
+    assert "today" in screen.body[-1], "the room of the rows goes to the whole error"
     assert screen.press("1").selected[1][:4] == ["east", "?", "down", "?"]
     assert "today" in screen.press("e").text
 

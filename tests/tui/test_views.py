@@ -102,6 +102,13 @@ def test_the_fit_form_answers_and_follows_the_fleet(show):
     assert screen.press("escape").column("NAME")[0] == "g1"
 
 
+def test_on_a_small_terminal_the_form_shows_its_focus_and_its_answer(show):
+    screen = show(size=(40, 10)).press("f", "1", "shift+tab", "enter")
+    assert "tolerate" in screen.text
+    assert "Yes: there is room" in screen.text
+    assert re.search(r"label +\[x", screen.click("label").press("x").text)
+
+
 def test_fit_does_not_say_no_while_a_cluster_has_yet_to_answer(show):
     slow = Site("west", nodes=[node("w1")])
     slow.answers.clear()

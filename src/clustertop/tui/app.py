@@ -1,6 +1,7 @@
 """The terminal, through textual: it hands events to a Session, and repaints the lines of a frame that changed."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -131,6 +132,7 @@ class LiveView(App[int], inherit_bindings=False):
 
     def show(self) -> int:
         """Runs it on the terminal. An error is raised once the terminal is itself again."""
+        gc.freeze()  # a search for cycles holds up every key, and need not look at the modules
         real_stderr = sys.__stderr__
         if os.isatty(2):
             logging.disable()  # --debug's lines would land in the middle of the screen

@@ -12,7 +12,7 @@ from clustertop.tui.pages.base import Hints, Page
 from clustertop.views.cells import Bar, Toned
 from clustertop.views.text import Look
 
-_LEGEND = {"held": Bar(1, 0, 0), "unavail": Bar(0, 1, 0), "free": Bar(0, 0, 1)}
+_LEGEND = {"alloc": Bar(1, 0, 0), "unavail": Bar(0, 1, 0), "free": Bar(0, 0, 1)}
 
 Labelled = tuple[str, list[range]]
 """A line, and the columns of each of its labels, for clicks."""

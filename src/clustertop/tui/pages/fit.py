@@ -1,6 +1,7 @@
 """A small form for `fit`, whose answer then follows the fleet."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from clustertop.analysis.fit.search import search
@@ -27,6 +28,7 @@ class FitPage(TextPage):
         self._editors = {name: LineEditor() for name in FIELDS}
         self._editors["queue"].insert(context.queue or "")
         self._focus = next(iter(FIELDS))
+        self._on_screen: Sequence[Sequence[str]] = ()
         self._asked: Mapping[str, str] | None = None
         self._unread: Sequence[str] = ()
 
@@ -39,8 +41,13 @@ class FitPage(TextPage):
         super().update()
 
     def lines(self, height: int) -> list[str]:
-        fields, across = [self._field(name) for name in self._names()], self._across()
-        form = [" " + "".join(fields[n : n + across]) for n in range(0, len(fields), across)]
+        """On a small terminal the form scrolls with its focus, to leave room for the answer."""
+        names, across = self._names(), self._across()
+        rows = [names[n : n + across] for n in range(0, len(names), across)]
+        most = max(1, height // 2)
+        top = max(0, names.index(self._focus) // across - most + 1)
+        self._on_screen = rows[top : top + most]
+        form = [" " + "".join(map(self._field, row)) for row in self._on_screen]
         return [*form, "", *super().lines(max(1, height - len(form) - 1))]
 
     def press(self, key: str) -> bool:
@@ -59,9 +66,8 @@ class FitPage(TextPage):
         self._editors[self._focus].insert(text.strip())
 
     def click(self, x: int, y: int) -> None:
-        names, column = self._names(), max(0, x - 1) // _FIELD_WIDTH
-        if column < self._across() and (number := y * self._across() + column) < len(names):
-            self._focus = names[number]
+        with suppress(IndexError):
+            self._focus = self._on_screen[y][max(0, x - 1) // _FIELD_WIDTH]
 
     def _ask(self, values: Mapping[str, str]) -> None:
         self._asked, self._unread = values, self.context.state.first_reads

@@ -93,7 +93,9 @@ class TablePage(Page):
             lines = self._table_lines(self._sheet)
             lines += [" " + look.paint(padded(look.spell(note), look.width), "dim") for note in notes]
         else:
-            lines = [f" {line}" for line in replace(look, wide=False).wrap(self._why_empty(), "dim", indent="")]
+            errors = [f"{each.cluster}: {each.error}" for each in self._reports() if each.status == "down"]
+            wrap = partial(replace(look, wide=False).wrap, tone="dim")
+            lines = [f" {line}" for text in (self._why_empty(), *errors) for line in wrap(text)]
         if self._below and (room := height - len(lines) - 1) >= _LEAST_BELOW:
             lines += [styled("─" * (look.width + MARGINS), DIM), *self._below.lines(room)]
         return lines
@@ -147,8 +149,7 @@ class TablePage(Page):
             self.listing, self._chosen = listing.regroup(), None
             self.title = self.listing.title
         elif action in ("left", "right") and self.context.look.wide and self._grid:
-            further = self._grid.overflows and len(self._grid.layout) > 3
-            self._shift = max(0, self._shift + (further if action == "right" else -1))
+            self._shift = max(0, self._shift + (self._grid.can_shift if action == "right" else -1))
         else:
             return False
         return True

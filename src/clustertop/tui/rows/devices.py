@@ -19,7 +19,7 @@ from clustertop.views.table import Column, Table
 
 MOST_CELLS = 16
 LEGEND = (
-    ("■ □ ✕", "a device that is held, free or unavailable, in the node's own order"),
+    ("■ □ ✕", "a device that is allocated, free or unavailable, in the node's own order"),
     ("● ○ ✕", "the same where only counts are known, so the order means nothing"),
 )
 _PLACED = {"allocated": "■", "free": "□", "unavailable": "✕", "unknown": cells.UNKNOWN}

@@ -30,11 +30,13 @@ class Grid:
     def __init__(self, sheet: Sheet, widest: Sequence[Any], look: Look, shift: int) -> None:
         self.sheet, self._widest, self.look, self.shift = sheet, widest, look, shift
         self._lines: dict[int, str] = {}
+        self._pinned = 0
         self.layout = self._lay_out()
 
     @property
-    def overflows(self) -> bool:
-        return _span(self.layout) > self.look.width
+    def can_shift(self) -> bool:
+        """Whether a further `shift` would bring more into view."""
+        return _span(self.layout) > self.look.width and len(self.layout) > self._pinned + 1
 
     def lines(self, rows: Sequence[Any], selected: int) -> list[str]:
         if unseen := [row for row in rows if id(row) not in self._lines]:
@@ -80,7 +82,9 @@ class Grid:
         uncut = replace(self.look, wide=True)
         if self.look.wide:
             everything = column_widths(_roomy(self.sheet.table.columns), self._widest, uncut)
-            return everything[:2] + everything[2 + self.shift :]  # a row's cluster and name stay
+            # A row's cluster and name stay, unless they would leave little room for what scrolls past them.
+            self._pinned = 2 if _span(everything[:2]) <= self.look.width * 2 // 3 else 0
+            return everything[: self._pinned] + everything[self._pinned + self.shift :]
         usual = [column for column in self.sheet.columns if not column.wide_only]
         layout = column_widths(_roomy(self.sheet.columns), self._widest, uncut)
         room = self.look.width - _span([pair for pair in layout if not pair[0].wide_only])

@@ -166,7 +166,7 @@ def _orders(values: list[Any]) -> tuple[Sequence[int], Sequence[int]]:
     if isinstance(next((value for value in values if value is not None), None), Mapping | list):
         values = [None if value is None else str(value) for value in values]
     # A sort keeps the interpreter's lock from the drawing thread, so the rows themselves are sorted by small integers.
-    distinct = sorted([value for value in dict.fromkeys(values) if value is not None], key=sortable)
+    distinct = sorted({value: None for value in values if value is not None}, key=sortable)
     rank = {value: number for number, value in enumerate(distinct)}
     ranks = [rank.get(value, -1) for value in values]
     unknown = [number for number, each in enumerate(ranks) if each < 0]
