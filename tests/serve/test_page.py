@@ -7,9 +7,10 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from clustertop.model import Notice
-from clustertop.model.units import now
+from clustertop.model import Ledger, Node, Notice, ResourceInfo
+from clustertop.model.units import GIB, now
 from clustertop.server.guard import Rules
+from clustertop.views import cells
 from tests.serve.support import DEMO, LAB, TOKEN, changed, down, read, site, stale
 from tests.support.programs import require
 
@@ -23,6 +24,18 @@ VIEWS = {
     "Where can I run?": ".fit form",
 }
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+
+# The page shows a key that the server does not send as unknown, so a renamed one would pass every other test.
+STRICT_REPLIES = """
+const mayLack = /^(then|cells|owners|parts|cpu|memory|storage|other|[gnt]pu|mlu)\\b/;
+const strict = (_, value) => value?.constructor !== Object ? value : new Proxy(value, {
+  get(object, key) {
+    if (typeof key === "string" && !(key in object) && !mayLack.test(key)) console.error(`no ${key} in the reply`);
+    return object[key];
+  },
+});
+Response.prototype.json = async function () { return JSON.parse(await this.text(), strict); };
+"""
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +66,7 @@ def window(browser, server):
     context = browser.new_context(base_url=base, viewport=DESKTOP)
     context.set_default_timeout(60_000)
     context.grant_permissions(["clipboard-read", "clipboard-write"])
+    context.add_init_script(STRICT_REPLIES)
     tab = context.new_page()
     tab.on("pageerror", faults.append)
     tab.on("console", lambda message: "Failed to load resource" in message.text or faults.append(message.text))
@@ -94,7 +108,7 @@ def test_every_view_opens_fits_the_screen_and_marks_outages(page, server, size):
     page.goto("")
     for title in VIEWS:
         open_view(page, title)
-        expect(page.locator(".note").first).to_contain_text(re.compile("dead is down.*demo-hpc is stale"))
+        expect(page.locator(".note").first).to_contain_text(re.compile("Down.*: dead.*Stale.*: demo-hpc"))
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), title
         assert not re.search(r"undefined|NaN|null|\[object", page.locator("main").inner_text()), title
 
@@ -121,12 +135,47 @@ def test_a_cluster_with_only_totals_does_not_look_empty_nor_an_old_one_fresh(pag
     for view, kind in ("jobs", "jobs"), ("queues", "queues"), ("problems", "nodes"):
         page.goto(f"#/{view}?cluster=north")
         expect(page.locator(".empty")).to_have_text(f"The {kind} are not known.")
-        expect(page.locator(".note")).to_have_text(f"north is without a list of {kind}.")
+        expect(page.locator(".note")).to_have_text(f"No list of {kind}: north")
     page.goto("#/nodes?cluster=north")
     expect(page.locator(".area")).to_contain_text("not known")
     expect(page.locator(".heading")).not_to_contain_text("0 nodes")
     page.goto("#/jobs?cluster=demo-hpc")
-    expect(page.locator(".note")).to_have_text("demo-hpc is shown with figures over 1m old.")
+    expect(page.locator(".note")).to_have_text("Over 1m old: demo-hpc")
+
+
+def test_amounts_read_as_on_the_command_line(page):
+    cases = [("cpu", millicores) for millicores in (None, 0, 1, 57, 999, 1100, 82_450, 99_999, 1_344_500, -2300)]
+    cases += [("memory", size) for size in (1, 64 * 2**20, GIB - 1, 2 * GIB - 1, 1100 * GIB, 35_328 * GIB + 1)]
+    page.goto("")
+    script = "cases => import('./static/format.js').then(format => cases.map(each => format.bareAmount(...each)))"
+    shown = page.evaluate(script, [list(case) for case in cases])
+    assert [text.replace(",", "") for text in shown] == [cells.amount(*case) for case in cases]
+
+
+def test_what_could_not_be_read_is_not_said_to_have_gone_and_stale_rows_are_marked(page, server):
+    first, second, third = read(DEMO)
+    server.show(stale(first), second, down(third))
+    page.goto("#/jobs?job=7&in=dead")
+    expect(page.get_by_role("dialog").locator(".empty")).to_have_text("It is not among the jobs that could be read.")
+    page.goto("#/queues?job=7&in=demo-hpc")
+    expect(page.get_by_role("dialog").locator(".empty")).to_contain_text("It may have ended")
+    expect(page.locator("tbody tr", has_text="stale")).to_have_count(len(first.snapshot.queues))
+
+
+def test_a_tile_and_its_panel_say_what_is_free_and_for_whom(page, server):
+    def ledger(total, allocated, **more):
+        return Ledger.of(total=total, allocatable=total, allocated=allocated, usable=True, **more)
+
+    resources = {"gpu/a100": ledger(2, 2), "gpu/v100": ledger(2, 1, restricted=True), "other/huge": ledger(4 * GIB, 0)}
+    name, info = "pool-with-a-long-name-x7k2q.example.org", {"other/huge": ResourceInfo(unit="bytes", incidental=True)}
+    server.show(changed(read(DEMO)[1], nodes=[Node(name=name, state="ready", resources=resources, resource_info=info)]))
+    page.goto("#/nodes")
+    expect(page.locator(".tile b")).to_have_text("pool-with-a-long-name-x7k2q")
+    expect(page.locator(".tile .caption")).to_have_text("V100 +11 free")
+    expect(page.locator(".tile .guarded")).to_have_text("1 free")
+    page.locator(".tile").click()
+    expect(page.get_by_role("row", name="V100").get_by_role("cell")).to_have_text(["2", "1", "0", "1", "1"])
+    expect(page.get_by_role("row", name="huge GiB").get_by_role("cell")).to_have_text(["4", "0", "0", "4", "0"])
 
 
 def test_the_map_drills_down_to_a_node_and_its_job_and_back(page):
@@ -217,7 +266,7 @@ def test_a_refresh_keeps_the_scroll_the_focus_and_what_was_typed(page, server):
     page.get_by_label("Accelerator").select_option("gpu/l4")
     page.get_by_label("CPU cores").fill("12")
     server.show(*later[:2], down(later[2]))
-    expect(page.locator(".note")).to_contain_text("dead is down")
+    expect(page.locator(".note")).to_contain_text("Down, so not shown: dead")
     expect(page.get_by_label("CPU cores")).to_have_value("12")
     expect(page.get_by_label("Accelerator")).to_have_value("gpu/l4")
 

@@ -1,10 +1,9 @@
-// Numbers as people read them. Amounts round down, so that what looks free is free.
+// Numbers as the command line prints them, in cores and GiB. Amounts round down, so that what looks free is free.
 
 export const UNKNOWN = "?";
 export const NONE = "–";
 
-const GIB = 2 ** 30;
-const UNITS = [[2 ** 50, "PiB"], [2 ** 40, "TiB"], [GIB, "GiB"], [2 ** 20, "MiB"]];
+const UNITS = { cpu: 1000, memory: 2 ** 30, storage: 2 ** 30 };
 const CLASS_NAMES = {
   gpu: "GPU", npu: "NPU", mlu: "MLU", tpu: "TPU", "gpu-mig": "MIG slice", "gpu-shared": "GPU share",
   "npu-shared": "NPU share", "mlu-shared": "MLU share", cpu: "CPU core", memory: "Memory", storage: "Scratch disk",
@@ -14,25 +13,22 @@ const NUMBERS = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 
 export const classOf = (key) => key.split("/")[0];
 export const modelOf = (key) => key.slice(classOf(key).length + 1);
-export const isBytes = (key) => key === "memory" || key === "storage";
+const isBytes = (key) => key === "memory" || key === "storage";
 export const isAccelerator = (key) => /^(gpu|npu|mlu|tpu)\b/.test(key);
 
 export function number(value) {
   if (value == null) return UNKNOWN;
   const size = Math.abs(value), scale = size >= 100 ? 1 : size >= 1 ? 10 : 1000;
-  return NUMBERS.format(Math.trunc(value * scale + Math.sign(value) * 1e-9) / scale);
+  const shown = Math.trunc(value * scale + Math.sign(value) * 1e-9) / scale;
+  return value && !shown ? "<0.001" : NUMBERS.format(shown);
 }
 
-export function amount(key, value) {
-  if (value == null) return UNKNOWN;
-  if (!isBytes(key)) return number(key === "cpu" ? value / 1000 : value);
-  if (value === 0) return "0";
-  const [size, unit] = UNITS.find(([size]) => Math.abs(value) >= size) ?? UNITS.at(-1);
-  return `${number(value / size)}\u00a0${unit}`;
-}
+export const unitOf = (key) => (isBytes(key) ? "\u00a0GiB" : "");
+export const bareAmount = (key, value) => (value == null ? UNKNOWN : number(value / (UNITS[key] ?? 1)));
+export const amount = (key, value) => (value == null ? UNKNOWN : bareAmount(key, value) + unitOf(key));
 
-/** A figure that may be known only as a lower bound. */
-export const atLeast = (key, exact, least) => (exact == null && least ? `≥${amount(key, least)}` : amount(key, exact));
+/** A figure that may be known only as a lower bound, without its unit. */
+export const atLeast = (key, exact, least) => (exact == null && least ? `≥${bareAmount(key, least)}` : bareAmount(key, exact));
 
 export function className(key, many = true) {
   const kind = classOf(key);

@@ -1,10 +1,9 @@
 // The frame around the views: navigation, refreshing, the theme and the keyboard.
 
 import { locked, refresh, setToken, token, useApi } from "./data.js";
-import { sentence } from "./format.js";
 import { Icon } from "./icons.js";
 import { html, recall, remember, render, useEffect, useLayoutEffect, useRef, useState } from "./lib.js";
-import { Answer, Note } from "./parts.js";
+import { Answer, Message, Note } from "./parts.js";
 import { closePanel, linkTo, route } from "./route.js";
 import { Fit } from "./views/fit.js";
 import { JobPanel } from "./views/job.js";
@@ -55,7 +54,7 @@ function App() {
         onClick=${() => setToken(null)}><${Icon} name="lock" /></button>`}
     </header>
     <main tabindex="-1">
-      ${fleet.data?.problem && html`<${Note} tone="bad">${sentence(fleet.data.problem)}<//>`}
+      ${fleet.data?.problem && html`<${Note} tone="bad"><${Message} text=${fleet.data.problem} /><//>`}
       <${Answer} of=${fleet}>${(data) => html`<${current.View} key=${current.name} fleet=${data} params=${params} />`}<//>
     </main>
     <footer><a href="openapi.json">API</a>${!hasToken && html`<a href="metrics">Metrics</a>`}

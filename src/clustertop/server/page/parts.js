@@ -1,13 +1,13 @@
 // Pieces that several views share. Every state has a shape or a word as well as its colour.
 
 import { second, secondsSince } from "./data.js";
-import { amount, atLeast, duration, moment, sentence, someOf } from "./format.js";
+import { amount, atLeast, duration, modelName, moment, sentence, someOf } from "./format.js";
 import { Icon } from "./icons.js";
 import { html, useEffect, useRef, useState } from "./lib.js";
 import { filter, route } from "./route.js";
 
 export const PARTS = ["allocated", "unavailable", "unknown", "restricted", "free"];
-const PART_NAMES = { restricted: "free, but restricted" };
+const PART_NAMES = { restricted: "free but restricted" };
 const BADGES = {
   ok: ["good", "check"], ready: ["good", "check"], open: ["good", "check"], running: ["busy", "fit"],
   partial: ["warn", "problems"], stale: ["warn", "clock"], pending: ["warn", "clock"], restricted: ["warn", "lock"],
@@ -23,11 +23,11 @@ export function Badge({ state, children }) {
 
 export const statusOf = (cluster) => (cluster.starting ? "reading" : cluster.status);
 
-export const partsText = (resource, parts) =>
-  PARTS.filter((part) => parts[part]).map((part) => `${amount(resource, parts[part])} ${PART_NAMES[part] ?? part}`).join(", ");
+export const partWords = (resource, parts) =>
+  PARTS.filter((part) => parts[part]).map((part) => `${amount(resource, parts[part])} ${PART_NAMES[part] ?? part}`);
 
 export function Bar({ resource, parts, size = "" }) {
-  const text = partsText(resource, parts) || "nothing is known", shown = PARTS.filter((part) => parts[part] > 0);
+  const text = partWords(resource, parts).join(", ") || "nothing is known", shown = PARTS.filter((part) => parts[part] > 0);
   return html`<span class="bar ${size}" role="img" aria-label=${text} title=${text}>
     ${shown.length ? shown.map((part) => html`<i key=${part} class=${part} style=${{ flexGrow: parts[part] }} />`) : html`<i class="unknown" />`}
   </span>`;
@@ -40,9 +40,8 @@ export const FreeOf = ({ resource, figures }) => html`<span class="free-of">
   <span> free of ${amount(resource, figures.total)}</span>
 </span>`;
 
-export const Legend = ({ parts = PARTS }) => html`<ul class="legend" aria-label="Legend">
-  ${parts.map((part) => html`<li><i class="cell ${part}" />${PART_NAMES[part] ?? part}</li>`)}
-</ul>`;
+export const Signs = ({ parts }) => parts.map((part) => html`<li><i class="cell ${part}" />${PART_NAMES[part] ?? part}</li>`);
+export const Legend = ({ parts = PARTS }) => html`<ul class="legend" aria-label="Legend"><${Signs} parts=${parts} /></ul>`;
 
 /** The age beyond which figures are old, whatever their status: those of a saved file, or of a slow hub. */
 export const oldAfterIn = (fleet) => 3 * fleet.interval + 60;
@@ -69,19 +68,31 @@ export function Outages({ fleet, cluster, kind, stale = "shown as last seen" }) 
   const chosen = fleet.clusters.filter((each) => !cluster || each.cluster === cluster), oldAfter = oldAfterIn(fleet);
   const is = (status) => (each) => statusOf(each) === status;
   const lines = [
-    [is("down"), "down, so not shown"], [is("stale"), `stale, so ${stale}`],
-    [is("partial"), "read only in part"], [is("reading"), "still being read"],
-    [(each) => each.unlisted.includes(kind), `without a list of ${kind}`],
-    [(each) => !each.error && secondsSince(each.observed_at) > oldAfter, `shown with figures over ${duration(oldAfter)} old`],
+    [is("down"), "Down, so not shown"],
+    [is("stale"), `Stale, so ${stale}`],
+    [is("partial"), "Read only in part"],
+    [is("reading"), "Still being read"],
+    [(each) => each.unlisted.includes(kind), `No list of ${kind}`],
+    [(each) => !each.error && secondsSince(each.observed_at) > oldAfter, `Over ${duration(oldAfter)} old`],
   ].map(([test, words]) => [chosen.filter(test).map((each) => each.cluster), words]).filter(([names]) => names.length);
-  return lines.length > 0 && html`<${Note}>
-    ${lines.map(([names, words]) => html`<span><b>${someOf(names)}</b> ${names.length > 1 ? "are" : "is"} ${words}. </span>`)}
-  <//>`;
+  return lines.length > 0 && html`<${Note}><ul class="outages">
+    ${lines.map(([names, words]) => html`<li>${words}: <b title=${names.join(", ")}>${someOf(names)}</b></li>`)}
+  </ul><//>`;
 }
+
+/** In place of a job or node that is not there. Only a cluster that was read in full can say that it has `gone`. */
+export function Missing({ of: { clusters }, kind, gone }) {
+  const sure = clusters.every((each) => each.status === "ok" && !each.unlisted.includes(kind));
+  return html`<p class="empty">${sure ? gone : `It is not among the ${kind} that could be read.`}</p>`;
+}
+
+/** One of the server's messages, in which commands stand between backticks. */
+export const Message = ({ text }) =>
+  sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : piece));
 
 /** Draws `children(data)` once there is some. */
 export function Answer({ of: { data, error, loading }, children }) {
-  if (!data && error) return html`<${Note} tone="bad">${sentence(error)}<//>`;
+  if (!data && error) return html`<${Note} tone="bad"><${Message} text=${error} /><//>`;
   if (!data) return html`<p class="empty" role="status" aria-busy="true">Loading…</p>`;
   return html`<div class="answer" aria-busy=${loading}>
     ${error && html`<${Note} tone="bad outdated">These figures are not being updated: ${error}.<//>`}${children(data)}
@@ -122,6 +133,9 @@ export function Select({ name, label, options }) {
 export const ClusterSelect = ({ fleet }) =>
   (fleet.clusters.length > 1 || route.get().params.cluster) && html`<${Select} name="cluster" label="Cluster"
     options=${[["", "All clusters"], ...fleet.clusters.map((each) => [each.cluster, each.cluster])]} />`;
+
+export const ModelSelect = ({ fleet }) => html`<${Select} name="model" label="Model"
+  options=${[["", "All models"], ...fleet.models.map(({ resource }) => [resource, modelName(resource)])]} />`;
 
 export function Switch({ name, label, options, value = route.get().params[name] ?? "" }) {
   return html`<div class="switch" role="group" aria-label=${label}>

@@ -3,27 +3,37 @@
 import { useApi } from "./data.js";
 import { NONE, amount, number } from "./format.js";
 import { html } from "./lib.js";
-import { Answer, Select } from "./parts.js";
+import { Answer, Badge, Select } from "./parts.js";
 import { change, filter, route } from "./route.js";
 
 const PAGE_ROWS = 100;
 
-export const CLUSTER = { sort: "cluster", title: "Cluster", cell: (row) => row.cluster, wanted: (data) => data.clusters.length > 1 };
+export const CLUSTER = {
+  sort: "cluster",
+  title: "Cluster",
+  cell(row, { clusters }) {
+    const stale = clusters.some((each) => each.cluster === row.cluster && each.status === "stale");
+    return html`${row.cluster}${stale && html` <${Badge} state="stale" />`}`;
+  },
+  wanted: (data) => data.clusters.length > 1,
+};
 
 export const figure = (sort, title, key = "count") =>
   ({ sort, title, numeric: true, cell: (row) => (row[sort] === 0 ? NONE : amount(key, row[sort])) });
 
-/** Rows come from each cluster's `kind`. A column has a `title` and a `cell(row)`, and may have `sort`, `numeric`, `style` and `wanted(data)`. */
-export function Table({ fleet, kind, name, columns, params, keyOf, empty }) {
+/**
+ * Rows come from each cluster's `kind`. With `unsure`, some may be missing even from a cluster that lists those.
+ * A column has a `title` and a `cell(row, data)`, and may have `sort`, `numeric`, `style` and `wanted(data)`.
+ */
+export function Table({ kind, name, columns, params, keyOf, empty, unsure }) {
   const { cluster, search, sort, offset } = route.use().params;
   const answer = useApi(`api/v1/${name}`, { ...params, cluster, search, sort, offset, limit: PAGE_ROWS });
   return html`<${Answer} of=${answer}>${(data) => {
     const shown = columns.filter((column) => column.wanted?.(data) ?? true);
-    const unlisted = fleet.clusters.filter((each) => each.unlisted.includes(kind)).map((each) => each.cluster);
-    const blind = (each) => each.status === "down" || unlisted.includes(each.cluster);
+    const blind = (each) => each.unlisted.includes(kind);
     if (!data.total && data.clusters.every(blind)) return html`<p class="empty card">The ${kind} are not known.</p>`;
-    const unsure = data.clusters.some((each) => each.status !== "ok" || blind(each));
-    if (!data.total) return html`<p class="empty card">${search ? "Nothing matches this search" : empty}${unsure ? ", in what could be read" : ""}.</p>`;
+    const partly = unsure || data.clusters.some((each) => each.status !== "ok" || blind(each));
+    if (!data.total) return html`<p class="empty card">${search ? "Nothing matches this search" : empty}${partly ? ", in what could be read" : ""}.</p>`;
     return html`<${SortSelect} columns=${shown} />
       <div class="card table-card">
         <table class="rows" aria-label=${name}>

@@ -1,7 +1,7 @@
 // "Where can I run?": a request, and the places that have room for it now.
 
 import { useApi } from "../data.js";
-import { amounts, classOf, counted, modelName, modelOf, number, sentence, someOf } from "../format.js";
+import { amounts, classOf, counted, modelName, modelOf, number, someOf } from "../format.js";
 import { Icon } from "../icons.js";
 import { html } from "../lib.js";
 import { Answer, ClusterSelect, Heading, Note, Outages, Snippet, When } from "../parts.js";
@@ -76,11 +76,11 @@ function Form({ fleet, params }) {
 }
 
 function Outcome({ headline, answer, further_places }) {
-  const [tone, icon] = VERDICTS[answer.verdict], byCluster = new Map();
-  for (const place of answer.places) byCluster.set(place.cluster, [...(byCluster.get(place.cluster) ?? []), place]);
+  const [tone, icon] = VERDICTS[answer.verdict], further = new Map(Object.entries(further_places));
+  const byCluster = Map.groupBy(answer.places, (place) => place.cluster);
   return html`
     <div class="verdict ${tone}" role="status"><${Icon} name=${icon} /><p>${headline}</p></div>
-    ${[...byCluster].map(([cluster, places]) => html`<${Places} key=${cluster} cluster=${cluster} places=${places} further=${further_places[cluster]} />`)}
+    ${[...byCluster].map(([cluster, places]) => html`<${Places} key=${cluster} cluster=${cluster} places=${places} further=${further.get(cluster)} />`)}
     ${!byCluster.size && html`<${NoPlace} answer=${answer} />`}
     <h3 class="dim">Not checked</h3>
     <ul class="warnings">${answer.notes.map((note) => html`<li>${note.message}</li>`)}</ul>`;
@@ -90,8 +90,7 @@ const nodeLinks = (cluster, nodes) => html`<span class="chips">${nodes.slice(0, 
   ${nodes.length > 16 && `and ${number(nodes.length - 16)} more`}</span>`;
 
 function Places({ cluster, places, further }) {
-  const alike = new Map();
-  for (const place of places) alike.set(place.lines.join("\n"), [...(alike.get(place.lines.join("\n")) ?? []), place]);
+  const alike = Map.groupBy(places, (place) => place.lines.join("\n"));
   return html`<section class="card places" data-cluster=${cluster}>
     <h2>${cluster}</h2>
     ${[...alike].map(([lines, group]) => html`<div class="alike" key=${lines}>
@@ -99,7 +98,8 @@ function Places({ cluster, places, further }) {
         ${nodeLinks(cluster, place.nodes)}
         <span class="dim">${[
           `${amounts(place.free)} free`, place.queue && `queue ${place.queue}`,
-          place.waiting && `${counted(place.waiting, "job")} may go first`, place.stranded && `strands ${counted(place.stranded, "accelerator")}`,
+          place.waiting_jobs !== 0 && `${place.waiting_jobs ? counted(place.waiting_jobs, "job") : "unseen jobs"} may go first`,
+          place.stranded && `strands ${counted(place.stranded, "accelerator")}`,
         ].filter(Boolean).join(" · ")}</span>
       </li>`)}</ul>
       ${lines && html`<${Snippet} text=${lines} label="Lines for ${cluster}" />`}
@@ -117,7 +117,7 @@ function NoPlace({ answer }) {
       : able.length > 0 && html`<${Note} icon="clock">It could fit on ${someOf(able)} when there is room.<//>`}
     ${answer.misses.length > 0 && html`<section class="card places"><h2>Nearest</h2><ul>${answer.misses.slice(0, MISSES_SHOWN).map((miss) => html`<li>
       <span>${miss.node && html`<a href=${nodeLink(miss.cluster, miss.node)}>${miss.node}</a> on `}${miss.cluster}</span>
-      <span class="dim">${sentence(miss.reasons.map((each) => each.message).join("; ") || "unknown")}</span>
+      <span class="dim">${miss.reasons.map((each) => each.message).join("; ") || "unknown"}</span>
     </li>`)}</ul></section>`}
     ${judged.length > 0 && html`<section class="card places"><h2>Nodes, by what stops them</h2><ul>
       ${judged.map((each) => html`<li><span>${each.cluster}</span><${Obstacles} obstacles=${each.obstacles} /></li>`)}

@@ -3,7 +3,7 @@
 import { useApi } from "../data.js";
 import { amounts, counted, duration, moment, number } from "../format.js";
 import { html } from "../lib.js";
-import { Answer, Badge, Facts, Note, Outages, When } from "../parts.js";
+import { Answer, Badge, Facts, Missing, Note, Outages, When } from "../parts.js";
 import { jobLink, nodeLink } from "../route.js";
 
 export const waits = (job) => job.state === "pending" || job.state === "held";
@@ -12,11 +12,12 @@ const links = (names, link) => html`<span class="chips">${names.map((name) => ht
 
 export function JobPanel({ fleet, cluster, name }) {
   const answer = useApi("api/v1/jobs", { cluster, name });
-  return html`<p class="eyebrow">Job${cluster && ` in ${cluster}`}</p><${Answer} of=${answer}>${({ rows }) => {
-    const job = rows.find((row) => row.id === name);
+  return html`<p class="eyebrow">Job${cluster && ` in ${cluster}`}</p><${Answer} of=${answer}>${(table) => {
+    const job = table.rows.find((row) => row.id === name);
     return html`<div class="line"><h2>${name}</h2>${job && html`<${Badge} state=${job.state} />`}</div>
-      <${Outages} fleet=${fleet} cluster=${cluster} />
-      ${job ? html`<${Details} job=${job} />` : html`<p class="empty">This job is not listed now. It may have ended.</p>`}`;
+      <${Outages} fleet=${fleet} cluster=${cluster} kind="jobs" />
+      ${job ? html`<${Details} job=${job} />`
+        : html`<${Missing} of=${table} kind="jobs" gone="This job is not listed now. It may have ended." />`}`;
   }}<//>`;
 }
 

@@ -1,21 +1,17 @@
 // The node map. Tiles have one size and are drawn only near the screen, so thousands of nodes scroll smoothly.
 
 import { useApi } from "../data.js";
-import { amount, className, counted, modelName, number, sentence, shortModel } from "../format.js";
+import { amount, className, counted, modelName, number, shortModel } from "../format.js";
 import { Icon } from "../icons.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib.js";
-import { Age, Answer, Badge, Bar, ClusterSelect, Heading, Legend, Outages, Search, Select, Switch, lookOf, oldAfterIn, statusOf } from "../parts.js";
+import { Age, Answer, Badge, Bar, ClusterSelect, Heading, Legend, Message, ModelSelect, Outages, PARTS, Search, Select, Signs, Switch, lookOf, oldAfterIn, statusOf } from "../parts.js";
 import { filter, nodeLink } from "../route.js";
-import { modelFilter } from "./overview.js";
 
 const SIZES = { large: { width: 150, height: 76, gap: 8, rows: 3 }, small: { width: 58, height: 18, gap: 4, rows: 10 } };
-const SMALL_FROM_NODES = 600;
+const SMALL_FROM_NODES = 600, NAME_TAIL = 5;
 const CELL_STATES = { a: "allocated", u: "unavailable", r: "restricted", f: "free", "?": "unknown" };
 const OWNER_MARKS = "ABCDEFGH";
 const NODE_STATES = ["ready", "restricted", "draining", "down", "unknown"];
-
-export const modelOptions = (fleet) =>
-  [["", "All models"], ...fleet.models.map(({ resource }) => [modelFilter(resource), modelName(resource)])];
 
 export function NodeMap({ fleet, params }) {
   const { cluster, model, state, search, free, colour } = params;
@@ -35,7 +31,7 @@ export function NodeMap({ fleet, params }) {
     <div class="tools">
       <${Search} label="Search nodes and owners" />
       <${ClusterSelect} fleet=${fleet} />
-      <${Select} name="model" label="Model" options=${modelOptions(fleet)} />
+      <${ModelSelect} fleet=${fleet} />
       <${Select} name="state" label="State" options=${[["", "All states"], ...NODE_STATES.map((each) => [each, each])]} />
       <label class="check"><input type="checkbox" checked=${free === "true"} onChange=${({ target }) => filter({ free: target.checked || null })} />With a free accelerator</label>
     </div>
@@ -78,8 +74,8 @@ function Owners({ owners, marks }) {
       <i class="cell owner-${marks.get(owner.name)}">${marks.get(owner.name)}</i>
       <button type="button" class="link" title=${held(owner)} onClick=${() => filter({ search: owner.name })}>${owner.name}</button>
     </li>`)}
-    <li><i class="cell other" />${owners.length > marks.size ? counted(owners.length - marks.size, "other") : "owner unknown"}</li>
-    ${["unavailable", "restricted", "free"].map((state) => html`<li><i class="cell ${state}" />${state}</li>`)}
+    <li><i class="cell other" />${owners.length > marks.size ? `${counted(owners.length - marks.size, "other")}, or unknown` : "owner unknown"}</li>
+    <${Signs} parts=${PARTS.filter((part) => part !== "allocated")} />
   </ul>`;
 }
 
@@ -93,7 +89,7 @@ function Area({ area, card, size, width, marks, oldAfter }) {
       ${area.nodes && html`<span class="dim">${counted(nodes.length, "node")}</span>`}
       ${card?.observed_at && html`<${Age} time=${card.observed_at} oldAfter=${oldAfter} />`}
     </div>
-    ${card?.error && html`<p class="trouble">${sentence(card.error)}</p>`}
+    ${card?.error && html`<p class="trouble"><${Message} text=${card.error} /></p>`}
     ${!area.nodes && !card?.error && html`<p class="dim">Its nodes are not known.</p>`}
     ${blocks.map((block, index) => html`<${Block} key=${index} cluster=${area.cluster} nodes=${block} size=${size} columns=${columns} marks=${marks} />`)}
   </section>`;
@@ -117,21 +113,32 @@ function Block({ cluster, nodes, size, columns, marks }) {
 }
 
 function tile(cluster, node, size, marks) {
-  const [main] = node.strips, [tone, icon] = lookOf(node.state);
+  const main = node.strips.find((each) => each.free) ?? node.strips[0], [tone, icon] = lookOf(node.state);
   const free = ({ resource, free, total }) => `${amount(resource, free)} of ${amount(resource, total)} ${modelName(resource)} free`;
   const label = [`${node.name}: ${node.state}`, ...node.strips.map(free)].join(", ");
   const strips = html`<span class="strips">${node.strips.map((each) => strip(each, marks))}</span>`;
   return html`<a key=${node.name} class="tile ${node.state}" href=${nodeLink(cluster, node.name)} aria-label=${label} title=${label}>
     ${size === "small" ? strips : html`
-      <span class="spread"><b>${node.name}</b>${node.state !== "ready" && html`<span class="mark ${tone}"><${Icon} name=${icon} /></span>`}</span>
+      <span class="spread">${tileName(node.name)}${node.state !== "ready" && html`<span class="mark ${tone}"><${Icon} name=${icon} /></span>`}</span>
       ${strips}
       <span class="spread caption">
         <span>${main ? (main.resource === "cpu" ? "CPU cores" : shortModel(main.resource)) : "no figures"}${node.strips.length > 1 && ` +${number(node.strips.length - 1)}`}</span>
         ${["ready", "restricted"].includes(node.state)
-          ? main && html`<span class=${main.free ? "has-free" : ""}>${amount(main.resource, main.free)} free</span>`
+          ? main && html`<span class=${freeClass(main)}>${amount(main.resource, main.free)} free</span>`
           : html`<span class="mark ${tone}">${node.state}</span>`}
       </span>`}
   </a>`;
+}
+
+/** Without its domain. A name that is still too long loses its middle, because names differ at the end. */
+function tileName(name) {
+  const letters = [...name.replace(/^([^.]*[a-z][^.]*)\.[a-z][^:]*/i, "$1")], tail = letters.splice(-NAME_TAIL);
+  return html`<b><span>${letters.join("")}</span>${tail.join("")}</b>`;
+}
+
+function freeClass({ free, cells, parts }) {
+  if (!free) return "";
+  return (cells ? cells.includes("f") : parts.free) ? "has-free" : "has-free guarded";
 }
 
 function strip({ resource, cells, owners = [], parts }, marks) {

@@ -1,15 +1,15 @@
 // The first screen: what is free now.
 
-import { amount, atLeast, className, classOf, counted, isAccelerator, modelName, modelOf, number, sentence } from "../format.js";
+import { amount, atLeast, className, counted, isAccelerator, modelName, modelOf, number, unitOf } from "../format.js";
 import { Icon } from "../icons.js";
 import { html, useState } from "../lib.js";
-import { Age, Badge, Bar, FreeOf, Heading, Legend, Outages, PARTS, freeLook, lookOf, oldAfterIn, statusOf } from "../parts.js";
+import { Age, Badge, Bar, FreeOf, Heading, Legend, Message, Outages, PARTS, freeLook, lookOf, oldAfterIn, partWords, statusOf } from "../parts.js";
 import { linkTo } from "../route.js";
 
 const CLUSTERS_IN_A_CARD = 4, CLUSTERS_AT_THE_TOP = 10;
+/** A cluster's meters stand in three columns, so that like is above like. */
+const STACKS = [isAccelerator, (key) => key === "cpu", (key) => key !== "cpu" && !isAccelerator(key)];
 const URGENCY = { down: 0, stale: 1, partial: 2, reading: 3, ok: 4 };
-
-export const modelFilter = (key) => (modelOf(key) ? key : classOf(key));
 
 export function Overview({ fleet }) {
   const clusters = new Map(fleet.clusters.map((each) => [each.cluster, each])), oldAfter = oldAfterIn(fleet);
@@ -47,7 +47,7 @@ function Ages({ clusters, oldAfter }) {
 }
 
 function Waiting({ pool }) {
-  const text = `${atLeast(pool.resource, pool.waiting, pool.waiting_at_least)} waiting`;
+  const text = `${atLeast(pool.resource, pool.waiting, pool.waiting_at_least)}${pool.waiting_at_least ? unitOf(pool.resource) : ""} waiting`;
   const about = isAccelerator(pool.resource) && pool.clusters.length ? "Asked for, by this model's name, by pending jobs" : "Asked for by pending jobs";
   return pool.waiting !== 0 && html`<span class=${pool.waiting_at_least ? "waiting" : "waiting unsure"} title=${about}><${Icon} name="clock" />${text}</span>`;
 }
@@ -65,20 +65,20 @@ const Total = ({ pool }) => html`<div class="total" data-resource=${pool.resourc
 </div>`;
 
 function Model({ pool, clusters, oldAfter }) {
-  const [all, setAll] = useState(false), { resource, parts } = pool, model = modelFilter(resource);
+  const [all, setAll] = useState(false), { resource, parts } = pool;
   const further = pool.clusters.length - CLUSTERS_IN_A_CARD;
   return html`<article class="card model" data-resource=${resource}>
     <header>
-      <h3><a href=${linkTo("nodes", { model })}>${modelName(resource)}${!modelOf(resource) && ", model unknown"}</a></h3>
+      <h3><a href=${linkTo("nodes", { model: resource })}>${modelName(resource)}${!modelOf(resource) && ", model unknown"}</a></h3>
       <span class="tag">${className(resource, false)}</span>
     </header>
     <div class="spread"><${Big} pool=${pool} /><${Waiting} pool=${pool} /></div>
     <${Bar} resource=${resource} parts=${parts} size="tall" />
-    <p class="under">${PARTS.filter((part) => part !== "free" && parts[part]).map((part) => `${number(parts[part])}\u00a0${part === "restricted" ? "free\u00a0but\u00a0restricted" : part}`).join(" · ")}</p>
+    <p class="under dotted">${partWords(resource, { ...parts, free: 0 }).map((text) => html`<span>${text}</span>`)}</p>
     <ul>${pool.clusters.slice(0, all ? Infinity : CLUSTERS_IN_A_CARD).map((each) => {
       const cluster = clusters.get(each.cluster), stale = cluster.status === "stale";
       return html`<li key=${each.cluster} class=${stale ? "stale" : ""}>
-        <a href=${linkTo("nodes", { cluster: each.cluster, model })} title=${each.cluster}>${each.cluster}</a>
+        <a href=${linkTo("nodes", { cluster: each.cluster, model: resource })} title=${each.cluster}>${each.cluster}</a>
         ${stale ? html`<${Badge} state="stale" />`
           : pool.clusters.length > 1 ? html`<${Bar} resource=${resource} parts=${each.parts} />`
           : html`<${Age} time=${cluster.observed_at} oldAfter=${oldAfter} />`}
@@ -103,7 +103,7 @@ function Cluster({ cluster, oldAfter }) {
       <div class="spread"><span>${className(key)}</span><${FreeOf} resource=${key} figures=${figures} /></div>
       <${Bar} resource=${key} parts=${figures.parts} />
     </div>`);
-  const warnings = cluster.warnings.map((each) => html`<li>${sentence(each.message)}</li>`);
+  const warnings = cluster.warnings.map((each) => html`<li><${Message} text=${each.message} /></li>`);
   return html`<article class="cluster ${cluster.status}" data-cluster=${name}>
     <div class="who">
       <div class="line"><h3><a href=${linkTo("nodes", { cluster: name })}>${name}</a></h3><${Badge} state=${statusOf(cluster)} />
@@ -113,8 +113,8 @@ function Cluster({ cluster, oldAfter }) {
         : html`<ul class="warnings">${warnings}</ul>`}
     </div>
     <div class="meters">
-      ${cluster.error && html`<p class=${cluster.starting ? "trouble calm" : "trouble"}>${sentence(cluster.error)}</p>`}
-      ${cluster.observed_at && [isAccelerator, (key) => key === "cpu", (key) => key !== "cpu" && !isAccelerator(key)].map((wanted) => html`<div class="stack">${meters(wanted)}</div>`)}
+      ${cluster.error && html`<p class=${cluster.starting ? "trouble calm" : "trouble"}><${Message} text=${cluster.error} /></p>`}
+      ${cluster.observed_at && STACKS.map((wanted) => html`<div class="stack">${meters(wanted)}</div>`)}
     </div>
   </article>`;
 }
