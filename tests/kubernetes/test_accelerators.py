@@ -6,6 +6,9 @@ import pytest
 
 from clustertop.answers import why
 from clustertop.model.units import GIB, MIB
+from clustertop.sources.anonymizing.names import Names
+from clustertop.sources.anonymizing.rules import rewrite
+from clustertop.sources.kubernetes.anonymize import Labels
 from tests.kubernetes.helpers import LAB, report_of, snapshot_of
 from tests.support.kube_objects import claim, device, node, pod, resource_slice, taint
 from tests.support.ledgers import by_id, by_name, figures, read_one
@@ -95,6 +98,14 @@ def test_config_maps_further_names(tmp_path):
     objects = node("n", {"example.com/card": "2"}), pod("p", requests={"example.com/card": "1"})
     snapshot = snapshot_of(tmp_path, *objects, config=config)
     assert (snapshot.totals["npu/x1"].free, snapshot.jobs[0].requested["npu/x1"]) == (2, 1)
+
+
+def test_an_anonymized_card_label_keeps_a_model_a_figure_or_a_known_word_only():
+    kept = {PRODUCT: "Tesla-T4", f"{GPU}.count": "2", "amd.com/gpu.vram": "64G", f"{GPU}.sharing-strategy": "mps"}
+    texts = {f"{GPU}.{name}": "zebra" for name in ("count", "memory", "replicas", "sharing-strategy")}
+    rule = Labels(names := Names(), ()).entries
+    assert rewrite(kept, rule, names.text) == kept
+    assert "zebra" not in str(rewrite(texts, rule, names.text))
 
 
 def test_two_vendors_without_models_add_up(tmp_path):

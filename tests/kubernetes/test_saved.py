@@ -108,6 +108,25 @@ def test_a_folder_is_one_cluster_and_says_what_it_skipped(tmp_path):
     assert "skipped README" in str(report.snapshot.warnings)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "gaps", "free"),
+    [
+        ("ml.json", "", ["jobs_incomplete"], None),
+        ("ml.yaml", "Error from server (Forbidden): pods is forbidden", ["jobs_incomplete"], None),
+        ("nodes-2.json", "", ["nodes_incomplete"], 7000),
+        ("resourcequotas.json", "", [], 7000),
+        ("notes.txt", "", [], 7000),
+    ],
+)
+def test_a_file_that_failed_to_save_leaves_a_gap(tmp_path, name, text, gaps, free):
+    saved = listed(node("n"), pod("a", "n", {"cpu": "1"}), pod("b", "n", namespace="web"))
+    (tmp_path / "some.json").write_text(json.dumps(saved))
+    (tmp_path / name).write_text(text)
+    snapshot = read_one(tmp_path).snapshot
+    assert [each.code for each in snapshot.warnings if name in each.message] == [*gaps, "file_skipped"]
+    assert snapshot.nodes[0].resources["cpu"].free == free
+
+
 def test_real_nodes_without_system_pods_were_saved_without_all_namespaces(tmp_path):
     real = node("n")
     real["status"]["nodeInfo"] = {"kubeletVersion": "v1.34.3"}

@@ -10,13 +10,14 @@ from clustertop.model.keys import is_accelerator
 from clustertop.sources.anonymizing.names import Names, base_rules, but, hardware, split
 from clustertop.sources.anonymizing.rules import Derived, Entries, Fields, Rule, When
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.convert.accelerators import HARDWARE_LABELS, classify
+from clustertop.sources.kubernetes.convert.accelerators import HARDWARE_LABELS, MODEL_LABELS, classify
 from clustertop.sources.kubernetes.convert.dra import MODEL_ATTRIBUTES
 from clustertop.sources.kubernetes.convert.shared_cards import HAMI_REGISTER
 
 _CARD_LABEL = re.compile(
     r"nvidia\.com/(gpu|mig-[0-9][0-9a-z.+]{0,20})(\.shared)?\.(count|family|memory|product|replicas|sharing-strategy)"
 )
+_CARD_SETTING = r"[0-9]{1,9}(G|MiB)?|none|mps|time-slicing|time-sharing|[0-9]g\.[0-9]{1,4}gb|[cdqst]px_nps[0-9]"
 _COMMON_KEY = re.compile(
     r"(beta\.)?kubernetes\.io/(arch|hostname|os|role)|topology\.kubernetes\.io/(region|zone)|pod-template-hash"
     r"|app|app\.kubernetes\.io/(component|instance|name)|ToBeDeletedByClusterAutoscaler|karpenter\.sh/disrupt(ed|ion)"
@@ -50,7 +51,8 @@ class Labels:
         names = self._names
         rule: Rule = names.value
         for test, then in (
-            (_is_hardware, hardware),
+            (_is_hardware, but(_CARD_SETTING, names.value)),
+            (_names_a_model, hardware),
             (_MACHINE_KEY.fullmatch, but("amd64|arm64", names.keyword)),
             ("kubernetes.io/hostname".__eq__, names.host),
         ):
@@ -60,6 +62,10 @@ class Labels:
 
 def _is_hardware(key: str) -> bool:
     return key in HARDWARE_LABELS or bool(_CARD_LABEL.fullmatch(key))
+
+
+def _names_a_model(key: str) -> bool:
+    return _is_hardware(key) and (key in MODEL_LABELS or key.endswith((".product", ".family")))
 
 
 def rules(names: Names, records: wire.Records) -> Fields:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from clustertop.model import Gap, Notice, SourceError
+from clustertop.model.text import some_of
 from clustertop.sources.document import Document
 
 if TYPE_CHECKING:
@@ -17,6 +18,11 @@ _YAML = re.compile(r"""\A(?:(?:[#%].*|---.*|\{)\n\s*)*(?:(?:items:\s+)?- +)?["']
 # A kubeconfig, and a saved refusal
 _NO_OBJECTS = re.compile(
     r'^(?:current-context: |kind: Config$| {0,4}"current-context":)|\A\{\s*"kind":\s*"Status"', re.MULTILINE
+)
+_FAILED = re.compile(r'\{?\s*\Z|(?i:error)\b|The connection to the server|Unable to connect|\{\s*"kind":\s*"Status"')
+# Without these, only what depends on them is unknown.
+_EXTRA = re.compile(
+    r"(resource.?)?(claim|slice|quota)s?|(device.?)?class(es)?|dra|version|namespaces|((node|pod)s?.?)?metrics"
 )
 
 
@@ -32,6 +38,22 @@ def read(documents: Sequence[Document]) -> "Records":
         raise SourceError("unreadable", f"{documents[0].name} holds no Kubernetes nodes or pods; {_SAVE_ALL}")
     records.notices += _note_gaps(records)
     return records
+
+
+def note_skipped(records: "Records", skipped: Sequence[Document]) -> None:
+    """A `kubectl get pods -n NAME > FILE` that failed leaves a file, and that namespace's cards would look free."""
+    failed: dict[str, list[str]] = {"Node": [], "Pod": []}
+    for document in skipped:
+        stem, _, ending = document.name.lower().rpartition(".")
+        if ending in ("json", "yaml", "yml") and _FAILED.match(document.head) and not _EXTRA.fullmatch(stem):
+            failed["Node" if stem.startswith("nodes") else "Pod"].append(document.name)
+    for kind, gap, effect in (
+        ("Node", Gap.NODES_INCOMPLETE, "nodes may be missing"),
+        ("Pod", Gap.JOBS_INCOMPLETE, "pods may be missing and what is free is unknown"),
+    ):
+        if failed[kind] and records.has_all(kind):
+            records.incomplete.append(kind)
+            records.notices.append(gap.notice(f"saving {some_of(failed[kind])} failed, so {effect}; {_SAVE_ALL}"))
 
 
 def _note_gaps(records: "Records") -> Iterator[Notice]:
