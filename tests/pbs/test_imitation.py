@@ -83,6 +83,7 @@ def test_no_value_invents_a_record(flavor, key, value, host):
     [
         {"Variable_List": f"PREVIOUS=\n\n{RECORDS[0]}"},
         {"Variable_List": "X=\n    Resource_List.ngpus = 99"},
+        {"Variable_List": "X=\n    Execution_Time = 1"},
         {"Error_Path": "x\n    Resource_List.walltime = 00:00:01"},
         {"Error_Path": "x\n    Variable_List = hides what follows"},
     ],

@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 import time
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from tests.pbs.samples import check_against_allocation, codes, folder_of, saved
 from tests.pbs.server import DATA, FakeServer
@@ -128,13 +130,37 @@ def test_invalid_json(tmp_path, printed, name):
     assert by_id(read_text(tmp_path, text).snapshot)["3.head"].name == name
 
 
-@pytest.mark.parametrize("files", [SETS[0], SETS[3]], ids=lambda files: files[0])
-def test_records_need_no_blank_lines(files, tmp_path):
+PASTES = {
+    "no blank lines": lambda data: data.replace(b"\n\n", b"\n"),
+    "folded": lambda data: re.sub(rb"(.{80})(?=.)", rb"\1\n", data),
+    "folded for mail": lambda data: re.sub(rb"(.{72})(?=.)", rb"\1\n", data),
+    "tabs as four spaces": lambda data: data.replace(b"\t", b"    "),
+    "no tabs": lambda data: data.replace(b"\t", b""),
+}
+
+
+@pytest.mark.parametrize("paste", PASTES)
+@pytest.mark.parametrize("files", [*SETS[:2], *SETS[3:5]], ids=lambda files: f"{files[0]}-{files[2]}")
+def test_pasted_text_gives_the_same(files, paste, tmp_path):
     clean = read_one(folder_of(tmp_path, *files)).snapshot
     for path in tmp_path.glob("*.txt"):
-        path.write_bytes(path.read_bytes().replace(b"\n\n", b"\n"))
+        path.write_bytes(PASTES[paste](path.read_bytes()))
     got = read_one(tmp_path).snapshot
-    assert (got.nodes, got.jobs, got.queues, got.warnings) == (clean.nodes, clean.jobs, clean.queues, clean.warnings)
+    assert (got.nodes, got.queues, got.warnings) == (clean.nodes, clean.queues, clean.warnings)
+    # A blank at the start of a wrapped line cannot be told from indentation, so a reason may lose one.
+    assert [replace(job, reason=None) for job in got.jobs] == [replace(job, reason=None) for job in clean.jobs]
+
+
+@pytest.mark.parametrize("name", ["pbsnodes-a.txt", "qstat-f.txt"])
+def test_text_without_indentation_is_refused(flavor, name, tmp_path):
+    text = re.sub(r"(?m)^[ \t]+", "", saved(flavor, name).read_text(errors="replace"))
+    assert read_text(tmp_path, text).status == "down"
+
+
+def test_a_broken_row_of_plain_qstat_is_noticed(flavor, tmp_path):
+    text = re.sub(r"(?m)^(3\.head.{40})", "\\1\n", saved(flavor, "qstat.txt").read_text(errors="replace"))
+    snapshot = read_text(tmp_path, text).snapshot
+    assert "3.head" not in by_id(snapshot) and not snapshot.has_all_jobs
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ also wraps every value, whatever newlines it has. So only a real record has a lo
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 
@@ -23,10 +22,12 @@ _TITLE = re.compile(
 _ATTRIBUTE = re.compile(r" {1,8}([A-Za-z_][\w.:-]*) =(?: |$)")
 _HALF_A_TITLE = re.compile(rf"\n\n(?:{_NODE}|Job I\S* ?)(?:\n *\w* ?=?)?\Z")
 _TABLE = re.compile(r"^Job [Ii][Dd] +Name +User +Time Use S Queue *\n-+( +)-[ -]*$", re.MULTILINE)
+_ROW_START = re.compile(r"^[0-9]\S*+(?: +\S.*| *\Z)", re.MULTILINE)
 _ROW = re.compile(r"([0-9]\S*) +(\S.{0,255}?) +(\S+) +\S+ +([A-Z]) +(\S+)")
 # Late attributes that every record of a list has, if any has.
 _CLOSING = "ntype", "mom_manager_port", "sharing", "Rerunable", "Submit_Host", "submit_host", "project", "started"
 
+_FREE_TEXT, _FOLDED_AT_LEAST = ("comment", "note"), 50
 _WRAP = re.compile(r"\n(?:\t| {8})")  # a terminal turns the tab into spaces
 _WRAP_WIDTH = 78
 _LINE = r"[^\n]*+(?:\n(?:\t| {8})[^\n]*+)*+"
@@ -38,7 +39,8 @@ _JOB_HEAD = re.compile(
 _JOB_TAIL = re.compile(r"\n +(?:Rerunable|Variable_List|project|Submit_Host|submit_host|fault_tolerant) = ")
 _BRIEF = "Job_Name", "Job_Owner", "job_state", "queue"
 _USED = frozenset(Job.__struct_encode_fields__)
-_BEFORE_ENVIRONMENT = {key for key in _USED if key.startswith(("Resource_List.", "resources_used.", "exec_"))}
+_EARLY = "Resource_List.", "resources_used.", "exec_", "Account_Name", "depend", "Execution_Time"
+_BEFORE_ENVIRONMENT = {key for key in _USED if key.startswith(_EARLY)}
 
 
 @dataclass
@@ -71,10 +73,10 @@ def read(text: str, zone: tzinfo | None) -> Output:
         output.records[output.cut].pop()
     output.flavor = flavor_of(record for records in lists.values() for record in records)
     if "jobs" not in output.records and (table := _TABLE.search(text)):
-        output.records["jobs"], output.brief = list(_rows(text[table.end() :])), True
+        rows = [_ROW.fullmatch(line.rstrip()) for line in _ROW_START.findall(text, table.end())]
+        output.records["jobs"], output.brief = [Record(row[1], _BRIEF, row.groups()[1:]) for row in rows if row], True
         output.flavor = output.flavor or ("torque" if table[1] == " " else "openpbs")
-        last_line = text[text.rfind("\n") + 1 :].strip()
-        output.cut = "jobs" if last_line[:1].isdigit() and not _ROW.fullmatch(last_line) else output.cut
+        output.cut = output.cut if all(rows) else "jobs"
     return output
 
 
@@ -120,22 +122,21 @@ def _ends_early(block: str) -> bool:
 
 def _attributes(block: str) -> Pairs:
     attributes: list[tuple[str, list[str]]] = []
-    pieces: list[str] = []
-    in_environment = after_blank = False
+    key, pieces, after_blank = "", [""], False
     for line in block.split("\n")[1:]:
-        if in_environment and _ends_in_escape(pieces[-1]) and not line.startswith("\t"):
+        if key == "Variable_List" and _ends_in_escape(pieces[-1]) and not line.startswith("\t"):
             pieces.append(f"\n{line}")  # Torque's escape for a newline
         elif attribute := _ATTRIBUTE.match(line):
-            pieces, in_environment, after_blank = [line[attribute.end() :]], attribute[1] == "Variable_List", False
-            attributes.append((attribute[1], pieces))
+            key, pieces, after_blank = attribute[1], [line[attribute.end() :]], False
+            attributes.append((key, pieces))
         elif line.startswith("\t"):
             pieces.append(line[1:])
         elif not line.strip():
             after_blank = True
-        elif line.startswith("        "):
-            pieces.append(line[8:])
-        elif in_environment or not after_blank:
-            pieces.append(f"\n{line}")
+        elif line.startswith("  "):  # the tab was turned into spaces
+            pieces.append(line[8:] if line.startswith("        ") else line.lstrip())
+        elif not after_blank:  # a terminal or a mailer has folded the line, or free text has a newline
+            pieces.append(f"\n{line}" if key in _FREE_TEXT and len(pieces[-1]) < _FOLDED_AT_LEAST else line)
     return [(key, "".join(pieces).strip()) for key, pieces in attributes]
 
 
@@ -164,9 +165,3 @@ def _is_cut(records: list[Record], within_a_line: bool) -> bool:
     if not others:
         return not any(key in last for key in ("np", "resources_available.ncpus", "job_state", "state_count"))
     return any(key not in last and all(key in other for other in others[-20:]) for key in _CLOSING)
-
-
-def _rows(text: str) -> Iterator[Record]:
-    for line in text.split("\n"):
-        if row := _ROW.fullmatch(line.rstrip()):
-            yield Record(row[1], _BRIEF, row.groups()[1:])
