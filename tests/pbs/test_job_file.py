@@ -27,7 +27,12 @@ def test_gpus(line, gpus):
 
 @pytest.mark.parametrize(
     ("line", "unread"),
-    [("-l select=1:ncpus=2,ngpus=1", "-l ngpus"), ("-l nodes=1,procs=8", "-l procs"), ("-l select=x=1+x=1", "x=1")],
+    [
+        ("-l select=1:ncpus=2,ngpus=1", "-l ngpus"),
+        ("-l nodes=1,procs=8", "-l procs"),
+        ("-l select=x=1+x=1", "x=1"),
+        ("-N a -j oe -V -W depend=afterok:1", "-W"),
+    ],
 )
 def test_what_is_not_judged_is_listed(line, unread):
     assert [notice.message for notice in read(f"#PBS {line}").unchecked] == [f"the script's {unread}"]
@@ -37,6 +42,7 @@ def test_what_is_not_judged_is_listed(line, unread):
     ("text", "words"),
     [
         ("module load cuda\n#PBS -l select=1:ngpus=8", "before the first command"),
+        ("#PBS -L tasks=4:lprocs=8", "-L cannot be read"),
         ("#PBS -l nodes=1, mem=900gb", "line 1 has 'mem=900gb'"),
         ("#PBS -N a\n#PBS \N{EN DASH}l select=1:ngpus=8", "line 2 has 'select"),
     ],

@@ -17,7 +17,10 @@ DESCRIPTION = "a script with #PBS lines"
 DIRECTIVE = "#PBS"
 MAX_CHOICES = 256
 
-_NOT_JUDGED = {"-a": "start time", "-h": "hold", "-J": "array", "-t": "array"}
+_FLAGS_READ = "-l", "-q", "-A", "-n"
+_NO_BEARING = {f"-{letter}" for letter in "CDIMNRSVXcdefjkmorvwz"}
+"""Flags for names, paths, mail and the environment."""
+_FLAG_NAMES = {"-a": "start time", "-h": "hold", "-J": "array", "-t": "array"}
 _ALWAYS_READ = "walltime", "place", "naccesspolicy"
 _OF_WHOLE_JOB = "mem", "pmem", "ngpus", "gpus"
 # Each way to state the job's shape, with the other resources that count beside it. The first that is present wins.
@@ -50,7 +53,7 @@ def read(document: Document) -> Request:
     shape = next((name for name in _SHAPES if name in limits), "ncpus")
     unread = [f"-l {name}" for name in limits if name not in (shape, *_SHAPES[shape], *_ALWAYS_READ)]
     parts = _parts(shape, limits)
-    unread += [what for flag, what in _NOT_JUDGED.items() if flag in options]
+    unread += [_FLAG_NAMES.get(flag, flag) for flag in options if flag not in (*_FLAGS_READ, *_NO_BEARING)]
     unread += dict.fromkeys(word for each in parts for word in each.unread)
     notes = [Notice("job_options", f"the script's {what}") for what in unread]
 
@@ -97,6 +100,8 @@ def _directives(text: str) -> tuple[dict[str, str], dict[str, str]]:
             limits |= {name: amount for name, _, amount in pairs}
     if not options:
         raise ConfigError("qsub finds no #PBS option before the first command; move them to the top")
+    if "-L" in options:
+        raise ConfigError("a request with Torque's -L cannot be read; give its amounts with --cpu, --gpu and --mem")
     return options, limits
 
 
