@@ -34,11 +34,11 @@ Examples:
   clustertop pbs server
   clustertop pbs nodes gpu01 --from pbs://head.example.org
   clustertop pbs jobs 2.head --environment
-  clustertop pbs jobs -A job_state,Resource_List.walltime -o json""",
+  clustertop pbs jobs --attributes job_state,Resource_List.walltime -o json""",
 )
 @click.argument("kind", type=click.Choice(["server", "queues", "nodes", "jobs", "reservations"], case_sensitive=False))
 @click.argument("name", metavar="[ID]", required=False)
-@click.option("-A", "--attributes", multiple=True, metavar="NAMES", help="Only these, as NAME or NAME.RESOURCE.")
+@click.option("--attributes", multiple=True, metavar="NAMES", help="Only these, as NAME or NAME.RESOURCE.")
 @click.option("-a", "--all", "finished", is_flag=True, help="OpenPBS's finished jobs too.")
 @click.option("--environment", is_flag=True, help="Also print jobs' environments, which can hold secrets.")
 @output_option("text", "json", "yaml")
@@ -49,8 +49,9 @@ def command(kind: Any, name: str | None, attributes: tuple[str, ...], finished: 
     ID is the name of one queue, node or reservation. For jobs it is a job's id, or a queue.
     """
     chosen = settings()
-    name = name or (chosen.queue if kind in ("jobs", "queues") else None)
-    query = Query(kind, name, tuple(split_commas(attributes)), finished)
+    if chosen.queue and (name or kind not in ("jobs", "queues")):
+        raise click.UsageError("--queue stands for the ID of jobs or queues here; leave it out")
+    query = Query(kind, name or chosen.queue, tuple(split_commas(attributes)), finished)
     _check(query, environment)
     statuses, rows, absent = _ask(query, environment)
     if chosen.output in ("json", "yaml"):
