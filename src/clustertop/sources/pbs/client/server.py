@@ -1,15 +1,12 @@
 """`pbs:` and `pbs://`: a server over its own protocol, or through this host's commands where that cannot work."""
 
-import grp
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from clustertop import pbs
-from clustertop.model import ConfigError, Notice, SourceError, Viewer
+from clustertop.model import ConfigError, Notice, SourceError
 from clustertop.model.units import now
-from clustertop.pbs.auth import current_user
 from clustertop.pbs.settings import parse_servers
 from clustertop.sources import base
 from clustertop.sources.address import Address
@@ -18,6 +15,7 @@ from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.client import commands, protocol
 from clustertop.sources.pbs.client.raw import NoSuchObjectError, PbsSource, Query, Raw
 from clustertop.transport.deadline import Deadline
+from clustertop.transport.identity import local_viewer
 
 T = TypeVar("T")
 
@@ -52,11 +50,11 @@ class ServerSource(PbsSource):
         def by_commands(server: str | None, notice: Notice) -> wire.Records:
             observed_at = now()
             answers = commands.ask_here(commands.whole_read(attempt), server, attempt.deadline)
-            records = commands.as_records(answers, observed_at, _viewer())
+            records = commands.as_records(answers, observed_at, local_viewer())
             records.notices.append(notice)
             return records
 
-        return self._either(lambda link: protocol.read(link, attempt, _viewer()), by_commands, attempt.deadline)
+        return self._either(lambda link: protocol.read(link, attempt, local_viewer()), by_commands, attempt.deadline)
 
     def raw(self, query: Query, deadline: Deadline) -> Raw:
         def by_commands(server: str | None, notice: Notice) -> Raw:
@@ -112,13 +110,3 @@ class ServerSource(PbsSource):
         if failures[0].code != "not_found":
             raise SourceError(failures[0].code, f"{said}, and {failures[0]}") from None
         raise SourceError(cause.code, f"{said}, and {str(failures[0]).rpartition('; ')[0]}; {advice}") from None
-
-
-def _viewer() -> Viewer:
-    user, groups = None, []
-    with suppress(pbs.AuthenticationError):
-        user = current_user()
-    for number in dict.fromkeys([os.getgid(), *os.getgroups()]):
-        with suppress(KeyError):
-            groups.append(grp.getgrgid(number).gr_name)
-    return Viewer(user=user, groups=tuple(groups) or None)
