@@ -49,9 +49,10 @@ def demand_of(request: wire.Request, keys: Keys, largest: Mapping[str, int], *, 
         add_amounts(units, {keys.of(each): each.amount})
     # `-n 64` alone lets Slurm put the tasks wherever there is room.
     loose_tasks = request.tasks if not started and _may_spread(request, nodes) else None
-    chunks = _chunks(units, loose_tasks or nodes, may_share=bool(loose_tasks))
+    requested, pieces = _scaled(units), loose_tasks or nodes
+    chunks = (Chunk(1, requested),) if pieces == 1 else _chunks(units, pieces, may_share=bool(loose_tasks))
     constraints = constraints_of(request.features, request.required_nodes, request.excluded_nodes, nodes)
-    return Demand(_scaled(units), chunks, constraints)
+    return Demand(requested, chunks, constraints)
 
 
 def _may_spread(request: wire.Request, nodes: int) -> bool:
@@ -115,8 +116,6 @@ def _scaled(units: Amounts) -> Amounts:
 
 def _chunks(units: Amounts, nodes: int, *, may_share: bool) -> tuple[Chunk, ...]:
     """As even as whole CPUs and devices allow. Slurm may choose a less even split."""
-    if nodes == 1:
-        return (Chunk(1, _scaled(units)),)
     edges = sorted({0, nodes, *(amount % nodes for amount in units.values() if amount)})
     chunks = []
     for first, end in pairwise(edges):

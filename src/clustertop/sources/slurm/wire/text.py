@@ -71,7 +71,7 @@ def value_of(word: str) -> str:
 def is_wrapped(fields: str) -> bool:
     """Whether a line ends inside a key or a value. What follows the last field may be anything."""
     lines = _UNINDENTED.split(fields[: fields.rfind("=") + 1])
-    return any(
+    return len(lines) > 1 and any(
         not _KEY.match(after) or _KEY.fullmatch(before.rpartition(" ")[2] + "=") for before, after in pairwise(lines)
     )
 

@@ -9,10 +9,12 @@ The id and the GPU request lie outside the block, between free texts. They count
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.notation import count, how_many
@@ -20,8 +22,8 @@ from clustertop.sources.slurm.wire.text import CUT_OFF, WRAPPED, is_wrapped, min
 
 HEADER = re.compile(
     r"\nJobId=(?P<id>[0-9]{1,19}) "
-    r"(?:ArrayJobId=([0-9]{1,19}) ArrayTaskId=(\S+) (?:ArrayTaskThrottle=[0-9]+ )?)?"
-    r"(?:HetJobId=([0-9]{1,19}) HetJobOffset=([0-9]{1,9}) )?JobName="
+    r"(?:ArrayJobId=(?P<array>[0-9]{1,19}) ArrayTaskId=(?P<tasks>\S+) (?:ArrayTaskThrottle=[0-9]+ )?)?"
+    r"(?:HetJobId=(?P<het>[0-9]{1,19}) HetJobOffset=(?P<offset>[0-9]{1,9}) )?JobName="
 )
 _TIMES = r"TimeLimit=(\S{{1,40}}) TimeMin=\S{{1,40}}{gap}SubmitTime=([^\n=]{{1,40}}){seal} EligibleTime="
 _AFTER_NAME = re.compile(r"(?:\s{1,4}SLUID=\S+)?(?:\s{1,4}HetJobIdSet=\S+)?$")
@@ -29,8 +31,7 @@ _OWNER = re.compile(r"UserId=([^\n(]*)\([0-9]+\) GroupId=")
 _ACCOUNT = re.compile(r"Priority=([0-9]{1,19}) Nice=\S+ Account=(.{0,1024}?) QOS=(\S*)", re.DOTALL)
 _STATE = re.compile(r"JobState=(\S+) Reason=(\S*) (?:FailedNode=\S+ )?Dependency=(\S*)")
 _PERIOD = re.compile(r"StartTime=([^\n=]*) EndTime=([^\n=]*) Deadline=")
-_PARTITION = re.compile(r"Partition=([^\s=]*) AllocNode:Sid=")
-_PLACE = re.compile(r"ReqNodeList=([^\s=]*) ExcNodeList=(\S*)\s+NodeList=(\S*)")
+_PLACE = re.compile(r"Partition=([^ =]*) AllocNode:Sid=\S*\s+ReqNodeList=(\S*) ExcNodeList=(\S*)\s+NodeList=(\S*)")
 _SIZE = re.compile(
     r"NumNodes=([^\s=]+) NumCPUs=([^\s-]+)(?:-\S*)? NumTasks=(\S+) CPUs/Task=\S+ \S+\s+"
     r"(?:Req)?TRES=(\S*)\s+(?:AllocTRES=(\S*)\s+)?"
@@ -103,38 +104,24 @@ def _job(
     account = owner and _ACCOUNT.search(text, owner.end(), state_at)
     state = _STATE.match(text, state_at, times.start())
     period = _PERIOD.search(text, times.end(), end)
-    partition = period and _PARTITION.search(text, period.end(), end)
-    place = partition and _PLACE.search(text, partition.end(), end)
+    place = period and _PLACE.search(text, period.end(), end)
     size = place and _SIZE.search(text, place.end(), end)
     needs = size and _NEEDS.search(text, size.end(), end)
-    if not (owner and account and state and period and partition and place and size and needs):
+    if not (owner and account and state and period and place and size and needs):
         raise ValueError(WRAPPED if is_wrapped(text[state_at:end]) else "its record lacks a line")
-    if is_wrapped(text[partition.start() : needs.end()]):
+    if is_wrapped(text[place.start() : needs.end()]):
         raise ValueError(WRAPPED)
     name = text[header.end() : owner_at].rstrip()
     # An MCS label and a WCKey are free text too, so of two such lines either may be the real one.
     if ") MCS_label=" in name or text.find(" Nice=", account.end(), state_at) >= 0:
         raise ValueError("its text imitates the lines that name its user and account")
-    reservation = _RESERVATION.search(text, needs.end(), text.find("Contiguous=", needs.end(), end))
-
-    number, array, tasks, het, offset = header.groups("")
-    # One task that has never started prints like one that has.
-    is_task = tasks.isdecimal() and not (
-        number == array and state[1] == "PENDING" and " Restarts=0" in text[state_at : times.start()]
-    )
-    return wire.Job(
-        job_id=int(number),
-        array_job_id=int(array) if array else None,
-        array_task_id=int(tasks) if is_task else None,
-        array_task_string="" if is_task else tasks,
-        het_job_id=int(het) if het else None,
-        het_job_offset=int(offset) if het else None,
+    job = wire.Job(
+        job_id=int(header["id"]),
         name=_AFTER_NAME.sub("", name) if "=" in name else name,
         user_name=owner[1],
         account=value_of(account[2]),
         qos=value_of(account[3]),
-        partition=value_of(partition[1]),
-        resv_name=reservation[1] if reservation else "",
+        partition=value_of(place[1]),
         job_state=(state[1],),
         state_reason=value_of(state[2]),
         dependency=value_of(state[3]),
@@ -143,10 +130,25 @@ def _job(
         submit_time=moment(times[2]),
         start_time=moment(period[1]),
         end_time=moment(period[2]),
-        nodes=value_of(place[3]),
-        request=_request(size.groups(""), needs.groups(), place.group(1, 2), gres),
-        shares=tuple(map(_share, _SHARE.findall(text, size.end(), needs.start()))),
+        nodes=value_of(place[4]),
+        request=_request(size.groups(""), needs.groups(), place.group(2, 3), gres),
     )
+    # Most jobs of a long list wait, and have none of the rest.
+    if shares := _SHARE.findall(text, size.end(), needs.start()):
+        job = replace(job, shares=tuple(map(_share, shares)))
+    if reservation := _RESERVATION.search(text, needs.end(), text.find("Contiguous=", needs.end(), end)):
+        job = replace(job, resv_name=reservation[1])
+    if header["array"]:
+        has_run = state[1] != "PENDING" or " Restarts=0" not in text[state_at : times.start()]
+        return _in_array(job, int(header["array"]), header["tasks"], has_run)
+    return replace(job, het_job_id=int(header["het"]), het_job_offset=int(header["offset"])) if header["het"] else job
+
+
+def _in_array(job: wire.Job, array: int, tasks: str, has_run: bool) -> wire.Job:
+    """One task that has never started prints like one that has."""
+    if tasks.isdecimal() and (has_run or job.job_id != array):
+        return replace(job, array_job_id=array, array_task_id=int(tasks))
+    return replace(job, array_job_id=array, array_task_string=tasks)
 
 
 def _share(fields: tuple[str, str, str, str]) -> wire.Share:
@@ -170,14 +172,13 @@ def _request(
 ) -> wire.Request:
     node_range, cpus, tasks, requested, allocated, sockets, tasks_per_node = size
     cpus_per_node, memory_unit, memory, features = needs
-    nodes, per = node_range.partition(":")[0].replace(",", "-").split("-"), dict(gres or ())
-    return wire.Request(
+    nodes = node_range.partition(":")[0].replace(",", "-").split("-")
+    request = wire.Request(
         cpus=count(cpus),
         node_count=count(nodes[0]),
         max_nodes=count(nodes[-1]) if len(nodes) > 1 else None,
         tasks=count(tasks),
         tasks_per_node=count(tasks_per_node) or None,
-        tasks_per_tres=count(per.get("NtasksPerTRES", "")) or None,
         sockets_per_node=count(sockets),
         minimum_cpus_per_node=count(cpus_per_node),
         memory_per_node=count(memory, "M") if memory_unit == "Node" else None,
@@ -185,14 +186,22 @@ def _request(
         tres_req_str=value_of(requested),
         # Up to 22.05 there is only TRES: the request until the job starts, then the allocation.
         tres_alloc_str=value_of(allocated or requested),
+        features=value_of(features),
+        required_nodes=value_of(names[0]),
+        excluded_nodes=value_of(names[1]),
+        in_doubt=gres is None,
+    )
+    return _with_gres(request, dict(gres)) if gres else request
+
+
+def _with_gres(request: wire.Request, per: Mapping[str, str]) -> wire.Request:
+    return replace(
+        request,
+        tasks_per_tres=count(per.get("NtasksPerTRES", "")) or None,
         tres_per_job=per.get("TresPerJob", ""),
         tres_per_node=per.get("TresPerNode", ""),
         tres_per_socket=per.get("TresPerSocket", ""),
         tres_per_task=per.get("TresPerTask", ""),
         cpus_per_tres=per.get("CpusPerTres", ""),
         memory_per_tres=per.get("MemPerTres", ""),
-        features=value_of(features),
-        required_nodes=value_of(names[0]),
-        excluded_nodes=value_of(names[1]),
-        in_doubt=gres is None,
     )
