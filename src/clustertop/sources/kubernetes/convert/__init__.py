@@ -38,7 +38,7 @@ def convert(records: wire.Records) -> Snapshot:
             *records.notices,
             *_unreadable(records),
             *_doubts(records, nodes, pods),
-            *converter.warnings(),
+            *_card_doubts(converter),
             *dra.warnings,
         ),
         totals=totals_of(nodes),
@@ -74,3 +74,12 @@ def _doubts(records: wire.Records, nodes: Sequence[Node], pods: PodConverter) ->
         ]
         if strays:
             yield Notice("job_on_unknown_node", f"in no total, because the node is not listed: {some_of(strays)}")
+
+
+def _card_doubts(nodes: NodeConverter) -> Iterator[Notice]:
+    if names := sorted(nodes.with_unplaced_shares, key=natural_key):
+        message = f"it is unknown how much of the cards on {some_of(names)} is taken, because shares do not say"
+        yield Notice("shares_unplaced", message)
+    if names := sorted(nodes.with_more_gpus_than_cards, key=natural_key):
+        message = f"on {some_of(names)} there are more GPUs than the labels count cards, so they may be time slices"
+        yield Notice("more_gpus_than_cards", message)

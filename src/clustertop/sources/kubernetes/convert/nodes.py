@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from clustertop.model import USABLE_STATES, Device, Ledger, Node, NodeState, Notice, Restriction, add_amounts, known_sum
 from clustertop.model.keys import class_of
-from clustertop.model.text import natural_key, some_of
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert import shared_cards
 from clustertop.sources.kubernetes.convert.accelerators import NVIDIA_GPU, Offer, classify, labelled_cards
@@ -55,8 +54,8 @@ def hosts_of(records: wire.Records) -> dict[str, Host]:
 
 class NodeConverter:
     def __init__(self, records: wire.Records, dra: Dra) -> None:
-        self._unplaced: list[str] = []
-        self._inflated: list[str] = []
+        self.with_unplaced_shares: list[str] = []
+        self.with_more_gpus_than_cards: list[str] = []
         self._dra = dra
         self._usage = {each.metadata.name: each.usage for each in records.node_metrics or ()}
         self._kubectl = ["kubectl", "--context", records.context] if records.context else ["kubectl"]
@@ -99,22 +98,11 @@ class NodeConverter:
             check_command=shlex.join([*self._kubectl, "describe", "node", meta.name]),
         )
 
-    def warnings(self) -> Iterator[Notice]:
-        """About the nodes so far."""
-        if self._unplaced:
-            names = some_of(sorted(self._unplaced, key=natural_key))
-            message = f"it is unknown how much of the cards on {names} is taken, because shares do not say"
-            yield Notice("shares_unplaced", message)
-        if self._inflated:
-            names = some_of(sorted(self._inflated, key=natural_key))
-            message = f"on {names} there are more GPUs than the labels count cards, so they may be time slices"
-            yield Notice("more_gpus_than_cards", message)
-
     def _settled(self, host: Host, tenants: Sequence[Tenant] | None) -> tuple[Accounts, list[Device]]:
         meta, accounts = host.node.metadata, _accounts(host, tenants)
         devices = shared_cards.settle(host.node, accounts, tenants)
         if tenants and any(each.allocated is None and key not in _NO_CARDS for key, each in accounts.items()):
-            self._unplaced.append(meta.name)
+            self.with_unplaced_shares.append(meta.name)
         devices += self._dra.settle(meta.name, accounts)
         self._compare_with_label(meta, accounts)
         # Plugins leave a 0 behind for what a node does not have.
@@ -132,7 +120,7 @@ class NodeConverter:
         if whole is None or whole.total is None or not (cards := labelled_cards(meta.labels)):
             return
         if whole.total > cards and whole.total % cards == 0:
-            self._inflated.append(meta.name)
+            self.with_more_gpus_than_cards.append(meta.name)
         elif whole.total < cards and all(each is whole or not each.total for each in offered.values()):
             whole.info = replace(whole.info, expected=cards)
 
