@@ -1,18 +1,12 @@
-"""The dialect for a snapshot. A source has a dialect by having the module."""
-
-from functools import cache
+"""The dialect for a snapshot. Only its own source is imported."""
 
 from clustertop.model import Snapshot
 from clustertop.model.request import Dialect
-from clustertop.sources.registry import modules_named
+from clustertop.sources.registry import KINDS
 
 _PLAIN = Dialect()
 
 
 def dialect_for(snapshot: Snapshot) -> Dialect:
-    return _dialects().get(snapshot.scheduler, _PLAIN)
-
-
-@cache
-def _dialects() -> dict[str, Dialect]:
-    return {name: dialect for module in modules_named("dialect") for name, dialect in module.DIALECTS.items()}
+    name = snapshot.scheduler
+    return next((kind.module("dialect").DIALECTS[name] for kind in KINDS if name in kind.schedulers), _PLAIN)

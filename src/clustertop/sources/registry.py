@@ -38,6 +38,8 @@ class SavedModule(Protocol):
 class Kind:
     folder: str
     schemes: tuple[str, ...]
+    schedulers: tuple[str, ...] = ()
+    """The values of `Snapshot.scheduler` that it has a dialect for."""
     discoverable: bool = False
     saved: str | None = None
     """The command whose output it reads from files, for the message about a file that nobody recognises."""
@@ -63,15 +65,16 @@ class Kind:
 
 # A folder's name is written into captures, so it never changes.
 KINDS = (
-    Kind("kubernetes", ("k8s",), discoverable=True, saved="kubectl get nodes,pods -A -o json"),
-    Kind("pbs", ("pbs", "pbs+ssh"), discoverable=True, saved="pbsnodes -a"),
+    Kind("kubernetes", ("k8s",), ("kubernetes",), discoverable=True, saved="kubectl get nodes,pods -A -o json"),
+    Kind("pbs", ("pbs", "pbs+ssh"), ("torque", "openpbs"), discoverable=True, saved="pbsnodes -a"),
     Kind(
         "slurm",
         ("slurm", "slurm+http", "slurm+https", "slurm+unix", "slurm+ssh"),
+        ("slurm",),
         discoverable=True,
         saved="scontrol -a -d show nodes",
     ),
-    Kind("mesos", ("mesos+http", "mesos+https"), discoverable=True, saved="curl MESOS_MASTER/state"),
+    Kind("mesos", ("mesos+http", "mesos+https"), ("mesos",), discoverable=True, saved="curl MESOS_MASTER/state"),
     Kind("unifyops", ("unifyops+http", "unifyops+https")),
     Kind("local", ("local", "local+ssh"), saved="nvidia-smi -q -x"),
     Kind("hub", ("clustertop+http", "clustertop+https")),
