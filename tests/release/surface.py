@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import inspect
 import typing
+from importlib.util import find_spec
 from unittest import mock
 
 import click
@@ -15,17 +16,21 @@ from clustertop.analysis.status import ClusterStatus
 from clustertop.analysis.why.answer import WhyAnswer
 from clustertop.cli.main import root
 from clustertop.jointcloud.broker import Broker
+from clustertop.mesos_exporter.flags import BY_NAME
 from clustertop.metrics.fleet_families import FAMILIES
 from clustertop.model import SnapshotFile
 from clustertop.model.diagnosis import Diagnoses
-from clustertop.server.api import API
+from clustertop.server.api import API, TablePage
+from clustertop.server.replies import ErrorDocument
 from clustertop.sources.address import SHARED_OPTIONS, Address
-from clustertop.sources.registry import BY_SCHEME, open_source
+from clustertop.sources.files.capture import Manifest
+from clustertop.sources.registry import BY_SCHEME, KINDS, open_source
 from clustertop.views.catalog import TABLES
 from clustertop.views.clusters import CLUSTERS
 from clustertop.views.idle import IdleAnswer
 from clustertop.views.top_job import TOP_JOB
 from clustertop.views.top_node import TOP_NODE
+from tests.support.manual import listed
 
 
 def json_keys(name, shape, seen):
@@ -96,7 +101,25 @@ def documents():
         "idle": IdleAnswer,
         "doctor": Diagnoses,
         "configured": CLUSTERS.row_type,
+        "page": TablePage,
+        "refusal": ErrorDocument,
+        "manifest": Manifest,
     }
+
+
+def stored_fields():
+    """What captures hold. A record's fields are on one line, which may grow."""
+    pending = [kind.records_type for kind in KINDS if find_spec(f"clustertop.sources.{kind.folder}.wire")]
+    lines = {}
+    while pending:
+        if not (isinstance(shape := pending.pop(), type) and issubclass(shape, msgspec.Struct)):
+            pending += typing.get_args(shape)
+        elif shape not in lines and shape.__module__.startswith("clustertop.sources."):
+            fields = msgspec.structs.fields(shape)
+            names = " ".join(field.encode_name for field in fields)
+            lines[shape] = f"stored {shape.__module__.split('.')[2]} {shape.__name__} {names}"
+            pending += [field.type for field in fields]
+    return sorted(lines.values())
 
 
 def surface():
@@ -105,11 +128,14 @@ def surface():
         *python_names(clustertop),
         *python_names(pbs),
         *flags(root, "clustertop"),
+        f"command mesos-exporter {' '.join(f'-{name}' for name in BY_NAME)}",
         *(f"scheme {scheme}" for scheme in BY_SCHEME),
         *options(),
+        *(f"{kind.lower()} {code}" for kind in ("Error", "Warning") for code in sorted(listed(f"{kind} codes"))),
         *(f"metric {family.name} {' '.join(family.labels)}".rstrip() for family in FAMILIES),
         *(f"route {each.path} {' '.join(parameter.name for parameter in each.parameters)}".rstrip() for each in API),
         *(line for name, shape in documents().items() for line in json_keys(name, shape, seen)),
+        *stored_fields(),
     ]
 
 

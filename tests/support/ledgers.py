@@ -2,6 +2,7 @@
 
 from clustertop import collect
 from clustertop.model import totals_of
+from tests.support.manual import listed
 
 
 def check_arithmetic(snapshot):
@@ -20,10 +21,11 @@ def check_arithmetic(snapshot):
 
 
 def read_one(address, **options):
-    """The one report behind an address, with its arithmetic checked."""
+    """The one report behind an address, with its arithmetic and its warning codes checked."""
     (report,) = collect(address, **options)
     if report.snapshot:
         check_arithmetic(report.snapshot)
+        assert {each.code for each in report.snapshot.warnings} <= listed("Warning codes"), "explain it in the manual"
     return report
 
 
