@@ -107,7 +107,8 @@ def measure(nodes: int) -> dict[str, float]:
         before, start = cpu_of(terminal), time.monotonic()
         settle(terminal.type("r").expect("Refreshing"))
         cpu, seconds = cpu_of(terminal) - before, time.monotonic() - start
-        terminal.type("r").expect("Refreshing")
+        terminal.type("r")
+        drain(terminal, _BETWEEN_KEYS)
         note("scroll during a refresh", nudging(seconds))
         settle(terminal)
         memory = psutil.Process(terminal.process.pid).memory_info().rss / 2**20
