@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import repeat
+from typing import Any, cast
 
 from clustertop.views.cells import Bar, Cell, Tone, Toned, safe
 from clustertop.views.table import Column, Row
@@ -47,6 +48,8 @@ class _Laid:
     cells: list[Cell]
     """The header first."""
     width: int
+    plain: bool = False
+    """Below the header all is printable ASCII, which needs neither escaping nor measuring."""
 
 
 def table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look, fit: bool = True) -> list[str]:
@@ -54,11 +57,16 @@ def table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look,
     laid = [_lay(column, rows, look) for column in columns if _shown(column, rows, look)]
     if fit and not look.wide:
         laid = _fitted(laid, look)
-    texts = []
-    for each in laid:
-        drawn = {cell: draw_cell(cell, each.width, each.column.right, look) for cell in set(each.cells)}
-        texts.append([drawn[cell] for cell in each.cells])
-    return [GAP.join(line).rstrip() for line in zip(*texts, strict=True)]
+    return [GAP.join(line).rstrip() for line in zip(*(_drawn(each, look) for each in laid), strict=True)]
+
+
+def _drawn(laid: _Laid, look: Look) -> list[str]:
+    width, right = laid.width, laid.column.right
+    if laid.plain and max(map(len, texts := cast(list[str], laid.cells[1:])), default=0) <= width:
+        pad = str.rjust if right else str.ljust
+        return [draw_cell(laid.cells[0], width, right, look), *map(pad, texts, repeat(width))]
+    drawn = {cell: draw_cell(cell, width, right, look) for cell in set(laid.cells)}
+    return [drawn[cell] for cell in laid.cells]
 
 
 def column_widths(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look) -> list[tuple[Column[Row], int]]:
@@ -84,6 +92,8 @@ def _shown(column: Column[Row], rows: Sequence[Row], look: Look) -> bool:
 def _lay(column: Column[Row], rows: Sequence[Row], look: Look) -> _Laid:
     """Most columns repeat a few values, so each is measured once."""
     cells: list[Cell] = [Toned(column.header, "strong"), *map((look.wide and column.wide_cell) or column.cell, rows)]
+    if set(map(type, texts := cast(list[str], cells[1:]))) == {str} and _is_plain("".join(texts) + column.header):
+        return _Laid(column, cells, max(len(column.header), *map(len, texts)), plain=True)
     spelt: dict[Cell, Cell] = {}
     width = 0
     for cell in set(cells):
@@ -94,6 +104,10 @@ def _lay(column: Column[Row], rows: Sequence[Row], look: Look) -> _Laid:
             spelt[cell] = text if isinstance(cell, str) else Toned(text, cell.tone)
             width = max(width, text_width(text))
     return _Laid(column, [spelt[cell] for cell in cells], width)
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable()
 
 
 def _fitted(laid: list[_Laid], look: Look) -> list[_Laid]:

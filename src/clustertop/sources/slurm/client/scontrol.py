@@ -84,7 +84,9 @@ def environment(seal: str) -> dict[str, str]:
 
 
 def read_answers(records: wire.Records, runs: Sequence[Callable[[], Finished]], seal: str) -> wire.Records:
-    from clustertop.sources.slurm.wire import text, text_jobs  # compiled while scontrol works
+    # Loaded while scontrol works, rather than before or after it.
+    from clustertop.sources.slurm import convert  # noqa: F401
+    from clustertop.sources.slurm.wire import text, text_jobs
 
     def nodes() -> list[wire.Node]:
         return text.read_nodes(_output(runs[0](), "NodeName=", "No nodes in the system"), records.unreadable)
