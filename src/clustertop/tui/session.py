@@ -7,7 +7,7 @@ from functools import partial
 
 from clustertop.fleet.monitor import Monitor
 from clustertop.model.units import now
-from clustertop.tui.background import Post
+from clustertop.tui.background import Post, let_go
 from clustertop.tui.frame import lines
 from clustertop.tui.frame.header import Header
 from clustertop.tui.freshness import oldness
@@ -98,8 +98,9 @@ class Session:
     def frame(self, width: int, height: int) -> list[str]:
         """Exactly `height` lines. It also starts whatever work is due."""
         self._pacer.check()
+        let_go(self._take_state())
         context, self._buttons = self._context, []
-        context.state, context.look = self._monitor.state(), replace(context.look, width=max(1, width - MARGINS))
+        context.look = replace(context.look, width=max(1, width - MARGINS))
         context.attended = self._clock() - self._used_at < _ATTENDED_SECONDS
         self._header.update()
         self.page.update()
@@ -111,6 +112,17 @@ class Session:
         self._page_rows = range(len(top) + 1 + len(trail), height - 1)
         body = [*self.page.lines(len(self._page_rows)), *[""] * height][: len(self._page_rows)]
         return [*top, self._tabs(width, len(top)), *trail, *body, self._footer(width, height - 1)]
+
+    def _take_state(self) -> list[object]:
+        """Gives the records of the snapshots that it drops, which would otherwise be freed between two keys."""
+        before, self._context.state = self._context.state, self._monitor.state()
+        kept = {id(report.snapshot) for report in self._context.state.reports}
+        records: list[object] = []
+        for report in before.reports:
+            if (snapshot := report.snapshot) and id(snapshot) not in kept:
+                records += snapshot.nodes or ()
+                records += snapshot.jobs or ()
+        return records
 
     def _open(self, page: Page) -> None:
         self._stacks[self._tab].append(page)
