@@ -212,7 +212,7 @@ def test_nodes_come_from_one_cluster_and_one_queue_and_alike_if_possible():
         ({"access": Access(users=("u2",))}, "partition q is only for the users u2", False),
         ({"access": Access(denied_groups=("g2",))}, "partition q bars the groups g2", False),
         (
-            {"notes": (Notice("min_nodes", "a job needs at least 4 nodes"),)},
+            {"notes": (Notice("min_nodes", "a job needs at least 4 nodes"),), "note_figures": {"min_nodes": 4}},
             "partition q: a job needs at least 4 nodes",
             False,
         ),

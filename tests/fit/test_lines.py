@@ -7,7 +7,7 @@ import yaml
 
 import clustertop
 from clustertop.fleet.job_files import read_request
-from clustertop.model import Notice, Queue, ResourceInfo, Restriction
+from clustertop.model import Queue, ResourceInfo, Restriction
 from tests.fit.clusters import cluster, fit, node, places
 
 QUEUE = Queue(name="q", state="open", all_nodes=True)
@@ -80,8 +80,8 @@ def test_names_stay_text():
 
 
 def test_a_pod_spells_out_what_a_quota_bounds():
-    notes = (Notice("limit_quota", "limits.memory 0 of 1Ti"),)
-    queue = Queue(name="ml", state="open", all_nodes=True, quota={"cpu": 1000}, quota_used={}, notes=notes)
+    noted = {"limits_memory": 2**40}
+    queue = Queue(name="ml", state="open", all_nodes=True, quota={"cpu": 1000}, quota_used={}, note_figures=noted)
     lines = fit(cluster(node("n"), scheduler="kubernetes", queues=(queue,)), mem="1G", queue="ml").places[0].lines
     sizes = {"cpu": "0", "memory": "1Gi"}
     assert yaml.safe_load("\n".join(lines)) == {
@@ -145,6 +145,6 @@ def test_an_openpbs_reservation_is_entered_by_its_queue():
 
 
 def test_a_pod_spells_out_a_limit_that_a_quota_bounds():
-    queue = Queue(name="ml", state="open", all_nodes=True, notes=(Notice("limit_quota", "quota q: limits.cpu 0 of 8"),))
+    queue = Queue(name="ml", state="open", all_nodes=True, note_figures={"limits_cpu": 8000})
     lines = fit(cluster(node("n"), scheduler="kubernetes", queues=(queue,)), mem="1G", queue="ml").places[0].lines
     assert '      limits: {cpu: "0", memory: 1Gi}' in lines

@@ -233,7 +233,7 @@ def test_the_quota_with_least_room_decides_and_the_rest_are_notes(tmp_path):
     default, ml = snapshot_of(tmp_path, node("a"), pod("p"), *quotas).queues
     assert (ml.quota, ml.quota_used) == ({"gpu": 8, "cpu": 10_000}, {"gpu": 7, "cpu": 1000})
     assert [note.code for note in ml.notes] == ["limit_quota", "scoped_quota"]
-    assert default.quota == {}
+    assert (ml.note_figures, default.quota) == ({"limits_cpu": 20_000}, {})
 
 
 def test_quotas_that_were_not_read_are_unknown(lab):

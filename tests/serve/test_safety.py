@@ -169,7 +169,8 @@ def test_hiding_names_keeps_every_figure_and_link():
 def test_partitions_keep_their_names_and_their_rules_when_names_are_hidden():
     report = read(DEMO)[1]
     notes = Notice("min_nodes", "a job needs at least 2 nodes"), Notice("max_cpus_per_node", "at most 4 CPUs of a node")
-    queues = [replace(queue, notes=notes, access=Access(accounts=("lab",))) for queue in report.snapshot.queues]
+    rules = {"notes": notes, "note_figures": {"min_nodes": 2, "max_cpus_per_node": 4000}}
+    queues = [replace(queue, **rules, access=Access(accounts=("lab",))) for queue in report.snapshot.queues]
     snapshot = hide_names(replace(report.snapshot, queues=queues), b"key")
     assert [queue.name for queue in snapshot.queues] == [queue.name for queue in queues]
 
@@ -191,4 +192,4 @@ def test_hidden_roles_still_nest_and_own_their_reservations():
     anybody, outer, inner = (queue.name for queue in hidden.queues)
     assert (anybody, inner.rpartition("/")[0], outer[:5]) == ("*", outer, "role-")
     assert (hidden.nodes[0].queues, hidden.nodes[0].restrictions[0].key) == ((outer,), outer)
-    assert hidden.queues[1].notes[0].message == "limits.cpu 1 of 4"
+    assert hidden.queues[1].notes[0].message == "limit quota"

@@ -3,7 +3,7 @@
 import pytest
 
 from clustertop.fleet.job_files import read_request
-from clustertop.model.units import GIB
+from clustertop.model.units import GIB, MIB
 from tests.slurm.conftest import DATA
 
 
@@ -40,3 +40,19 @@ def test_the_cluster_s_memory_limit_holds_where_a_partition_has_none(saved):
     batch, _, debug, _ = saved(partitions, config).queues
     assert [note.code for note in batch.notes] == ["max_memory_per_cpu"]
     assert [note.message for note in debug.notes] == ["a job gets at most 4096 MiB of a node"]
+    assert (batch.note_figures, debug.note_figures) == (
+        {"max_memory_per_cpu": 500 * MIB},
+        {"max_memory_per_node": 2**32},
+    )
+
+
+def test_a_partition_s_bounds_outlast_anonymizing(cli, tmp_path):
+    partitions = (DATA / "24.11/scontrol-partitions-o.txt").read_text()
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/partitions").write_text(partitions.replace("MaxMemPerNode=UNLIMITED", "MaxMemPerNode=1024"))
+    (tmp_path / "site/nodes").write_text((DATA / "24.11/scontrol-nodes-d.txt").read_text())
+    (tmp_path / "snapshot").write_text(cli("snapshot", "--from", tmp_path / "site").stdout)
+    cli("capture", "--anonymize", "--from", tmp_path / "snapshot", "-o", tmp_path / "hidden.tgz")
+    for source in "site", "hidden.tgz":
+        cli("fit", "--from", tmp_path / source, "--mem", "1G")
+        cli("fit", "--from", tmp_path / source, "--mem", "1025M", status=1)

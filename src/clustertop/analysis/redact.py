@@ -14,8 +14,6 @@ _LIMITED_ACCESS = Notice("access", "only some users, groups or accounts may use 
 
 # `7`, `7_[1-9%2]`, `7+0` and `7[].head` say nothing of their owner, and people look for their jobs by them.
 _SERIAL_NUMBER = re.compile(r"[0-9][0-9_+,:%\[\]-]*(\.[\w.-]+)?")
-# `fit` reads the figure in these notes of a queue. After any `LABEL: `, they name nobody.
-_NOTES_WITH_FIGURES = "min_nodes", "max_cpus_per_node", "max_memory_per_node", "max_memory_per_cpu", "limit_quota"
 
 
 def hide_names(snapshot: Snapshot, key: bytes, dialect: Dialect) -> Snapshot:
@@ -72,12 +70,8 @@ class _Hider:
 
     def queue(self, queue: Queue) -> Queue:
         """Its access lists go, since no reader's own name or account would match their stand-ins."""
-        notes = [
-            Notice(note.code, note.message.rpartition(": ")[2])
-            if note.code in _NOTES_WITH_FIGURES
-            else _code_only(note)
-            for note in queue.notes
-        ]
+        # A note that stands for one figure names nobody.
+        notes = [note if note.code in queue.note_figures else _code_only(note) for note in queue.notes]
         if queue.access not in (None, Access()):
             notes.append(_LIMITED_ACCESS)
         return replace(queue, name=self._queue_name(queue.name), access=None, notes=tuple(notes))

@@ -39,3 +39,5 @@ class Queue(Struct, frozen=True, gc=False, kw_only=True):
     access: Access | None = None
     notes: tuple[Notice, ...] = ()
     """Rules of the queue that the fields above cannot express."""
+    note_figures: Amounts = {}
+    """The bounds that the notes put into words, for programs."""

@@ -171,7 +171,7 @@ class Dialect:
         """Those of the queue's notes that rule the request out."""
         return ()
 
-    def checks(self, note: Notice, request: Request) -> bool:
+    def checks(self, queue: Queue, note: Notice, request: Request) -> bool:
         """Whether `refusals` and `terms` leave nothing of this note of a queue unchecked."""
         return False
 

@@ -99,7 +99,7 @@ def knock(door: Door, request: Request, snapshot: Snapshot, dialect: Dialect) ->
         _access(door, label, queue.access, snapshot.viewer or Viewer(), request.account)
     if queue.state == "unknown" and queue.max_time_seconds is None and dialect.chooses_queue:
         door.unchecked.append(Notice("queue_limits", f"{word} limits and access, which could not be read"))
-    unchecked = (note for note in queue.notes if not dialect.checks(note, request))
+    unchecked = (note for note in queue.notes if not dialect.checks(queue, note, request))
     door.unchecked += [Notice("queue_rules", f"{label}: {note.message}") for note in unchecked]
 
 

@@ -98,6 +98,7 @@ class _Snapshot:
             **dict.fromkeys(("job_limits", "quota", "quota_used"), _AMOUNTS),
             "access": {prefix + field: rule for field, rule in lists.items() for prefix in ("", "denied_")},
             "notes": self._notice,
+            "note_figures": Entries(names.keyword),
         }
 
     def _queue_name(self, name: str) -> str:

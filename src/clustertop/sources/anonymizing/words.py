@@ -26,9 +26,9 @@ _KUBERNETES = """
     admission affinity always autoscaler back be best claim claims cluster condition control controller crash creating
     cron cross daemon deferred deployment dns does effort evicted exact execute exist exists external gated gt hami
     hostname image infeasible infra init initialized initializing ip kubelet loop lt metrics mpi oom pid plane pod pods
-    posting preempting prefer pressure provider pull py ray replica replication resize schedule scheduler service set
-    shutdown slice stateful succeeded tainted terminated terminating tf torch unexpected uninitialized unschedulable
-    windows
+    posting preempting prefer pressure provider pull py ray replica replication requests resize schedule scheduler
+    service set shutdown slice stateful succeeded tainted terminated terminating tf torch unexpected
+    uninitialized unschedulable windows
 """
 _PBS = """
     afterany afteranyarray afternotok afternotokarray afterok afterokarray afterstart afterstartarray assigned beforeany

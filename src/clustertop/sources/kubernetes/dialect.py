@@ -22,7 +22,6 @@ _OPERATORS = {
     "greater": "Gt",
     "less": "Lt",
 }
-_QUOTA_ENTRY = re.compile(r"(\S+) \S+ of \S+\Z")  # how a namespace's note ends: `limits.cpu 6 of 8`
 _PLAIN_TEXT = re.compile(
     r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z][a-z0-9./_-]*|[0-9]+(?:m|[KMGT]i)", re.I | re.A
 )
@@ -137,8 +136,8 @@ def _pod(placing: Placing, seats: Sequence[Seat], pinned: bool) -> Iterator[str]
 def _sizes(placing: Placing) -> tuple[dict[str, str], dict[str, str]]:
     """A quota refuses a pod that is silent on what it bounds, so those are spelt out."""
     queue = placing.queue
-    noted = {name for note in (queue.notes if queue else ()) for name in _QUOTA_ENTRY.findall(note.message)}
-    bounded = {*((queue and queue.quota) or ()), *(name.rpartition(".")[2] for name in noted)}
+    noted = queue.note_figures if queue else {}
+    bounded = {*((queue and queue.quota) or ()), *(name.rpartition("_")[2] for name in noted)}
     amounts = {key: 0 for key in ("cpu", "memory") if key in bounded}
     amounts |= {key: amount for key, amount in placing.request.resources.items() if amount}
     requests, limits = {}, {}
@@ -147,7 +146,7 @@ def _sizes(placing: Placing) -> tuple[dict[str, str], dict[str, str]]:
             requests[_NAMES[key]] = _quantity(key, amount)
         elif not is_accelerator(key) and key != PODS:
             limits[model_of(key) or key] = _quantity("memory" if "hugepages-" in key else key, amount)
-    if any(name.startswith("limits.") for name in noted):
+    if any(name.startswith("limits_") for name in noted):
         limits |= requests
     return requests, limits
 

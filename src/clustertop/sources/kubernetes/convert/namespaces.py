@@ -15,6 +15,7 @@ _PLAIN = "cpu", "memory", "ephemeral-storage", "pods"
 # Kubernetes ignores a quota on any other limit. Under the first two a pod must set that limit, to its request at
 # least, so they bound requests as well.
 _LIMITS = {"limits.cpu": "cpu", "limits.memory": "memory", "limits.ephemeral-storage": None}
+_SIZES = {"cpu": "cpu", "memory": "memory", "ephemeral-storage": "storage"}
 _DEVICE_CLASS = ".deviceclass.resource.k8s.io/devices"
 
 
@@ -46,6 +47,7 @@ def queues(records: wire.Records, dra: Dra) -> tuple[Queue, ...] | None:
             quota=hard if known else None,
             quota_used=used if known else None,
             notes=tuple(notes),
+            note_figures=_noted(quotas.get(name, ())),
         )
 
     return tuple(queue(name) for name in sorted(names, key=natural_key))
@@ -71,6 +73,18 @@ def _tightest(
                 found[_key(native, configured, dra)].append((amount(native, hard), amount(native, used)))
     chosen = {key: min(pairs, key=lambda pair: (pair[0] or 0) - (pair[1] or 0)) for key, pairs in found.items()}
     return {key: pair[0] for key, pair in chosen.items()}, {key: pair[1] for key, pair in chosen.items()}, notes
+
+
+def _noted(quotas: Sequence[wire.ResourceQuota]) -> dict[str, int | None]:
+    """The least bound on each amount that a pod must then spell out, of those quotas that are only notes."""
+    bounds: defaultdict[str, list[int]] = defaultdict(list)
+    for quota in quotas:
+        for name, hard in quota.spec.hard.items():
+            side, _, native = name.rpartition(".")
+            if native in _SIZES and side in ("", "requests", "limits") and (side == "limits" or _scopes(quota.spec)):
+                figures = bounds[f"{side or 'requests'}_{_SIZES[native]}"]
+                figures += [] if (figure := amount(native, hard)) is None else [figure]
+    return {name: min(figures, default=None) for name, figures in bounds.items()}
 
 
 def _scopes(spec: wire.QuotaSpec) -> str:

@@ -41,6 +41,7 @@ def convert_partition(partition: wire.Partition, settings: wire.Settings | None)
             denied_accounts=_names(partition.denied_accounts),
         ),
         notes=tuple(_notes(partition)),
+        note_figures={code: number * unit for code, number, unit, _ in _bounds(partition)},
     )
 
 
@@ -48,12 +49,20 @@ def _names(text: str) -> tuple[str, ...]:
     return () if text.upper() in ("", "ALL") else tuple(text.split(","))
 
 
+def _bounds(partition: wire.Partition) -> list[tuple[str, int, int, str]]:
+    """Each with its code, Slurm's number, that number's unit, and its words."""
+    bounds = (
+        ("min_nodes", partition.min_nodes if partition.min_nodes != 1 else None, 1, "a job needs at least {} nodes"),
+        ("max_cpus_per_node", partition.max_cpus_per_node, CORE, "its jobs together get at most {} CPUs of a node"),
+        ("max_memory_per_node", partition.max_memory_per_node, MIB, "a job gets at most {} MiB of a node"),
+        ("max_memory_per_cpu", partition.max_memory_per_cpu, MIB, "a job gets at most {} MiB per CPU"),
+    )
+    return [(code, number, unit, words) for code, number, unit, words in bounds if number]
+
+
 def _notes(partition: wire.Partition) -> Iterator[Notice]:
+    yield from (Notice(code, words.format(number)) for code, number, _, words in _bounds(partition))
     rules = (
-        ("min_nodes", (partition.min_nodes or 0) > 1 and partition.min_nodes, "a job needs at least {} nodes"),
-        ("max_cpus_per_node", partition.max_cpus_per_node, "its jobs together get at most {} CPUs of a node"),
-        ("max_memory_per_node", partition.max_memory_per_node, "a job gets at most {} MiB of a node"),
-        ("max_memory_per_cpu", partition.max_memory_per_cpu, "a job gets at most {} MiB per CPU"),
         ("allowed_qos", ", ".join(_names(partition.allowed_qos)), "only for the QOS {}"),
         ("denied_qos", ", ".join(_names(partition.denied_qos)), "not for the QOS {}"),
         ("qos", partition.qos, "the limits of the QOS {} apply too"),

@@ -34,8 +34,8 @@ class Slurm(Dialect):
     def refusals(self, queue: Queue, request: Request) -> Iterable[Notice]:
         return partitions.refusals(queue, request)
 
-    def checks(self, note: Notice, request: Request) -> bool:
-        return partitions.is_checked(note, request)
+    def checks(self, queue: Queue, note: Notice, request: Request) -> bool:
+        return partitions.is_checked(queue, note.code, request)
 
     def terms(self, queue: Queue, request: Request, snapshot: Snapshot) -> Callable[[Node], Request] | None:
         return partitions.terms(queue, request, snapshot)

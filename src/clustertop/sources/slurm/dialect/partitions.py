@@ -1,46 +1,42 @@
 """What a partition's rules do to a request."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from clustertop.model import Node, Notice, Queue, Snapshot
+from clustertop.model import Ledger, Node, Notice, Queue, Snapshot
 from clustertop.model.request import MAX_AMOUNT, Request
 from clustertop.model.units import CORE, MIB
 
-_CHECKED = frozenset({"min_nodes", "max_memory_per_node", "exclusive", "exclusive_user"})
-
 
 def refusals(queue: Queue, request: Request) -> Iterator[Notice]:
-    cpus, mib = _size(request)
-    for note in queue.notes:
-        broken = {
-            "min_nodes": request.nodes < _bound(note),
-            "max_cpus_per_node": cpus > _bound(note),
-            "max_memory_per_node": mib > _bound(note),
-            "needs_reservation": not request.tolerations,
-        }
-        if broken.get(note.code):
-            yield note
+    (cpus, mib), bounds = _size(request), queue.note_figures
+    broken = {
+        "min_nodes": request.nodes < (bounds.get("min_nodes") or 0),
+        "max_cpus_per_node": cpus * CORE > (bounds.get("max_cpus_per_node") or MAX_AMOUNT),
+        "max_memory_per_node": mib * MIB > (bounds.get("max_memory_per_node") or MAX_AMOUNT),
+        "needs_reservation": not request.tolerations,
+    }
+    return (note for note in queue.notes if broken.get(note.code))
 
 
-def is_checked(note: Notice, request: Request) -> bool:
-    if note.code == "max_memory_per_cpu":  # releases differ on memory that is given per GPU
-        return request.native_names.get("memory") != "mem-per-gpu"
-    return note.code in _CHECKED
+def is_checked(queue: Queue, code: str, request: Request) -> bool:
+    if code == "max_memory_per_cpu" and request.native_names.get("memory") == "mem-per-gpu":  # releases differ
+        return False
+    # The CPUs of a node are bounded for the partition's jobs together, so one job's are only half the check.
+    return code in ("exclusive", "exclusive_user") or (code != "max_cpus_per_node" and code in queue.note_figures)
 
 
 def terms(queue: Queue, request: Request, snapshot: Snapshot) -> Callable[[Node], Request] | None:
-    notes, taken = {note.code: note for note in queue.notes}, request
-    if (limit := notes.get("max_memory_per_cpu")) and is_checked(limit, request):
-        taken = _with_cpus_for_its_memory(taken, _bound(limit))
-    if "exclusive" in notes:
+    codes, taken = {note.code for note in queue.notes}, request
+    if is_checked(queue, "max_memory_per_cpu", request):
+        taken = _with_cpus_for_its_memory(taken, (queue.note_figures["max_memory_per_cpu"] or 0) // MIB)
+    if "exclusive" in codes:
         taken = replace(taken, exclusive=True)
-    elif "exclusive_user" in notes:
+    elif "exclusive_user" in codes:
         alone, own_cpus = replace(taken, exclusive=True), _own_cpus(snapshot)
-        return lambda node: taken if node.resources["cpu"].allocated == own_cpus[node.name] else alone
+        return lambda node: taken if node.resources.get("cpu", Ledger()).allocated == own_cpus[node.name] else alone
     return None if taken is request else lambda node: taken
 
 
@@ -66,8 +62,3 @@ def _own_cpus(snapshot: Snapshot) -> Counter[str]:
 
 def _size(request: Request) -> tuple[int, int]:
     return (request.resources.get("cpu") or CORE) // CORE, request.resources.get("memory", 0) // MIB
-
-
-def _bound(note: Notice) -> int:
-    """A snapshot has the figure only in the note's words."""
-    return int(number[0]) if (number := re.search("[0-9]{1,18}", note.message)) else 0
