@@ -15,6 +15,7 @@ from clustertop.transport import limits, memory
 from tests.faults.broken import HTTP_SOURCES, SSH_SOURCES, bomb, broken, programs_left
 from tests.faults.samples import outputs
 from tests.faults.test_every_source import HEALTHY
+from tests.support import slurm_output
 from tests.support.cli import PROGRAM
 from tests.support.ledgers import read_one
 
@@ -145,3 +146,10 @@ def test_running_out_of_threads_is_a_refusal_too(monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert [(each.status, "ulimit" in each.error) for each in collect(HEALTHY, "demo:")] == [("down", True)] * 2
+
+
+def test_a_running_job_s_hosts_count_once_against_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("clustertop.sources.slurm.convert.jobs.MAX_HOSTS_NAMED", 1000)
+    share = "Nodes=n[1-1000] CPU_IDs=0 Mem=1 GRES="
+    (tmp_path / "saved").write_text(slurm_output.job(1, NodeList="n[1-1000]", shares=[share]))
+    assert len(read_one(tmp_path / "saved").snapshot.jobs[0].allocations) == 1000

@@ -163,9 +163,12 @@ class JobConverter:
         if total and counted and total != counted and not any((each or 0) * total % counted for each in cpus):
             cpus = [each and each * total // counted for each in cpus]
         parts = [(node, n, share.memory, gres_list(share.gres)) for (node, share), n in zip(shares, cpus, strict=True)]
-        if len(parts) > 1 and job.nodes and len(left := set(self.hosts_once(job.nodes))) < len(parts):
-            return [part for part in parts if part[0] in left]  # it is ending, or has lost nodes
-        return list(parts)
+        if len(parts) < 2 or not job.nodes:
+            return list(parts)
+        self._hosts_named -= len(parts)  # its list names them again, and they count once
+        left = set(self._hosts(job.nodes))
+        self._hosts_named += max(0, len(parts) - len(left))
+        return [part for part in parts if len(left) >= len(parts) or part[0] in left]  # it may be ending
 
     def _hosts(self, text: str) -> tuple[str, ...]:
         self._hosts_named += len(names := hosts(text))
