@@ -10,7 +10,7 @@ import click
 import pytest
 
 from clustertop.cli.main import root
-from clustertop.fleet.config import parse_config
+from clustertop.fleet.config import Config, parse_config
 from clustertop.fleet.entries import Resolver
 from tests.support.programs import ROOT
 
@@ -75,10 +75,13 @@ def demo(cli, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("line", command_lines())
 def test_commands(cli, demo, line):
-    """Those that name a host, or do not end, are only parsed."""
+    """Those that name a host, or do not end, are parsed, with their addresses, but not run."""
     words = shlex.split(line)
     command = parse(words)
     sources = {after for word, after in pairwise(words) if word == "--from"} - {"demo:"}
+    for source in sources:
+        if ":" in source:  # opening an address checks it, and contacts nothing
+            Resolver(Config()).given(source).source.close()
     all_saved = all(re.fullmatch(r"\w+\.(tgz|json)", source) for source in sources)
     if NEED_A_SERVER_OR_NEVER_END.intersection(words) or not all_saved:
         return
