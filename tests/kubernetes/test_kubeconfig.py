@@ -17,7 +17,7 @@ from clustertop.transport.proxy import proxy_from_environment
 from tests.kubernetes.helpers import MockApi, serving, status_reply, write_kubeconfig
 from tests.support.certificates import Authority
 from tests.support.cli import PROGRAM
-from tests.support.http import http_server, tcp_server
+from tests.support.http import Reply, http_server, tcp_server
 from tests.support.kube_objects import node
 from tests.support.ledgers import read_one
 from tests.support.programs import write_program
@@ -249,3 +249,26 @@ def test_a_kubeconfig_from_a_pipe(tmp_path):
     with serving(tmp_path, MockApi([node("a")])):
         script = f"{PROGRAM} nodes --kubeconfig <(cat {tmp_path}/kubeconfig)"
         assert "ready" in subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+def test_a_token_that_a_proxy_quotes_is_not_shown(secure, as_json):
+    def quoting(request):
+        said = f"invalid {request.headers['Authorization']}"
+        return Reply({"message": said} if as_json else said.encode(), 401)
+
+    secure.interfere = quoting
+    assert "(invalid Bearer ***)" in read_one(secure.login({"token": "hunter2" * 200})).error
+
+
+def test_what_a_failed_plugin_prints_is_shown_without_secrets_and_never_saved(cli, secure, tmp_path):
+    program = write_program(tmp_path / "login", 'echo "unknown $* $API_TOKEN refresh_token=hunter2c zebra" >&2; exit 1')
+    plugin = {
+        "command": str(program),
+        "args": ["get-token", "--client-secret", "hunter2a"],
+        "env": [{"name": "API_TOKEN", "value": "hunter2b"}],
+    }
+    sources = "--from", secure.login({"exec": plugin}), "--from", "demo:?clusters=1"
+    said = cli("capture", "-o", tmp_path / "c.tgz", *sources, status=3).stderr
+    assert "(unknown get-token --client-secret *** *** refresh_token=*** zebra)" in said
+    assert collect(tmp_path / "c.tgz")[0].error == "the login plugin login failed; log in again"

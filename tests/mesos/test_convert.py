@@ -246,3 +246,18 @@ def test_any_value_anywhere_gives_a_sound_snapshot_or_one_sentence(data):
         assert converted(state).scheduler == "mesos"
     except SourceError as error:
         assert "; check" in str(error)
+
+
+def test_labels_and_attributes_that_look_like_credentials_are_dropped():
+    secret = {
+        "DB_PWD": "x",
+        "db.pass": "x",
+        "ipmi_password": "x",
+        "db": "jdbc:h/db?user=a&password=x",
+        "u": "/?api_key=x",
+    }
+    plain = {"rack": "r4", "bypass": "no"}
+    labels = [{"key": key, "value": value} for key, value in (secret | plain | {"cmd": "run"}).items()]
+    host = agent("a") | {"attributes": secret | plain | {"env": "prod"}}
+    snapshot = converted(master_state([host], [task("t", "a", labels=labels)]))
+    assert (snapshot.jobs[0].labels, snapshot.nodes[0].labels) == (plain, plain | {"env": "prod"})

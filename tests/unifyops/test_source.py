@@ -244,7 +244,7 @@ def test_a_proxy_that_quotes_the_login_does_not_publish_it(ops):
     sent = b64encode(b"viewer:sesame").decode()
     ops.replies["getSlwNodeInfo"] = Reply({"message": f"refused Basic {sent}"}, 401)
     (report,) = collect(ops.address.replace("//", "//viewer:sesame@"))
-    assert "(refused ***)" in report.error
+    assert "(refused Basic ***)" in report.error
 
 
 def test_a_capture_gives_the_same_snapshots_and_holds_no_secret(ops, cli, tmp_path):

@@ -12,7 +12,6 @@ from msgspec import Struct, field, json, structs
 
 from clustertop.model import SourceError
 from clustertop.model.measurement import Measurement
-from clustertop.model.text import without_secrets
 from clustertop.model.units import MIB
 from clustertop.sources.address import SharedOptions, read_secret
 from clustertop.sources.decoding import decode_json
@@ -88,12 +87,10 @@ class _Server:
             raise SourceError("config", "the option prometheus is not a URL; write it as http://HOST:9090")
         self._url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}/api/v1/query"
         self._at, self._deadline, self._headers = at, deadline, {}
-        self._secret = read_secret("prometheus_token", options.prometheus_token_file, options.prometheus_token_env)
-        if self._secret:
-            self._headers = {"Authorization": f"Bearer {self._secret}"}
+        if token := read_secret("prometheus_token", options.prometheus_token_file, options.prometheus_token_env):
+            self._headers = {"Authorization": f"Bearer {token}"}
         elif url.username:
-            self._secret = unquote(url.password or "")
-            self._headers = {"Authorization": basic_authorization(unquote(url.username), self._secret)}
+            self._headers = {"Authorization": basic_authorization(unquote(url.username), unquote(url.password or ""))}
         tls = TlsOptions(ca_file=options.prometheus_ca_file).tls() if url.scheme == "https" else None
         self._http = HttpClient(tls=tls, proxy=proxy_from_environment(self._url), connections=8)
 
@@ -104,7 +101,7 @@ class _Server:
             raise response.refusal()
         reply = decode_json(response.body, json.Decoder(_Reply), f"the reply from {response.server}")
         if reply.status != "success":
-            raise response.refusal(without_secrets(reply.error, self._secret))
+            raise response.refusal(reply.error)
         found = {}
         for sample in reply.data.result:
             sample.metric.pop("__name__", None)  # functions drop it, and answers are joined by their labels

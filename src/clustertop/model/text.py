@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 _DIGITS = re.compile(r"[0-9]{1,30}")
+_SET_SECRET = re.compile(r'((?:passw(?:or)?d|pwd|secret|token|key)(?:=|" ?: ?))\S+', re.IGNORECASE)
 
 
 def natural_key(text: str) -> str:
@@ -33,6 +34,16 @@ def without_secrets(message: str, *secrets: str | None) -> str:
     for secret in filter(None, secrets):
         message = message.replace(secret, "***")
     return message
+
+
+def may_hold_a_secret(text: str) -> bool:
+    """Whether it has a URL's login, or sets something like a password."""
+    return bool(_SET_SECRET.search(text) or re.search("://.*@", text))
+
+
+def without_set_secrets(said: str) -> str:
+    """For what a program prints when it fails, whose own credentials we do not know."""
+    return _SET_SECRET.sub(r"\1***", said)
 
 
 def split_commas(values: Iterable[str]) -> list[str]:

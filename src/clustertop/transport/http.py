@@ -3,7 +3,8 @@
 import socket
 import ssl
 import threading
-from collections.abc import Iterable, Mapping
+from base64 import b64decode
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from urllib3.connection import HTTPConnection
 
 from clustertop import __version__
 from clustertop.model import ErrorCode, SourceError
-from clustertop.model.text import one_line
+from clustertop.model.text import one_line, without_secrets
 from clustertop.transport.deadline import CONNECT_SECONDS, Deadline
 from clustertop.transport.limits import CHUNK_BYTES, MAX_REPLY_BYTES, gather, gunzip, too_large
 from clustertop.transport.tls import Tls
@@ -40,12 +41,17 @@ class Response:
     headers: Mapping[str, str] = field(default_factory=dict)
     """Names are in lower case."""
     body: bytes = field(default=b"", repr=False)
+    secrets: Sequence[str] = field(default=(), repr=False)
+    """The credentials that the request carried, which a server or a proxy may quote."""
+
+    def without_secrets(self, said: str) -> str:
+        return without_secrets(said, *self.secrets)
 
     def refusal(self, detail: str = "") -> SourceError:
         """The error for a status that the caller cannot use. `detail` is the server's own explanation."""
         advice = "check the address, and log in" if 300 <= self.status < 400 else "check the server's health"
         code, advice = _REFUSALS.get(self.status, ("refused", advice))
-        said = f" ({one_line(detail)})" if detail else ""
+        said = f" ({one_line(self.without_secrets(detail))})" if detail else ""
         return SourceError(code, f"{self.server} answered HTTP {self.status}{said}; {advice}")
 
 
@@ -128,7 +134,8 @@ class HttpClient:
             raise
         finally:
             reply.release_conn()
-        return Response(server, reply.status, {name.lower(): value for name, value in reply.headers.items()}, content)
+        received = {name.lower(): value for name, value in reply.headers.items()}
+        return Response(server, reply.status, received, content, _secrets_in(headers))
 
     def close(self) -> None:
         self._pools.clear()
@@ -215,6 +222,16 @@ def _manager(proxy: str | None, settings: Mapping[str, Any]) -> urllib3.PoolMana
         return urllib3.ProxyManager(f"{parts.scheme}://{address}", proxy_headers=login, **settings)
     except (ValueError, SourceError):
         raise SourceError("config", "the proxy's URL is wrong; write http://, https:// or socks5://HOST:PORT") from None
+
+
+def _secrets_in(headers: Mapping[str, str]) -> list[str]:
+    secrets = [value for name, value in headers.items() if name.lower().endswith("-token")]
+    if authorization := headers.get("Authorization"):
+        secrets.append(authorization.rpartition(" ")[2].removeprefix("token="))
+        if authorization.startswith("Basic "):
+            with suppress(ValueError):
+                secrets.append(b64decode(secrets[-1]).decode(errors="replace").partition(":")[2])
+    return secrets
 
 
 def _host_and_port(url: str) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from clustertop.model import SourceError
-from clustertop.model.text import one_line
+from clustertop.model.text import one_line, without_secrets, without_set_secrets
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.limits import CHUNK_BYTES, MAX_REPLY_BYTES, Intake
 
@@ -33,8 +33,9 @@ class Finished:
     stdout: bytes = field(repr=False)
     stderr: str = field(repr=False)
 
-    def failure(self, advice: str) -> SourceError:
-        said = one_line(" ".join(self.stderr.strip().splitlines()[-2:])) or f"exit status {self.status}"
+    def failure(self, advice: str, secrets: Sequence[str] = ()) -> SourceError:
+        last_lines = without_secrets(" ".join(self.stderr.strip().splitlines()[-2:]), *secrets)
+        said = one_line(without_set_secrets(last_lines)) or f"exit status {self.status}"
         return SourceError("command_failed", f"{self.program} failed ({said}); {advice}")
 
 

@@ -9,7 +9,7 @@ from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell
 from clustertop.cli.options import FORMATS, whole_source_options
 from clustertop.cli.terminal import tell
 from clustertop.model import ConfigError, Report
-from clustertop.model.keys import class_of, model_of
+from clustertop.model.keys import model_of
 from clustertop.model.text import some_of
 from clustertop.sources.base import Records
 from clustertop.sources.files import capture
@@ -70,6 +70,7 @@ def _what_stays(reports: Sequence[Report]) -> str:
     snapshots = [report.snapshot for report in reports if report.snapshot]
     keys = {key for each in snapshots for key in each.totals}
     keys |= {key for each in snapshots for job in each.jobs or () for key in job.requested or ()}
-    own = sorted(model_of(key) or key for key in keys if class_of(key) == "other")
+    keys |= {key for each in snapshots for queue in each.queues or () for key in queue.quota or ()}
+    own = sorted({name for key in keys if (name := model_of(key))})
     kept = "Names are replaced. Figures, times, job numbers, hardware models and the names of resources stay"
-    return f"{kept}, among them {some_of(own, 20)}." if own else f"{kept}."
+    return f"{kept}: {some_of(own, 50)}." if own else f"{kept}."

@@ -11,8 +11,8 @@ from clustertop.sources.anonymizing.names import Names, base_rules, but, hardwar
 from clustertop.sources.anonymizing.rules import Derived, Entries, Fields, Rule, When
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert.accelerators import HARDWARE_LABELS, MODEL_LABELS, classify
-from clustertop.sources.kubernetes.convert.dra import MODEL_ATTRIBUTES
-from clustertop.sources.kubernetes.convert.shared_cards import HAMI_REGISTER
+from clustertop.sources.kubernetes.convert.dra import MODEL_ATTRIBUTES, asks_of
+from clustertop.sources.kubernetes.wire.trimming import HAMI_REGISTER, is_used_annotation
 
 _CARD_LABEL = re.compile(
     r"nvidia\.com/(gpu|mig-[0-9][0-9a-z.+]{0,20})(\.shared)?\.(count|family|memory|product|replicas|sharing-strategy)"
@@ -106,10 +106,17 @@ class _Objects:
         self._names = names
         self._labels = Labels(names, {name for node in records.nodes or () for name in node.status.capacity})
         self._hashes = {(pod.metadata.labels or {}).get("pod-template-hash") for pod in records.pods or ()}
-        self._described_classes = {
+        in_use = {name for claim in records.claims or () for name, _ in asks_of(claim)} | {
+            match[2]
+            for quota in records.quotas or ()
+            for name in quota.spec.hard
+            if (match := _CLASS_QUOTA.fullmatch(name))
+        }
+        self._renamed_classes = {
             each.metadata.name
             for each in records.classes or ()
-            if any(selector.cel and _DEVICE_TEST.search(selector.cel.expression) for selector in each.spec.selectors)
+            if each.metadata.name not in in_use
+            or any(selector.cel and _DEVICE_TEST.search(selector.cel.expression) for selector in each.spec.selectors)
         }
         self.amounts = Entries(hardware, names.figure)
         self._taint: Fields = {"key": self._labels.key, "value": names.value, "effect": names.keyword}
@@ -122,7 +129,7 @@ class _Objects:
         names = self._names
         # Of HAMi's other annotations, only whether they are there counts.
         annotations = Entries(
-            lambda key: key if key == HAMI_REGISTER or key.startswith("hami.io/node-register-") else None,
+            lambda key: key if is_used_annotation(key) else None,
             When(lambda entry: entry.key == HAMI_REGISTER, self._hami_cards, names.text),
         )
         return {
@@ -237,8 +244,8 @@ class _Objects:
         }
 
     def device_class(self, name: str) -> str:
-        """Unless its selectors say what it stands for, its name is the resource's."""
-        return self._names.name(name) if name in self._described_classes else hardware(name)
+        """If it is asked for and its selectors do not say what it stands for, its name is the resource's."""
+        return self._names.name(name) if name in self._renamed_classes else hardware(name)
 
     def accelerator(self, name: str) -> str:
         return hardware(name) if is_accelerator(classify(name, {}, (), {}).key) else self._names.name(name)

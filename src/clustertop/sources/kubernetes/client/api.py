@@ -97,6 +97,6 @@ def _refusal(response: Response) -> SourceError:
     try:
         detail = decoder(_Status).decode(response.body).message
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        text = response.body[:300].decode(errors="replace").strip()
+        text = response.without_secrets(response.body[:65_536].decode(errors="replace"))[:300].strip()
         detail = text if text.isprintable() and not text.startswith(("<", "{")) else ""
     return response.refusal(detail)

@@ -1,8 +1,10 @@
 """What proves who we are: a token or a certificate, from the kubeconfig or from its exec plugin."""
 
 import os
+import re
 import threading
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote
 
@@ -83,6 +85,13 @@ def _fixed(user: User) -> Credential:
     )
 
 
+def _given_secrets(plugin: Exec) -> list[str]:
+    """The values of its variables and flags whose names suggest one. A usage message may quote them."""
+    words = [word for argument in plugin.args for word in argument.split("=", 1)]
+    named = [*((each.name, each.value) for each in plugin.env), *((a, b) for a, b in pairwise(words) if a[:1] == "-")]
+    return [value for name, value in named if len(value) > 5 and re.search("(?i)secret|passw|token|key", name)]
+
+
 def _run_plugin(plugin: Exec, server: Server, deadline: Deadline) -> tuple[Credential, Time | None]:
     name = f"the login plugin {Path(plugin.command).name}"
     interactive = plugin.interactive_mode != "Never" and process.has_terminal()
@@ -102,7 +111,7 @@ def _run_plugin(plugin: Exec, server: Server, deadline: Deadline) -> tuple[Crede
         hint = one_line(plugin.install_hint) or "install it, or add it to PATH"
         raise SourceError("unauthorized", f"{name} was not found; {hint}") from None
     if done.status:
-        raise SourceError("unauthorized", f"the login plugin {done.failure('log in again')}")
+        raise SourceError("unauthorized", f"the login plugin {done.failure('log in again', _given_secrets(plugin))}")
     try:
         issued = json.decode(done.stdout, type=_ExecCredential).status
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):

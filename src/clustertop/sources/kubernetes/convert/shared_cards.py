@@ -15,8 +15,8 @@ from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert.accelerators import NVIDIA_GPU, Offer
 from clustertop.sources.kubernetes.convert.accounts import Account, Accounts, Tenant
 from clustertop.sources.kubernetes.convert.quantity import amount
+from clustertop.sources.kubernetes.wire.trimming import HAMI_OTHER_REGISTERS, HAMI_REGISTER
 
-HAMI_REGISTER = "hami.io/node-nvidia-register"
 _HAMI_MEMORY, _HAMI_CORES = other_key("nvidia.com/gpumem"), other_key("nvidia.com/gpucores")
 _ALIYUN_MEMORY, _ALIYUN_CARDS = other_key("aliyun.com/gpu-mem"), other_key("aliyun.com/gpu-count")
 _NEURON_CORES, _NEURON_DEVICES = other_key("aws.amazon.com/neuroncore"), other_key("aws.amazon.com/neurondevice")
@@ -51,7 +51,7 @@ def inflated(node: wire.Node, offers: Mapping[str, Offer]) -> Iterator[tuple[str
     if not node.metadata.annotations:
         return
     for name, (key, _) in offers.items():
-        if class_of(key) == "npu" and f"hami.io/node-register-{name.partition('/')[2]}" in node.metadata.annotations:
+        if class_of(key) == "npu" and HAMI_OTHER_REGISTERS + name.partition("/")[2] in node.metadata.annotations:
             yield name, Offer(device_key("npu-shared", model_of(key)), ResourceInfo(native_name=name))
     if NVIDIA_GPU in offers and _under_hami(node):
         keys = {device_key("gpu-shared", card.type) for card in _hami_cards(node)}

@@ -6,10 +6,17 @@ from msgspec import msgpack
 
 from clustertop.sources.kubernetes import wire
 
+HAMI_REGISTER = "hami.io/node-nvidia-register"
+HAMI_OTHER_REGISTERS = "hami.io/node-register-"
+
+
+def is_used_annotation(key: str) -> bool:
+    return key == HAMI_REGISTER or key.startswith(HAMI_OTHER_REGISTERS)
+
 
 def trim_node(node: wire.Node) -> None:
     annotations = node.metadata.annotations
-    node.metadata.annotations = {key: annotations[key] for key in annotations if key.startswith("hami.io/node-")}
+    node.metadata.annotations = {key: annotations[key] for key in annotations if is_used_annotation(key)}
     node.status.conditions = tuple([each for each in node.status.conditions if each.type == "Ready"])
 
 

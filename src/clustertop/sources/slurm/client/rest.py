@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from clustertop.model import ConfigError, SourceError
-from clustertop.model.text import without_secrets
 from clustertop.model.units import now
 from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, SingleSource
@@ -112,7 +111,7 @@ def _checked(response: Response, login: Login) -> Reply:
     server, complaint = response.server, ""
     try:
         reply = decode_reply(response.body, f"the reply from {server}")
-        complaint = without_secrets(reply.complaint, login.token)
+        complaint = response.without_secrets(reply.complaint)
         if response.status == 200 and not complaint:
             return reply
     except SourceError:

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import json
 
 from clustertop.model import ConfigError, SourceError
-from clustertop.model.text import one_line, without_secrets
+from clustertop.model.text import one_line
 from clustertop.model.units import MIB
 from clustertop.sources.address import Address
 from clustertop.sources.decoding import decode_json
@@ -39,7 +39,7 @@ class Api:
 
     def call(self, route: str, deadline: Deadline, centre: int | None = None) -> Any:
         """The reply's `data`. Success is the code in the body, whatever the HTTP status."""
-        authorization, secret = self._login()
+        authorization = self._authorization()
         response = self._request(route, deadline, centre, authorization)
         try:
             reply = fields_of(decode_json(response.body, _ANY, self.describe(route)))
@@ -50,7 +50,7 @@ class Api:
         code, said = reply.get("code"), reply.get("message")
         if type(code) is int and code == SUCCESS:
             return reply.get("data")
-        said = without_secrets(said, authorization, secret) if isinstance(said, str) else ""
+        said = response.without_secrets(said) if isinstance(said, str) else ""
         if response.status in (401, 403) or (type(code) is not int and response.status != SUCCESS):
             raise response.refusal(said)
         if type(code) is not int:
@@ -64,14 +64,13 @@ class Api:
     def close(self) -> None:
         self._client.close()
 
-    def _login(self) -> tuple[str | None, str | None]:
-        """The Authorization header, and the secret in it."""
+    def _authorization(self) -> str | None:
         if token := self._options.token():
-            return f"Bearer {token}", token
+            return f"Bearer {token}"
         if user := self._address.user:
             password = self._options.password() or self._address.password or ""
-            return basic_authorization(user, password), password
-        return None, None
+            return basic_authorization(user, password)
+        return None
 
     def _request(self, route: str, deadline: Deadline, centre: int | None, authorization: str | None) -> Response:
         headers = {"Content-Type": "application/json"} | ({"Authorization": authorization} if authorization else {})
