@@ -62,3 +62,15 @@ def test_a_config_that_cannot_be(tmp_path):
     for path in "~nobody-has-this-name/x", tmp_path / "long":
         with pytest.raises(ConfigError):
             load_config(path)
+
+
+@pytest.mark.parametrize("depth", [600, 5000])
+@pytest.mark.parametrize("sample", ["kubectl json", "mesos master", "slurm json", "openpbs json", "snapshot json"])
+def test_a_deep_value_in_any_place_is_no_bug_of_ours(cli, tmp_path, sample, depth):
+    text, deep = outputs(sample)[0], "[" * depth + "]" * depth
+    places = {match[1]: match.end() for match in re.finditer(r'"(\w+)": ?\{(?=\s*")', text)}
+    assert places
+    for at in list(places.values())[:12]:
+        (tmp_path / "saved").write_text(f'{text[:at]}"deep": {deep},{text[at:]}')
+        document = cli.json("snapshot", "--from", tmp_path / "saved", status=None)
+        assert [each for each in document["reports"] if each["error_code"] == "internal"] == []

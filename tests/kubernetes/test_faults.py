@@ -82,7 +82,7 @@ def test_a_page_that_repeats_ends_the_list(tmp_path):
         (status_reply(403), "forbidden", "read access"),
         (Reply(b"k8s\0\n\x0c", 500), "refused", "HTTP 500; check"),
         (Reply(b'{"items": [', headers={"Content-Length": "99"}), "bad_reply", "broke off"),
-        (Reply(b'{"x":' + b"[" * 200_000), "bad_reply", "nested too deeply"),
+        (Reply(b'{"x":' + b"[" * 2_000_000), "bad_reply", "nested too deeply"),
         (Reply(b"{}", headers={"Content-Length": str(2**40)}), "too_large", "over the limit"),
     ],
 )

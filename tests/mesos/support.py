@@ -107,7 +107,7 @@ FAULTS = {
     "empty object": (_always({}), "check"),
     "endless redirect": (_always(b"", 307, {"Location": "/state"}), "keeps redirecting"),
     "redirect to a file": (_always(b"", 307, {"Location": "file:///state"}), "not a valid URL"),
-    "deep nesting": (_always(b'{"x":' + b"[" * 100_000), "check"),
+    "deep nesting": (_always(b'{"x":' + b"[" * 2_000_000), "check"),
 }
 """How to start each broken server, and words of the error that it must cause."""
 

@@ -23,7 +23,9 @@ class Authority:
         self._folder = Path(folder)
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
-        self.certificate = self._write(name, self._subject, self._key, x509.BasicConstraints(True, None)).certificate
+        signs_certificates = x509.KeyUsage(*[False] * 5, True, *[False] * 3)
+        extensions = x509.BasicConstraints(True, None), signs_certificates
+        self.certificate = self._write(name, self._subject, self._key, *extensions).certificate
 
     def issue(self, name, hosts=("127.0.0.1", "localhost"), group=None):
         """Good for a server at `hosts`, and for a client called `name`."""
@@ -41,15 +43,19 @@ class Authority:
             context.load_verify_locations(self.certificate)
         return context
 
-    def _write(self, name, subject, key, extension):
+    def _write(self, name, subject, key, *extensions):
+        """From Python 3.13 on, the tests' own clients insist on key identifiers and on critical CA extensions."""
         now = datetime.now(UTC)
-        certificate = (
+        builder = (
             x509.CertificateBuilder(self._subject, subject, key.public_key(), x509.random_serial_number())
             .not_valid_before(now - timedelta(hours=1))
             .not_valid_after(now + timedelta(days=1))
-            .add_extension(extension, critical=False)
-            .sign(self._key, hashes.SHA256())
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False)
         )
+        for extension in extensions:
+            builder = builder.add_extension(extension, critical=key is self._key)
+        certificate = builder.sign(self._key, hashes.SHA256())
         pair = Pair(self._folder / f"{name}.crt", self._folder / f"{name}.key")
         pem = serialization.Encoding.PEM
         pair.certificate.write_bytes(certificate.public_bytes(pem))

@@ -37,7 +37,7 @@ def request_in(document: Document) -> Request:
                 request: Request = reader.read(document)
             except ConfigError as error:
                 raise ConfigError(f"{document.name}: {error}") from None
-            except ValueError as error:
+            except (ValueError, RecursionError) as error:
                 raise ConfigError(f"{document.name} cannot be read ({one_line(str(error))}); correct it") from None
             return request
     kinds = ", ".join(reader.DESCRIPTION for reader in readers)

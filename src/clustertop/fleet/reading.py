@@ -77,6 +77,8 @@ def failure(entry: Entry, cluster: Cluster | None, error: Exception, watch: Stop
     if isinstance(error, MemoryError):
         traceback.clear_frames(error.__traceback__)  # they hold what filled the memory
         error = out_of_memory(cluster.name if cluster else entry.name)
+    elif isinstance(error, RecursionError):  # later Pythons decode deeper values than our own code can walk
+        error = SourceError("bad_reply", f"what {entry.name} gave is nested too deeply; check where it came from")
     code, message = getattr(error, "code", "config"), str(error)
     if not isinstance(error, ClustertopError):
         log.debug("reading %s failed", entry.name, exc_info=error)
