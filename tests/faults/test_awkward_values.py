@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -10,6 +11,7 @@ from clustertop.fleet.config import load_config
 from clustertop.model import ConfigError
 from tests.faults.broken import closed_port
 from tests.faults.samples import outputs
+from tests.support.cli import PROGRAM
 from tests.support.kube_objects import listed, node, pod
 from tests.support.ledgers import by_name, read_one
 
@@ -74,3 +76,10 @@ def test_a_deep_value_in_any_place_is_no_bug_of_ours(cli, tmp_path, sample, dept
         (tmp_path / "saved").write_text(f'{text[:at]}"deep": {deep},{text[at:]}')
         document = cli.json("snapshot", "--from", tmp_path / "saved", status=None)
         assert [each for each in document["reports"] if each["error_code"] == "internal"] == []
+
+
+def test_a_long_flat_json_object_is_not_searched_for_ever(tmp_path):
+    """Each key doubled the time that it took to see that this is not OpenPBS's output."""
+    (tmp_path / "saved").write_text(json.dumps({f"key_{number}": number for number in range(200)}, indent=2))
+    done = subprocess.run([PROGRAM, "--from", tmp_path / "saved"], capture_output=True, text=True, timeout=120)
+    assert "holds nothing that clustertop recognises" in done.stdout

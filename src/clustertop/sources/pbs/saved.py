@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # every scheduler's files pass through `recognises`, so the p
     from clustertop.sources.pbs.wire import Records
     from clustertop.sources.pbs.wire.output import Output
 
-_JSON = r'\{\s*(?:"\w+"\s*:\s*[^{\[,]*,\s*)*"pbs_(?:version|server)"\s*:'
+_JSON = r'\{\s*+(?:"\w++"\s*+:[^{\[,]*+,\s*+)*"pbs_(?:version|server)"\s*:'
 _SORTED_JSON = r'\{\s*"(?:Jobs|nodes|Queue|Server)"\s*:\s*\{\s*"[^"]+"\s*:\s*\{'
 _OWN_KEYS = r'"(?:Job_Owner|Mom|queue_type|server_state)"\s*:'
 _XML = r"(?:<\?xml[^>]*>\s*)?<Data(?:/>|>\s*(?:<Node>|<Job>|</Data>))"
