@@ -12,7 +12,7 @@ from tests.support.cli import PROGRAM
 from tests.support.control_plane import INSTALL
 from tests.support.programs import require
 
-RUNS = 5
+RUNS = 9
 
 
 def middle(costs: list[Cost]) -> Cost:

@@ -14,7 +14,7 @@ from tests.support.cli import PROGRAM
 from tests.support.slurm import slurm_cluster
 
 JOBS = 2000
-ROUNDS = 7
+ROUNDS = 21
 SIZES = (1_000, 20_000), (10_000, 200_000)
 JOBS_ON_A_NODE = 8
 

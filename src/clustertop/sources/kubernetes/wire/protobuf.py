@@ -92,7 +92,8 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "Spec": _SPEC,
     "Affinity": _AFFINITY,
     "PodStatus": _STATUS,
-    "PodList": _envelope({"metadata": (1, {"next_page": (3, _TEXT)}), "items": (2, _Many(_POD))}),
+    "ListHead": _envelope({"metadata": (1, {"next_page": (3, _TEXT)})}),
+    "PodList": _envelope({"items": (2, _Many(_POD))}),
     "Status": _envelope({"message": (3, _TEXT)}),
 }
 _ANNOTATIONS = {field.encode_name.encode(): field.name for field in fields(wire.PodAnnotations)}
@@ -107,18 +108,21 @@ class PodPages:
         self._status = _Part("PodStatus", wire.PodStatus, trim.status)
 
     def decode(self, body: bytes, what: str) -> tuple[str, Iterator[wire.Pod]]:
-        """The token for the next page, and the pods."""
+        """The token for the next page, and the pods. These are parsed later, so that the server need not wait."""
         refusal = SourceError("bad_reply", f"{what} is not a protobuf list of pods; check the server's address")
-        if (page := _parse("PodList", body)) is None:
+        if (head := _parse("PodList", body, "ListHead")) is None:
             raise refusal
 
-        def pods() -> Iterator[wire.Pod]:
+        def pods(body: bytes) -> Iterator[wire.Pod]:
+            if (page := _parse("PodList", body)) is None:
+                raise refusal
+            del body
             try:
                 yield from map(self._pod, page.items)
             except (msgspec.ValidationError, ValueError, OverflowError):
                 raise refusal from None
 
-        return _text(page.metadata.next_page), pods()
+        return _text(head.metadata.next_page), pods(body)
 
     def _pod(self, item: Any) -> wire.Pod:
         """Takes out what is the pod's own, so that the rest can be looked up."""
@@ -185,9 +189,9 @@ def _time(seconds: int) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if seconds else None
 
 
-def _parse(kind: str, body: bytes) -> Any:
+def _parse(kind: str, body: bytes, schema: str | None = None) -> Any:
     try:
-        envelope = _message_class(kind).FromString(memoryview(body)[len(wire.PROTOBUF_MARK) :])
+        envelope = _message_class(schema or kind).FromString(memoryview(body)[len(wire.PROTOBUF_MARK) :])
     except DecodeError:
         return None
     envelope.DiscardUnknownFields()
