@@ -7,7 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from clustertop.model import HOLDING_STATES, Amounts, Job, Node, Snapshot, known_sum
-from clustertop.model.keys import ANY_MODEL, is_accelerator, is_held_whole
+from clustertop.model.keys import demand_key, is_accelerator, is_held_whole
 
 GROUPINGS: dict[str, Callable[[Job], str | None]] = {
     "user": attrgetter("user"),
@@ -78,7 +78,7 @@ def waiting(jobs: Iterable[Job], by: str) -> Tallies:
                     tallies[name_of(job), None], job.count, None if job.requested is None else 0, requested, job.count
                 )
             for number, key in enumerate(keys):
-                tally = tallies[name_of(job), key if "/" in key else f"{key}/{ANY_MODEL}"]
+                tally = tallies[name_of(job), demand_key(key)]
                 _count(tally, job.count, requested[key], {} if number else requested, job.count)
     return tallies
 

@@ -53,6 +53,11 @@ def device_key(kind: str, product: str | None) -> str:
     return f"{kind}/{'-'.join(words)}" if words else kind
 
 
+def demand_key(key: str) -> str:
+    """The row that an accelerator's demand is counted in. Where it names no model, that is `gpu/any`."""
+    return key if "/" in key else f"{key}/{ANY_MODEL}"
+
+
 def other_key(native_name: str) -> str:
     return f"other/{native_name}"
 

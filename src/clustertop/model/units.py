@@ -25,7 +25,7 @@ _SECONDS = {
 }
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 _CLOCK = re.compile(r"(?:([0-9]{1,5})-)?([0-9]{1,6}):([0-5]?[0-9]):([0-5]?[0-9])")
-_DAYS_AND_HOURS = re.compile(r"([0-9]{1,5})-([0-9]{1,2})(?::([0-5]?[0-9]))?()")
+_DAYS_AND_HOURS = re.compile(r"([0-9]{1,5})-([0-9]{1,2})(?::([0-5]?[0-9]))?()")  # the same groups as the clock
 _SIZE = re.compile(rf"({_NUMBER}) ?(?:([kmgtp])i?b?|(b))?")
 
 

@@ -88,10 +88,7 @@ class Service:
             settings.interval, hidden_names=settings.hidden_names, per_user=settings.per_user, say=say
         )
         self._monitor = Monitor(
-            load_entries(),
-            settings.interval,
-            patterns=settings.patterns,
-            on_change=lambda state: self._publish(),
+            load_entries(), settings.interval, patterns=settings.patterns, on_change=lambda state: self._publish()
         )
         self._publishing, self._reloading = threading.Lock(), threading.Lock()
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from clustertop.analysis.holdings import waiting_demand
 from clustertop.analysis.selection import Filters, select_nodes
 from clustertop.model import NodeState, Report, Snapshot, Total, totals_of
-from clustertop.model.keys import ANY_MODEL, class_of, is_accelerator, key_order
+from clustertop.model.keys import class_of, demand_key, is_accelerator, key_order
 from clustertop.model.text import counted
 from clustertop.views import cells
 from clustertop.views.cells import Cell, Toned
@@ -65,7 +65,7 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[Summar
     for key, waiting in (demand or {}).items():
         if is_accelerator(key) and "/" not in key:
             if not filters.models or key in shown:
-                rows.append(row(f"{key}/{ANY_MODEL}", Total(), waiting, demand_only=True))
+                rows.append(row(demand_key(key), Total(), waiting, demand_only=True))
         elif is_accelerator(key) and key not in totals and filters.wants_model([key]):
             # Only a whole list of nodes shows that the cluster has none of that model.
             rows.append(row(key, Total(), waiting, demand_only=snapshot.has_all_nodes))

@@ -87,7 +87,7 @@ class Monitor:
     def state(self) -> FleetState:
         with self._lock:
             if self._state is None or self._state.version != self._flights.version:
-                self._state = state_of(self._sources, self._plan, self._flights.version, self._paused)
+                self._state = state_of(self._sources, self._plan.patterns, self._flights.version, self._paused)
             return self._state
 
     def wait(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from clustertop.fleet.entries import Entry
-from clustertop.fleet.monitor.source import Plan, TrackedSource
+from clustertop.fleet.monitor.source import TrackedSource
 from clustertop.fleet.reading import each_once, is_wanted, unique_names
 from clustertop.model import Report
 from clustertop.model.text import suggestion
@@ -29,8 +29,7 @@ class FleetState:
     """Why there is nothing to show: the patterns match no cluster."""
 
 
-def state_of(sources: Sequence[TrackedSource], plan: Plan, version: int, paused: bool) -> FleetState:
-    patterns = plan.patterns
+def state_of(sources: Sequence[TrackedSource], patterns: Sequence[str], version: int, paused: bool) -> FleetState:
     found = {cluster.name for source in sources for cluster in source.listed}
     rows: list[tuple[Entry, str, Report | None]] = []
     for source in sources:

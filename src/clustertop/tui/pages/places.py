@@ -12,7 +12,7 @@ from clustertop.analysis.problems import can_tell
 from clustertop.analysis.selection import Filters
 from clustertop.analysis.usage import GROUPINGS
 from clustertop.model import Job, Report, Snapshot, Status, Total
-from clustertop.model.keys import ANY_MODEL, class_of, is_accelerator, model_of
+from clustertop.model.keys import ANY_MODEL, class_of, demand_key, is_accelerator
 from clustertop.tui.pages import details
 from clustertop.tui.pages.base import Context, Page
 from clustertop.tui.pages.listing import Listing
@@ -127,7 +127,7 @@ def _usage_keys(job: Job) -> Sequence[str | None]:
     """The resources of the usage rows that count it."""
     if job.state == "pending":
         asked = filter(is_accelerator, job.requested or ())
-        return [key if model_of(key) else f"{key}/{ANY_MODEL}" for key in asked] or [None]
+        return [demand_key(key) for key in asked] or [None]
     parts = [each.resources for each in job.allocations or ()] or [{}]
     keys: list[str | None] = [key for amounts in parts for key in amounts if is_accelerator(key)]
     return keys if all(any(map(is_accelerator, amounts)) for amounts in parts) else [*keys, None]
