@@ -92,14 +92,14 @@ def read_cluster(entry: ConfiguredSource, cluster: Cluster, attempt: Attempt, wa
         snapshot=snapshot,
     )
     # The causes are copied first, because a step that outlived its deadline may still add one.
-    causes = {notice: _failure_of(entry, cluster.name, error) for notice, error in attempt.causes.copy().items()}
+    causes = {notice: failure_of(entry, cluster.name, error) for notice, error in attempt.causes.copy().items()}
     return Reading(entry=entry, key=_key(entry, report), report=report, records=found, causes=causes)
 
 
 def failed_reading(entry: ConfiguredSource, cluster: Cluster | None, error: Exception, watch: Stopwatch) -> Reading:
     """The reading of a cluster that could not be read, or of a source that could not list any."""
     name = cluster.name if cluster else entry.name
-    failure = _failure_of(entry, name, error)
+    failure = failure_of(entry, name, error)
     report = Report(
         cluster=name,
         source=entry.address.shown,
@@ -122,7 +122,7 @@ def _key(entry: ConfiguredSource, report: Report) -> str:
     return report.identity or lasting_name(entry, report.cluster)
 
 
-def _failure_of(entry: ConfiguredSource, name: str, error: Exception) -> Failure:
+def failure_of(entry: ConfiguredSource, name: str, error: Exception) -> Failure:
     """Makes a record of any error, without secrets. Unlike the error, it keeps no frames and no reply alive."""
     if isinstance(error, SourceError):
         failure = error.failure

@@ -37,6 +37,10 @@ WaitsFor = Literal[
 _HELD_BY: frozenset[WaitsFor] = frozenset({"hold", "dependency", "start_time", "array_throttle", "gate"})
 _LIMITS: frozenset[WaitsFor] = frozenset({"limit", "licences", "queue"})
 _RULES: frozenset[WaitsFor] = _LIMITS | {"reservation"}
+Ending = Literal[
+    "completed", "failed", "cancelled", "timeout", "out_of_memory", "node_failure", "preempted", "requeued", "unknown"
+]
+"""Only `completed` is a good end. After `preempted`, `requeued` or `node_failure`, the job may run again."""
 Operator = Literal["in", "not_in", "exists", "absent", "greater", "less"]
 
 NODE_NAME = "@name"
@@ -180,6 +184,8 @@ class Accounting(Struct, frozen=True, gc=False, kw_only=True):
     """Its queue in Kueue or Volcano."""
     licences: Amounts = {}
     """What it takes that is on no node."""
+    run: int = 0
+    """How often it has run before, where the scheduler keeps the submit time of a job that goes back to the queue."""
 
 
 class Queueing(Struct, frozen=True, gc=False, kw_only=True):
@@ -244,6 +250,10 @@ class Job(Struct, frozen=True, gc=False, kw_only=True):
     """When the scheduler expects it to start."""
     ended_at: datetime | None = None
     """When it ended."""
+    ending: Ending | None = None
+    """How a finished job ended, where the source says."""
+    exit_code: int | None = None
+    """A finished job's, as a shell gives it: 128 plus the signal if one killed it."""
     time_limit_seconds: int | None = None
     """How long it may run."""
     waits_for: WaitsFor | None = None

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from clustertop.model import Notice, Report, SourceError
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
+from clustertop.sources.accounting import RunReader
 from clustertop.transport.deadline import Deadline
 
 
@@ -63,6 +64,8 @@ class Cluster:
     read: Callable[[Attempt], Records | Report]
     """A Report comes from a source that relays one, such as a saved snapshot."""
     native_id: str | None = None
+    accounting: RunReader | None = None
+    """Reads what the scheduler remembers of past jobs, where it can."""
 
 
 class Source(ABC):
@@ -93,7 +96,10 @@ class SingleSource(Source):
     """The usual case: one cluster, listed without I/O."""
 
     def clusters(self, attempt: Attempt) -> Sequence[Cluster]:
-        return [Cluster(self.name, self.read)]
+        return [Cluster(self.name, self.read, accounting=self.accounting())]
+
+    def accounting(self) -> RunReader | None:
+        return None
 
     @abstractmethod
     def read(self, attempt: Attempt) -> Records: ...
