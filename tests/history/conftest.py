@@ -1,0 +1,3 @@
+from tests.support.postgresql import location, postgresql
+
+__all__ = ["location", "postgresql"]
