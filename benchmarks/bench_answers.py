@@ -8,6 +8,7 @@ from benchmarks.measure import cpu_seconds, heading, verdict
 from clustertop import Snapshot, collect
 from clustertop.analysis.idle import survey
 from clustertop.analysis.selection import NO_FILTERS, Filters
+from clustertop.analysis.status import Measured
 from clustertop.analysis.usage import GROUPINGS
 from clustertop.answers.declarations import Context
 from clustertop.answers.idle import idle_rows
@@ -30,7 +31,7 @@ def main() -> None:
     ]
 
     def idle(measurements: list[Measurement] | None) -> object:
-        return list(idle_rows("demo", snapshot, survey(snapshot, measurements, 1800, 5), NO_FILTERS))
+        return list(idle_rows("demo", snapshot, survey(snapshot, Measured(1800, measurements), 5), NO_FILTERS))
 
     answers: dict[str, Callable[[], object]] = {
         **{f"usage --by {by}": lambda by=by: USAGE.rows(Context(reports, parameters={"by": by})) for by in GROUPINGS},

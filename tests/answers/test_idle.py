@@ -120,6 +120,7 @@ def test_idle_and_unallocated_cards_worst_first(cli, site):
             "unmeasured": 0,
             "unplaced": 1,
             "error": None,
+            "warnings": [],
         }
     ]
     text = cli("idle", "--from", site).stdout

@@ -105,7 +105,7 @@ def test_clusters_and_their_prometheus_are_checked_side_by_side(doctors):
     meeting, mesos = threading.Barrier(3, timeout=60), Mesos("master")
 
     def answer(request):
-        if request.path == "/state" or request.query.get("query", "").startswith("DCGM_FI_DEV_FB_USED"):
+        if request.path == "/state" or "DCGM_FI_DEV_FB_USED" in request.query.get("query", ""):
             meeting.wait()
         return Reply({"status": "success"}) if request.path == "/api/v1/query" else mesos(request)
 

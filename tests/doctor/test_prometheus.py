@@ -18,7 +18,7 @@ def test_a_real_prometheus(doctor, tmp_path):
     ):
         server.wait_for("DCGM_FI_DEV_GPU_UTIL offset 2s")
         address = f"{SITE}prometheus={server.url}"
-        assert doctor(address).said("prometheus") == "it has DCGM series for 1 device"
+        assert doctor(address).said("prometheus") == "it has series for 1 device"
         assert "prometheus_selector" in doctor(f'{address}&prometheus_selector=site="b"').said("prometheus", "fix")
         assert "base URL" in doctor(f"{address}/api/v1").said("prometheus", "fix")
 

@@ -1,14 +1,18 @@
 """Allocated cards that do nothing, and cards that are busy without an allocation."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
+from msgspec import structs
+
 from clustertop.analysis.holdings import Share
 from clustertop.analysis.locator import Locator
+from clustertop.analysis.status import Measured
 from clustertop.model import Device, Job, Node, Snapshot
+from clustertop.model.job import HOLDING_STATES
 from clustertop.model.keys import class_ledger, class_of, is_accelerator, is_held_whole
 from clustertop.model.measurement import Measurement
 
@@ -25,6 +29,8 @@ class Finding:
     cards: int
     measurements: Sequence[Measurement]
     """The cards' measurements. Where only counts are known there are more than `cards`, and that many are meant."""
+    in_doubt: bool = False
+    """It is unknown which of several jobs holds the idle cards, or whether the busy ones' job has only just ended."""
 
 
 @dataclass
@@ -32,7 +38,7 @@ class IdleResult:
     findings: list[Finding] = field(default_factory=list)
     measured: int = 0
     too_recent: int = 0
-    """Quiet cards whose job or history is shorter than the window."""
+    """Quiet cards whose job is younger than the window, or whose history does not cover all of it."""
     unjudged: int = 0
     """Measured cards of which it is unknown whether they are allocated."""
     unmeasured: int = 0
@@ -47,23 +53,25 @@ class _Card(NamedTuple):
     """The ids of the jobs that hold the card, or `None` if it is unknown whether any does."""
 
 
-def survey(snapshot: Snapshot, measurements: Sequence[Measurement] | None, seconds: int, below: float) -> IdleResult:
-    """Finds the idle and the unallocated busy cards. Without `measurements`, it uses the snapshot's single readings."""
+def survey(snapshot: Snapshot, measured: Measured, below: float) -> IdleResult:
+    """Finds the idle and the unallocated busy cards. Without measured cards, it uses the snapshot's own readings."""
     shares, nodes = _accelerator_shares(snapshot), {node.name: node for node in snapshot.nodes or ()}
     result, cards = IdleResult(), defaultdict[str, list[_Card]](list)
-    if measurements is None:
+    if measured.cards is None:
         for node in nodes.values():
             cards[node.name] = [
                 _own_card(node, device) for device in node.devices or () if device.utilization is not None
             ]
     else:
-        locator = Locator(snapshot)
-        for measurement in measurements:
-            if (name := locator.node_of(measurement)) in nodes:
-                cards[name].append(_Card(measurement, _holders(measurement, nodes[name], shares.get(name, ()))))
-            else:
-                result.unplaced += 1
-    checker = _CardChecker(snapshot, seconds, below, result)
+        for name, measurements in _by_node(snapshot, measured.cards).items():
+            if name not in nodes:
+                result.unplaced += len(measurements)
+                continue
+            for measurement in _one_for_each_card(measurements):
+                holders = _named_holders(measurement, shares.get(name, ()))
+                device = None if holders else _device_of(measurement, nodes[name], measured.indexes_match)
+                cards[name].append(_Card(measurement, _holders_of(device) if device else holders or None))
+    checker = _CardChecker(snapshot, measured, shares, below, result)
     for name, found in cards.items():
         result.measured += len(found)
         checker.node(nodes[name], found, shares.get(name, ()))
@@ -76,10 +84,44 @@ def survey(snapshot: Snapshot, measurements: Sequence[Measurement] | None, secon
     return result
 
 
+def _by_node(snapshot: Snapshot, measurements: Sequence[Measurement]) -> dict[str, list[Measurement]]:
+    locator, by_node = Locator(snapshot), defaultdict[str, list[Measurement]](list)
+    for measurement in measurements:
+        by_node[locator.node_of(measurement)].append(measurement)
+    return by_node
+
+
+def _one_for_each_card(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """A card without a lasting id is measured twice if two scrapes name its host differently."""
+    by_card: defaultdict[object, list[Measurement]] = defaultdict(list)
+    for position, card in enumerate(measurements):
+        place = card.resource_class, card.uuid, card.index, card.slice_id
+        by_card[position if card.index is None else place].append(card)
+    return [
+        structs.replace(
+            max(copies, key=lambda card: (card.now is not None, card.seconds or 0)),
+            peak=max(card.peak for card in copies),
+        )
+        for copies in by_card.values()
+    ]
+
+
 class _CardChecker:
-    def __init__(self, snapshot: Snapshot, seconds: int, below: float, result: IdleResult) -> None:
-        self._seconds, self._below, self._result = seconds, below, result
-        self._window_start = snapshot.observed_at - timedelta(seconds=seconds)
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        measured: Measured,
+        shares: Mapping[str, Sequence[Share]],
+        below: float,
+        result: IdleResult,
+    ) -> None:
+        self._seconds, self._below, self._result = measured.seconds, below, result
+        self._window_start = snapshot.observed_at - timedelta(seconds=measured.seconds)
+        self._placed_ids = {job.id for job in snapshot.jobs or () if job.state in HOLDING_STATES}
+        named = {job_id for card in measured.cards or () for job_id in card.job_ids}
+        holder_ids = {share.job.id for on_node in shares.values() for share in on_node}
+        # An exporter's sample is some seconds old. Only its labels can show that a job held the card back then.
+        self._may_miss_ended_jobs = measured.cards is not None and named.isdisjoint(holder_ids)
 
     def node(self, node: Node, cards: Sequence[_Card], shares: Sequence[Share]) -> None:
         by_holders: defaultdict[tuple[str, ...] | None, list[Measurement]] = defaultdict(list)
@@ -87,33 +129,36 @@ class _CardChecker:
             by_holders[holders].append(measurement)
         unknown = by_holders.pop(None, [])
         for holders, found in by_holders.items():
-            jobs = [share.job for share in shares if share.job.id in (holders or ())]
-            picked = self._idle(found, jobs) if holders else _busy(found)
-            self._add("idle" if holders else "unallocated", node, jobs, len(picked), picked)
-        for kind in "gpu", "gpu-mig":
-            mine = [card for card in cards if (card.measurement.slice_id is None) == (kind == "gpu")]
-            if uncertain := [card for card in unknown if (card.slice_id is None) == (kind == "gpu")]:
-                self._by_counting(
-                    node, kind, uncertain, [card.holders for card in mine if card.holders is not None], shares
-                )
+            if holders:
+                jobs = [share.job for share in shares if share.job.id in holders]
+                quiet = self._idle(found, jobs)
+                self._add(Finding("idle", node, jobs, len(quiet), quiet))
+            else:
+                self._add_busy(node, found, allocated=0)
+        for kind in dict.fromkeys(map(_class_of_card, unknown)):
+            uncertain = [card for card in unknown if _class_of_card(card) == kind]
+            placed = [holders for card, holders in cards if holders is not None and _class_of_card(card) == kind]
+            self._by_counting(node, kind, uncertain, placed, shares)
 
     def _by_counting(
         self, node: Node, kind: str, found: list[Measurement], placed: list[tuple[str, ...]], shares: Sequence[Share]
     ) -> None:
         """With 3 of 4 cards allocated and 3 quiet, at least 2 allocated ones are quiet, whichever they are."""
         ledger = class_ledger(node.resources, kind)
-        if not ledger.total or ledger.allocated is None or any(class_of(key) == "gpu-shared" for key in node.resources):
+        has_shares = any(class_of(key).endswith("-shared") for key in node.resources)
+        if not ledger.total or ledger.allocated is None or has_shares:
             self._result.unjudged += len(found)
             return
         allocated = ledger.allocated - sum(map(bool, placed))
-        spare = ledger.total - len(placed) - allocated
+        # A card that the scheduler has lost or does not manage is measured too, and is held by nobody.
+        spare = max(ledger.total - len(placed), len(found)) - allocated
         named = {job_id for holders in placed for job_id in holders}
         holding = [share.job for share in shares if kind in map(class_of, share.resources)]
         jobs = [job for job in holding if job.id not in named] or holding
         quiet = self._idle(found, jobs) if allocated > 0 else []
-        self._add("idle", node, jobs, min(allocated, len(quiet) - spare), quiet)
-        busy = _busy(found)
-        self._add("unallocated", node, [], len(busy) - max(0, allocated), busy)
+        cards = min(allocated, len(quiet) - spare)
+        self._add(Finding("idle", node, jobs, cards, quiet, in_doubt=len(jobs) > 1 and cards < allocated))
+        self._add_busy(node, found, max(0, allocated))
 
     def _idle(self, found: Sequence[Measurement], jobs: Sequence[Job]) -> list[Measurement]:
         quiet = [card for card in found if card.peak < self._below]
@@ -122,11 +167,21 @@ class _CardChecker:
         self._result.too_recent += len(quiet) - len(idle)
         return idle
 
-    def _add(
-        self, kind: Literal["idle", "unallocated"], node: Node, jobs: list[Job], cards: int, found: list[Measurement]
-    ) -> None:
-        if cards > 0:
-            self._result.findings.append(Finding(kind, node, jobs, cards, found))
+    def _add_busy(self, node: Node, found: Sequence[Measurement], allocated: int) -> None:
+        """Lists the busy cards beyond those that are `allocated`, but none whose sample may show a job that ended."""
+        busy = [card for card in found if card.now is not None and card.now >= BUSY_PERCENT]
+        unexplained = [card for card in busy if self._placed_ids.issuperset(card.recent_job_ids)]
+        self._result.unjudged += len(busy) - len(unexplained)
+        cards = len(unexplained) - allocated
+        self._add(Finding("unallocated", node, [], cards, unexplained, in_doubt=self._may_miss_ended_jobs))
+
+    def _add(self, finding: Finding) -> None:
+        if finding.cards > 0:
+            self._result.findings.append(finding)
+
+
+def _class_of_card(card: Measurement) -> str:
+    return card.resource_class if card.slice_id is None else "gpu-mig"
 
 
 def _accelerator_shares(snapshot: Snapshot) -> dict[str, list[Share]]:
@@ -144,7 +199,12 @@ def _accelerator_shares(snapshot: Snapshot) -> dict[str, list[Share]]:
 def _own_card(node: Node, device: Device) -> _Card:
     busy = float(device.utilization or 0)
     measurement = Measurement(
-        hosts=(node.name,), index=device.index, now=busy, peak=busy, memory_used=device.memory_used
+        resource_class=class_of(device.key).partition("-")[0],
+        hosts=(node.name,),
+        index=device.index,
+        now=busy,
+        peak=busy,
+        memory_used=device.memory_used,
     )
     return _Card(measurement, _holders_of(device))
 
@@ -155,20 +215,20 @@ def _holders_of(device: Device) -> tuple[str, ...] | None:
     return None if device.state == "unknown" else ()
 
 
-def _holders(measurement: Measurement, node: Node, shares: Sequence[Share]) -> tuple[str, ...] | None:
+def _named_holders(measurement: Measurement, shares: Sequence[Share]) -> tuple[str, ...]:
     """A job that the exporter names counts only if it holds a card here: the label may be the exporter's own pod."""
-    if named := tuple(share.job.id for share in shares if share.job.id in measurement.job_ids):
-        return named
-    if measurement.slice_id is None:
-        for device in node.devices or ():
-            if (
-                device.uuid == measurement.uuid
-                if device.uuid
-                else measurement.index is not None and device.index == measurement.index
-            ):
-                return None if class_of(device.key) == "gpu-mig" else _holders_of(device)
+    return tuple(share.job.id for share in shares if share.job.id in measurement.job_ids)
+
+
+def _device_of(measurement: Measurement, node: Node, indexes_match: bool) -> Device | None:
+    """The node's own record of a whole card, found by its UUID or else by its index."""
+    if measurement.slice_id is not None:
+        return None
+    for device in node.devices or ():
+        if device.uuid and measurement.uuid:
+            is_same = device.uuid == measurement.uuid
+        else:
+            is_same = indexes_match and measurement.index is not None and device.index == measurement.index
+        if is_same and class_of(device.key).startswith(measurement.resource_class):
+            return None if class_of(device.key) == "gpu-mig" else device
     return None
-
-
-def _busy(found: Sequence[Measurement]) -> list[Measurement]:
-    return [card for card in found if card.now >= BUSY_PERCENT]

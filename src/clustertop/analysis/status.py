@@ -51,3 +51,7 @@ class Measured(Struct, frozen=True):
     cards: Sequence[Measurement] | None = None
     error: str | None = None
     """Why there are no `cards`, as a clause that follows the cluster's name."""
+    warnings: Sequence[str] = ()
+    """What the server said beside a reply that it gave only in part."""
+    indexes_match: bool = True
+    """Whether the exporter numbers a node's cards as the scheduler does."""

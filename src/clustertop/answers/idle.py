@@ -13,11 +13,12 @@ from clustertop.analysis.usage import owners_of
 from clustertop.answers.declarations import Context, Table
 from clustertop.answers.parameters import MINE, MINE_AS, QUEUE, Parameter, UnusableValueError
 from clustertop.model import Snapshot, known_sum
+from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.parsing.quantities import parse_duration
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, Link
 from clustertop.render.text import Look, table_lines
-from clustertop.text import counted
+from clustertop.text import counted, some_of
 
 LONGEST_WINDOW = 30 * 86_400
 
@@ -39,7 +40,9 @@ def _percentage(texts: Sequence[str]) -> float:
     return percentage
 
 
-WINDOW = Parameter("for", "Idle for at least this long.", ("--for",), "TIME", _window, default="30m")
+WINDOW = Parameter(
+    "for", "Idle for at least this long.", ("--for",), "TIME", _window, default=f"{DEFAULT_WINDOW // 60}m"
+)
 BELOW = Parameter(
     "below",
     "Idle means always under this.",
@@ -65,6 +68,8 @@ class IdleRow(Struct, frozen=True, kw_only=True):
     """How many cards."""
     at_least: bool
     """Only counts are known, so `cards` is a lower bound."""
+    in_doubt: bool
+    """Only some of `job_ids` hold the idle cards, or the busy ones may be those of a job that has just ended."""
     indexes: tuple[int, ...] | None
     """Their positions in the node."""
     utilization: float
@@ -82,7 +87,7 @@ class Coverage(Struct, frozen=True, kw_only=True):
     cards: int
     """How many cards were measured."""
     too_recent: int
-    """How many quiet cards have a job or a history that is shorter than the window."""
+    """How many quiet cards have a job that is younger than the window, or a history that does not cover it."""
     unjudged: int
     """Of how many measured cards it is unknown whether a job holds them."""
     unmeasured: int
@@ -91,6 +96,8 @@ class Coverage(Struct, frozen=True, kw_only=True):
     """How many measurements belong to no listed node."""
     error: str | None
     """Why Prometheus gave no measurements."""
+    warnings: Sequence[str]
+    """What Prometheus said beside a reply that it gave only in part. Cards may be missing then."""
 
 
 class IdleAnswer(Struct, frozen=True):
@@ -113,7 +120,7 @@ def _findings(context: Context) -> _Findings:
         measured = context.measurements.get(cluster, Measured(seconds))
         if measured.seconds != seconds:  # the peak of another window says nothing about this one
             measured = Measured(seconds, error=f"its measurements are over {cells.duration(measured.seconds)}")
-        found = survey(snapshot, measured.cards, seconds, context.value(BELOW))
+        found = survey(snapshot, measured, context.value(BELOW))
         findings.coverages.append(_coverage(cluster, found, measured))
         findings.rows.extend(idle_rows(cluster, snapshot, found, context.filters))
     findings.rows.sort(key=lambda row: (row.kind != "idle", -row.cards))
@@ -134,11 +141,16 @@ def _coverage(cluster: str, found: IdleResult, measured: Measured) -> Coverage:
         unmeasured=found.unmeasured,
         unplaced=found.unplaced,
         error=measured.error,
+        warnings=measured.warnings,
     )
 
 
 def _judged_any(coverage: Coverage) -> bool:
     return coverage.cards > coverage.unjudged + coverage.too_recent
+
+
+def _is_in_part(coverage: Coverage) -> bool:
+    return bool(coverage.error or coverage.warnings)
 
 
 def idle_rows(cluster: str, snapshot: Snapshot, found: IdleResult, filters: Filters) -> Iterator[IdleRow]:
@@ -162,16 +174,19 @@ def _row(cluster: str, finding: Finding) -> IdleRow:
         owners=tuple(dict.fromkeys(owner for job in finding.jobs for owner in owners_of(job))),
         cards=finding.cards,
         at_least=not exact,
+        in_doubt=finding.in_doubt,
         indexes=tuple(sorted(set(indexes))) if exact and len(indexes) == len(found) else None,
-        utilization=round(max(card.peak if idle else card.now for card in found), 1),
+        utilization=round(max(card.peak if idle else card.now or 0 for card in found), 1),
         seconds=found[0].seconds if idle else None,
         memory_used=known_sum(card.memory_used for card in found) if exact else None,
     )
 
 
-def _nobody(row: IdleRow) -> str:
-    """An idle card has a holder that we could not name. A card that is busy without an allocation has none."""
-    return cells.UNKNOWN if row.kind == "idle" else cells.NONE
+def _some_or_all(row: IdleRow, names: Sequence[str]) -> str:
+    """An idle card has a holder, even one that we cannot name. A card that is busy without an allocation has none."""
+    if not names:
+        return cells.UNKNOWN if row.kind == "idle" else cells.NONE
+    return (" or " if row.in_doubt else ", ").join(names)
 
 
 _NODE = Column[IdleRow]("node", "NODE", lambda row: row.node, link=lambda row: Link("node", {"name": row.node}))
@@ -186,11 +201,11 @@ _IDLE: list[Column[IdleRow]] = [
     Column(
         "job_ids",
         "JOB",
-        lambda row: ", ".join(row.job_ids) or _nobody(row),
+        lambda row: _some_or_all(row, row.job_ids),
         shrink_to=26,
         link=lambda row: Link("job", {"id": row.job_ids[0]}) if row.job_ids else None,
     ),
-    Column("owners", "OWNER", lambda row: ", ".join(row.owners) or _nobody(row), shrink_to=10),
+    Column("owners", "OWNER", lambda row: _some_or_all(row, row.owners), shrink_to=10),
     _NODE,
     *_FIGURES,
     Column("seconds", "OVER", lambda row: "1 reading" if row.seconds is None else cells.duration(row.seconds)),
@@ -199,6 +214,10 @@ _IDLE: list[Column[IdleRow]] = [
 
 _KIND = Column[IdleRow]("kind", "FINDING", lambda row: cells.Toned(row.kind, "warn"))
 _NOTHING_FOUND = "Of the cards that could be judged, none is idle or busy without an allocation."
+_DOUBTS = {
+    "idle": 'where a row says "or", nothing tells which of those jobs holds the idle cards.',
+    "unallocated": "its series name no jobs, so a busy card may be that of a job that ended in the last few minutes.",
+}
 
 
 def _layout(context: Context, rows: Sequence[IdleRow], look: Look) -> list[str]:
@@ -215,16 +234,17 @@ def _layout(context: Context, rows: Sequence[IdleRow], look: Look) -> list[str]:
 
 
 def _footnotes(context: Context, rows: Sequence[IdleRow]) -> list[str]:
-    return [coverage_sentence(coverage) for coverage in _coverages(context)]
+    doubts = [f"{row.cluster}: {_DOUBTS[row.kind]}" for row in sorted(rows, key=lambda row: row.kind) if row.in_doubt]
+    return [*map(coverage_sentence, _coverages(context)), *dict.fromkeys(doubts)]
 
 
 def _warnings(context: Context) -> list[str]:
-    gaps = [coverage for coverage in _coverages(context) if coverage.error or coverage.source == "none"]
+    gaps = [coverage for coverage in _coverages(context) if _is_in_part(coverage) or coverage.source == "none"]
     return [coverage_sentence(coverage) for coverage in gaps]
 
 
 def _unsure(context: Context) -> list[str]:
-    return [coverage.cluster for coverage in _coverages(context) if coverage.error or not _judged_any(coverage)]
+    return [coverage.cluster for coverage in _coverages(context) if _is_in_part(coverage) or not _judged_any(coverage)]
 
 
 def coverage_sentence(coverage: Coverage) -> str:
@@ -239,6 +259,7 @@ def coverage_sentence(coverage: Coverage) -> str:
         (coverage.unjudged, f"it is unknown who holds {coverage.unjudged:,} of them"),
         (coverage.cards and coverage.unmeasured, f"{coverage.unmeasured:,} more on nodes in use are not measured"),
         (coverage.unplaced, f"{coverage.unplaced:,} series match no node"),
+        (coverage.warnings, f"its Prometheus answered only in part ({some_of(coverage.warnings, 1)})"),
         (coverage.error, str(coverage.error)),
         (coverage.source == "none" and not coverage.error and not coverage.unplaced, "set its option `prometheus`"),
     ]

@@ -23,9 +23,9 @@ _FIXES = {
 
 
 def check_prometheus(options: SharedOptions, deadline: Deadline) -> Step:
-    from clustertop.measurements.prometheus import measurements
+    from clustertop.measurements.cards import measure_cards
 
-    asked = in_background(partial(measurements, options, now(), _WINDOW_SECONDS, deadline))
+    asked = in_background(partial(measure_cards, options, now(), _WINDOW_SECONDS, deadline))
     try:
         found = deadline.result(asked, "Prometheus", _GRACE_SECONDS)
     except SourceError as error:
@@ -33,12 +33,14 @@ def check_prometheus(options: SharedOptions, deadline: Deadline) -> Step:
         outcome: Outcome = "failed" if error.code in _WRONG_OPTION else "warning"
         detail = Detail(str(error), error.code, _FIXES.get(error.code))
         return Step("prometheus", outcome, (detail,))
-    if found:
-        return Step("prometheus", "passed", (Detail(f"it has DCGM series for {counted(len(found), 'device')}"),))
-    fix = "have it scrape NVIDIA's dcgm-exporter"
+    if found.warnings:
+        return Step("prometheus", "warning", (Detail(f"it answers only in part: {found.warnings[0]}"),))
+    if found.cards:
+        return Step("prometheus", "passed", (Detail(f"it has series for {counted(len(found.cards), 'device')}"),))
+    fix = "have it scrape dcgm-exporter, AMD's device-metrics-exporter or Ascend's npu-exporter"
     if options.prometheus_selector:
-        fix = f"check prometheus_selector against the labels of DCGM_FI_DEV_GPU_UTIL, or {fix}"
-    return Step("prometheus", "warning", (Detail("it answers, but has no current DCGM series to use", fix=fix),))
+        fix = f"check prometheus_selector against the labels of the exporter's series, or {fix}"
+    return Step("prometheus", "warning", (Detail("it answers, but has no current series of a card", fix=fix),))
 
 
 def stray_options(options: SharedOptions) -> list[Step]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from functools import partial
 
+from msgspec.structs import replace
+
 from clustertop.analysis.status import Measured
 from clustertop.config.resolver import ConfiguredSource
-from clustertop.measurements.prometheus import measurements
+from clustertop.measurements.cards import measure_cards
 from clustertop.model import Report, Snapshot, SourceError
 from clustertop.transport.deadline import Deadline, in_background, outcome
 
@@ -28,9 +30,13 @@ def fetch_measurements(clusters: Iterable[tuple[Report, ConfiguredSource]], seco
 
 def _measured(entry: ConfiguredSource, snapshot: Snapshot, seconds: int) -> Measured:
     try:
-        cards = measurements(entry.shared, snapshot.observed_at, seconds, Deadline(entry.timeout))
+        measured = measure_cards(entry.shared, snapshot.observed_at, seconds, Deadline(entry.timeout))
     except SourceError as error:
         return Measured(seconds, error=f"its Prometheus failed: {error}")
-    if not cards:
-        return Measured(seconds, error="its Prometheus has no DCGM series; check prometheus_selector")
-    return Measured(seconds, cards)
+    if not measured.cards:
+        no_series = "its Prometheus has no series of NVIDIA's, AMD's or Ascend's exporter; check prometheus_selector"
+        return Measured(seconds, error=no_series, warnings=measured.warnings)
+    indexes_match = entry.shared.prometheus_indexes_match
+    if indexes_match is None:
+        indexes_match = True
+    return replace(measured, indexes_match=indexes_match)

@@ -20,11 +20,11 @@ from clustertop.analysis.status import Measured
 from clustertop.config.resolver import ConfiguredSource
 from clustertop.measurements.fetching import LEAST_INTERVAL, fetch_measurements
 from clustertop.model import Report, Snapshot
+from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.transport.deadline import in_background
 
 log = logging.getLogger(__name__)
 
-DEFAULT_WINDOW = 30 * 60
 MAX_AGE = 5 * 60
 """How many seconds measurements may lag behind their cluster's latest read and still be used."""
 

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from clustertop.analysis.status import Measured
 from clustertop.fleet.state import FleetState
-from clustertop.measurements.keeper import DEFAULT_WINDOW, MeasuredSnapshot
+from clustertop.measurements.keeper import MeasuredSnapshot
 from clustertop.model import Report
+from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.model.units import now
 from clustertop.render.metrics.fleet import Lines, cluster_lines
 from clustertop.server.outage_log import OutageLog, Say

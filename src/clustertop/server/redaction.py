@@ -14,6 +14,8 @@ from clustertop.sources.policies import policy_for
 from clustertop.sources.schedulers import scheduler_words
 
 _HIDDEN_FAILURE = "its Prometheus gave no measurements, and the server's log says why"
+_HIDDEN_WARNING = "its words are hidden, since they may hold names"
+_UNLISTED_JOB = ""
 
 
 class Redactor:
@@ -34,6 +36,8 @@ class Redactor:
             measured = replace(measured, error=_HIDDEN_FAILURE)
         elif self.hides_names and measured.cards:
             measured = replace(measured, cards=_with_stand_ins(measured.cards, latest.snapshot, shown))
+        if self.hides_names and measured.warnings:
+            measured = replace(measured, warnings=(_HIDDEN_WARNING,))
         return MeasuredSnapshot(shown, measured, latest.has_failed)
 
 
@@ -58,6 +62,7 @@ def _with_stand_ins(cards: Sequence[Measurement], real: Snapshot, hidden: Snapsh
             hosts=hosts.get(locator.node_of(card), ()),
             uuid=uuids.get(card.uuid),
             job_ids=tuple(job_ids[job_id] for job_id in card.job_ids if job_id in job_ids),
+            recent_job_ids=tuple(job_ids.get(job_id, _UNLISTED_JOB) for job_id in card.recent_job_ids),
         )
         for card in cards
     ]

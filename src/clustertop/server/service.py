@@ -20,8 +20,9 @@ from clustertop.config.resolver import ConfiguredSource
 from clustertop.fleet.events import ProgramOutputs
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.naming import UnknownClusterError
-from clustertop.measurements.keeper import DEFAULT_WINDOW, MeasurementKeeper
+from clustertop.measurements.keeper import MeasurementKeeper
 from clustertop.model import ClustertopError, ConfigError
+from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.server.app import make_app
 from clustertop.server.connections import Connections
 from clustertop.server.guard import MAX_HEAD_BYTES, Rules, host_name, read_token

@@ -11,8 +11,9 @@ from clustertop.answers.declarations import Context, Table
 from clustertop.answers.idle import WINDOW
 from clustertop.answers.search import Search
 from clustertop.fleet.naming import UnknownClusterError, select_names
-from clustertop.measurements.keeper import DEFAULT_WINDOW, MeasuredSnapshot, as_measured
+from clustertop.measurements.keeper import MeasuredSnapshot, as_measured
 from clustertop.model import ConfigError, Report
+from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.render import cells
 from clustertop.render.table import Column, usual_columns
 from clustertop.server.query import CLUSTER, SORT, Query

@@ -11,6 +11,7 @@ from clustertop.cli.options import settings, whole_source_options
 from clustertop.cli.terminal import tell
 from clustertop.config.resolver import FALLBACK, ConfiguredSource, Resolver
 from clustertop.model import ConfigError
+from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.parsing.quantities import parse_duration
 from clustertop.text import split_commas
 
@@ -31,7 +32,13 @@ SIGHUP reloads the config, the token and the certificate.""",
 )
 @click.option("--listen", default="127.0.0.1:9780", show_default=True, metavar="HOST:PORT", help="Where to listen.")
 @click.option("--interval", default="30", show_default=True, metavar="SECONDS", help="How often to read each cluster.")
-@click.option("--idle-for", default="30m", show_default=True, metavar="TIME", help="How long a card must be idle.")
+@click.option(
+    "--idle-for",
+    default=f"{DEFAULT_WINDOW // 60}m",
+    show_default=True,
+    metavar="TIME",
+    help="How long a card must be idle.",
+)
 @click.option("--token-file", type=_FILE, help="Readers must send the bearer token in this file.")
 @click.option("--no-token", is_flag=True, help="Let everybody who can connect read, without a token.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")

@@ -12,6 +12,8 @@ class SharedOptions(Options, frozen=True):
     prometheus_token_file: str | None = None
     prometheus_token_env: str | None = None
     prometheus_ca_file: str | None = None
+    prometheus_tenant: str | None = None
+    prometheus_indexes_match: bool | None = None
 
 
 SHARED_OPTIONS = ("url", "timeout", "resources", *SharedOptions.__struct_fields__)
