@@ -65,7 +65,7 @@ def test_json_keys(cli):
     keys = {
         "": "verdict request places misses could_ever_fit released_by unchecked notes clusters doubts in_bytes "
         "alternatives",
-        "places": "cluster nodes queue free stranded waiting_jobs lines preempts",
+        "places": "cluster scheduler nodes queue free stranded waiting_jobs lines submit copies preempts",
         "misses": "cluster node reasons might_fit",
         "clusters": "cluster status error observed_at warnings unlisted old "
         "verdict could_ever_fit released_by obstacles limits_read waiting_jobs",
@@ -74,7 +74,7 @@ def test_json_keys(cli):
     assert " ".join(answer["request"]) == (
         "resources nodes gpu_memory time_limit_seconds queues account constraints tolerations exclusive packed "
         "tasks_per_node native_names unchecked parts qos local_queue may_preempt licences job_file not_judged "
-        "not_now job_id"
+        "not_now job_id models copies array"
     )
     answer = cli.json("why", "wants-8-gpus", "--from", LAB)
     assert " ".join(answer) == "job jobs clusters"

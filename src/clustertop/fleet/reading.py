@@ -14,6 +14,7 @@ from clustertop.model import ClustertopError, ConfigError, Failure, Notice, Repo
 from clustertop.privacy.secrets import without_secrets
 from clustertop.sources.base import Attempt, Cluster, Records
 from clustertop.sources.identity import Evidence
+from clustertop.sources.logins import login_for
 from clustertop.sources.registry import reads_live
 from clustertop.sources.schedulers import format_of
 from clustertop.text import one_line
@@ -72,7 +73,9 @@ def read_cluster(entry: ConfiguredSource, cluster: Cluster, attempt: Attempt, wa
             snapshot = found.snapshot and _as_asked(found.snapshot, attempt)
             # What was saved is of another moment, so no hub that serves it may take it for the live cluster.
             fingerprints = found.fingerprints if is_live(entry) else ()
-            report = structs.replace(found, cluster=cluster.name, fingerprints=fingerprints, snapshot=snapshot)
+            report = structs.replace(
+                found, cluster=cluster.name, login=None, fingerprints=fingerprints, snapshot=snapshot
+            )
             return Reading(entry=entry, key=_key(entry, report), report=report)
         found = structs.replace(found, resource_names={**found.resource_names, **entry.resource_names})
         evidence = format_of(found).evidence(found) if is_live(entry) else Evidence()
@@ -83,6 +86,7 @@ def read_cluster(entry: ConfiguredSource, cluster: Cluster, attempt: Attempt, wa
     report = Report(
         cluster=cluster.name,
         source=entry.address.shown,
+        login=login_for(entry.address, found),
         native_id=cluster.native_id,
         identity=found.identity,
         fingerprints=tuple(filter(None, (evidence.identity, *evidence.fingerprints))),

@@ -78,11 +78,11 @@ class Chunk(Struct, frozen=True, gc=False):
     """Which devices the accelerators among `resources` must be."""
 
 
-class LayoutRange(Struct, frozen=True, gc=False, kw_only=True):
-    """A waiting job's range of layouts. The fields mean what they do in a request's `Part`."""
+class LayoutRange(Struct, frozen=True, kw_only=True):
+    """The ways in which a job, or one part of a request, can be laid out on nodes."""
 
     tasks: int | None = None
-    """In all."""
+    """In all. With `None`, every node gets `min_tasks_per_node`."""
     min_nodes: int = 1
     """The fewest nodes."""
     max_nodes: int | None = None
@@ -96,25 +96,25 @@ class LayoutRange(Struct, frozen=True, gc=False, kw_only=True):
     per_node: Mapping[str, int] = {}
     """For each node."""
     per_job: Mapping[str, int] = {}
-    """For the whole job."""
+    """At most one resource. It is split over the nodes in any way that gives each at least 1."""
     per_device: Mapping[str, int] = {}
-    """For each accelerator."""
+    """For each accelerator that the part takes on a node."""
     per_cpu: Mapping[str, int] = {}
-    """For each CPU."""
+    """For each CPU that the part takes on a node, once that is rounded to a part's `steps`."""
     at_least: Mapping[str, int] = {}
-    """The least that it takes of a node."""
+    """A node's amounts are raised to these."""
     takes_all: tuple[str, ...] = ()
-    """The resources of which it takes all that a node has."""
+    """It takes all that a node has of these resources, so all must be free."""
     threads_per_core: int | None = None
-    """The threads that it uses of each core."""
+    """It uses only so many threads of each core. A policy turns this into amounts, node by node."""
     tasks_per_core: int | None = None
-    """The most tasks on a core."""
+    """At most so many of its tasks share a core. A policy turns this into amounts too."""
     required_nodes: tuple[str, ...] = ()
-    """The nodes that it must have, beside any others."""
+    """Every layout has these nodes, and may have others. `min_nodes` is at least their number."""
     exclusive: Literal["node", "host"] | None = None
-    """What it shares with no other job."""
+    """No other job may be on its nodes, or on any node of their hosts."""
     within: str | None = None
-    """The label of which all its nodes have one value."""
+    """All the nodes of the parts that name this label must have one value of it."""
 
 
 class Constraint(Struct, frozen=True, gc=False):

@@ -5,14 +5,13 @@ A layout gives each of some nodes a number of tasks and a share of `per_job`. `P
 
 import math
 from collections.abc import Mapping
-from typing import Literal
 
 from msgspec import Struct
 
 from clustertop.model.card import CardClaim
 from clustertop.model.device_claim import DeviceClaim
 from clustertop.model.errors import ConfigError
-from clustertop.model.job import Constraint
+from clustertop.model.job import Constraint, LayoutRange
 from clustertop.model.keys import is_accelerator
 from clustertop.model.restriction import Toleration
 from clustertop.model.units import CORE
@@ -33,48 +32,21 @@ class Apart(Struct, frozen=True, gc=False):
     """Parts with the same group keep apart from each other too."""
 
 
-class Part(Struct, frozen=True, kw_only=True):
+class Part(LayoutRange, frozen=True, kw_only=True):
+    """A range of layouts, with what else a request says about its nodes."""
+
     name: str | None = None
     """What the job file calls it, such as `worker`."""
-    tasks: int | None = None
-    """In all. With `None`, every node gets `min_tasks_per_node`."""
-    min_nodes: int = 1
-    """The fewest nodes."""
-    max_nodes: int | None = None
-    """The most nodes."""
-    min_tasks_per_node: int = 1
-    """The fewest tasks on a node."""
-    max_tasks_per_node: int | None = None
-    """The most tasks on a node."""
-
-    per_task: Mapping[str, int] = {}
-    """For each task."""
-    per_node: Mapping[str, int] = {}
-    """For each node."""
-    per_job: Mapping[str, int] = {}
-    """At most one resource. It is split over the nodes in any way that gives each at least 1."""
-    per_device: Mapping[str, int] = {}
-    """For each accelerator that the part takes on a node."""
     claims: tuple[CardClaim, ...] = ()
-    """Pieces of cards that it wants besides the amounts above."""
+    """Pieces of cards that it wants besides its amounts."""
     device_claims: tuple[DeviceClaim, ...] = ()
-    """Until a policy has matched one to a node's devices, what it counts as is among the amounts above."""
-    at_least: Mapping[str, int] = {}
-    """A node's amounts are raised to these."""
+    """Until a policy has matched one to a node's devices, what it counts as is among the part's amounts."""
     steps: Mapping[str, int] = {}
-    """A node's amounts are then rounded up to multiples of these, as for whole cores."""
-    per_cpu: Mapping[str, int] = {}
-    """For each CPU that the part takes on a node, after that rounding."""
+    """A node's amounts are, after `at_least`, rounded up to multiples of these, as for whole cores."""
     at_most: Mapping[str, int] = {}
     """A layout that takes more than this of a node is not allowed."""
-    takes_all: tuple[str, ...] = ()
-    """It takes all that a node has of these resources, so all must be free."""
     needs_free: Mapping[str, int] = {}
     """What must be free on a node although the job does not ask for it. Only a known lack counts."""
-    threads_per_core: int | None = None
-    """It uses only so many threads of each core. A policy turns this into amounts, node by node."""
-    tasks_per_core: int | None = None
-    """At most so many of its tasks share a core. A policy turns this into amounts too."""
 
     gpu_memory: int | None = None
     """The least nominal size of each GPU, in bytes."""
@@ -84,14 +56,8 @@ class Part(Struct, frozen=True, kw_only=True):
     """Models are whole names, and whatever goes by the native name will do, as in a job that a scheduler has taken."""
     constraints: tuple[tuple[Constraint, ...], ...] = ()
     """A node must meet every constraint of at least one entry."""
-    required_nodes: tuple[str, ...] = ()
-    """Every layout has these nodes, and may have others. `min_nodes` is at least their number."""
     tolerations: tuple[Toleration, ...] = ()
     """The restrictions that it may pass."""
-    exclusive: Literal["node", "host"] | None = None
-    """No other job may be on its nodes, or on any node of their hosts."""
-    within: str | None = None
-    """All the nodes of the parts that name this label must have one value of it."""
     apart: Apart | None = None
     """How its nodes must differ."""
 

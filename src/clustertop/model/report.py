@@ -13,6 +13,7 @@ from clustertop.model.job import Job
 from clustertop.model.keys import key_order
 from clustertop.model.ledger import Ledger, Total
 from clustertop.model.limit import Limit, LimitsRead
+from clustertop.model.login import Login
 from clustertop.model.node import Node
 from clustertop.model.notice import Gap, Notice
 from clustertop.model.priority import DisruptionBudget, PriorityClass
@@ -124,6 +125,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """The cluster's name."""
     source: str | None = None
     """Its address, without secrets."""
+    login: Login | None = None
+    """How the tools of the user who read it reach it."""
     native_id: str | None = None
     """Its id at its source."""
     identity: str | None = None

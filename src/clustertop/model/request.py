@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from clustertop.model.errors import ConfigError
 from clustertop.model.job import Constraint, Operator
+from clustertop.model.job_array import JobArray
 from clustertop.model.keys import is_key
 from clustertop.model.notice import Notice
 from clustertop.model.part import Part
@@ -16,6 +17,7 @@ from clustertop.model.restriction import Toleration
 
 MAX_AMOUNT = 2**63 - 1
 MAX_NODES = 1_000_000
+MAX_COPIES = 10_000_000
 
 _Choices = tuple[tuple[Constraint, ...], ...]
 
@@ -100,6 +102,12 @@ class Request(Struct, frozen=True, kw_only=True):
     """What in a job file keeps the job from starting at once, such as "the script's --hold (line 3)"."""
     job_id: str | None = None
     """The waiting job that it stands for, which the scheduler has already accepted and given its defaults."""
+    models: tuple[str, ...] = ()
+    """The resource keys of which any one will do, the preferred one first. `resources` has the amount under that."""
+    copies: int | None = None
+    """For a sweep, how many independent jobs like this are to start. For an array, the tasks that may run at once."""
+    array: JobArray | None = None
+    """The tasks of a job file's array."""
 
     @classmethod
     def of_parts(cls, parts: Sequence[Part], **fields: Any) -> "Request":
@@ -148,6 +156,9 @@ class Request(Struct, frozen=True, kw_only=True):
             )
         _check("the number of nodes", self.nodes, 1, MAX_NODES)
         _check("the number of tasks per node", self.tasks_per_node, 1, MAX_AMOUNT)
+        _check("the number of copies", 1 if self.copies is None else self.copies, 1, MAX_COPIES)
+        if self.models and self.models[0] not in self.resources:
+            raise ConfigError(f"the first of models, {self.models[0]!r}, is not in resources; give its amount there")
         _check("GPU memory", self.gpu_memory or 0, 0, MAX_AMOUNT)
         _check("the time limit", self.time_limit_seconds or 0, 0, MAX_AMOUNT)
 

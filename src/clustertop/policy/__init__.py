@@ -5,6 +5,7 @@ from clustertop.policy.candidate import (
     Candidate,
     Charge,
     Choice,
+    CopyRules,
     NodeAssignment,
     Placement,
     RestrictionRule,
@@ -12,17 +13,20 @@ from clustertop.policy.candidate import (
 )
 from clustertop.policy.obstacle import Cause, Obstacle
 from clustertop.policy.site import Site
+from clustertop.policy.submit import Submit
 
 __all__ = [
     "Candidate",
     "Cause",
     "Charge",
     "Choice",
+    "CopyRules",
     "NodeAssignment",
     "Obstacle",
     "Placement",
     "Policy",
     "RestrictionRule",
     "Site",
+    "Submit",
     "Wait",
 ]

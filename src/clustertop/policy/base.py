@@ -1,20 +1,21 @@
 """The Policy for a scheduler of which only the snapshot is known. Each scheduler's own refines it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from msgspec import msgpack, structs
 
-from clustertop.model import HOLDING_STATES, Accounting, Chunk, Job, Limit, Notice, Queue, Restriction, Viewer
+from clustertop.model import HOLDING_STATES, Accounting, Chunk, Job, Limit, Node, Notice, Queue, Restriction, Viewer
 from clustertop.model.keys import is_key
 from clustertop.model.limit import SUBMITTED_JOBS
 from clustertop.model.part import Part
 from clustertop.model.request import MAX_AMOUNT, MAX_NODES, Request, part_of
 from clustertop.policy import binding, queues
-from clustertop.policy.candidate import Candidate, Charge, Choice, Placement, RestrictionRule, Wait
+from clustertop.policy.candidate import Candidate, Charge, Choice, CopyRules, Placement, RestrictionRule, Wait
 from clustertop.policy.obstacle import Cause, Obstacle, doubt
 from clustertop.policy.site import Site
+from clustertop.policy.submit import Submit
 
 _ORDINARY = RestrictionRule()
 
@@ -22,13 +23,15 @@ _ORDINARY = RestrictionRule()
 class Policy:
     """A policy is pure, and holds no state. The judge calls only `candidates` and `rule_for`.
 
-    `fit` also calls `normalise`, `other_choices` and `lines`, and `why` calls `request_of` and `explain`.
+    `fit` also calls `normalise`, `other_choices` and `submit`, and `why` calls `request_of` and `explain`.
     The other methods are the steps of this class's `candidates`: override one, or `candidates` as a whole.
     """
 
     queue_word = "queue"
     chooses_queue = False
     """Users pick any queue that will have them. Otherwise a queue is their home, as a namespace is."""
+    job_file_syntax: str | None = None
+    """The `syntax` of the job files that this scheduler takes."""
     default_queue: str | None = None
     """The home of a job that names none, even where the snapshot does not list it."""
     needs_free: Mapping[str, int] = {}
@@ -184,9 +187,17 @@ class Policy:
     def rule_for(self, restriction: Restriction, queue: str | None) -> RestrictionRule:
         return _ORDINARY
 
-    def lines(self, placement: Placement) -> Sequence[str]:
-        """The lines to paste."""
-        return ()
+    def submit(self, placement: Placement) -> Submit | None:
+        """How to submit the job to this place. The lines to paste are made from it."""
+        return None
+
+    def node_likeness(self, node: Node, request: Request, candidate: Candidate) -> Hashable:
+        """All that `submit` reads of a node but its name. Places that are alike in this share one `submit`."""
+        labels = {label: value for label, value in node.labels.items() if value != node.name}
+        return msgpack.encode((labels, node.resource_info, node.cards))
+
+    def copy_rules(self, request: Request) -> CopyRules:
+        return CopyRules()
 
     def request_of(self, job: Job) -> Request | None:
         """What a waiting job asks for, with alike chunks as one part. `None` if an amount or the layout is unknown."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from clustertop.model import Allocation, Limit, Node, Notice, Queue, Restriction
 from clustertop.model.card import HeldPieces
+from clustertop.model.login import Login
 from clustertop.model.part import Part
 from clustertop.model.request import Request
 from clustertop.policy.contest import Contest
@@ -128,6 +129,11 @@ class Placement(NamedTuple):
     """The cluster has devices that look alike but will not do, so the lines must name the model or the nodes."""
     limits: Sequence[Limit] = ()
     """All those of the candidate's queue, charged or not."""
+    must_name_nodes: bool = False
+    """Other places of a sweep count on the other nodes, so the job must be kept to these."""
+    sharing: Mapping[str, int] = {}
+    """In a sweep, how many copies go to each node of the cluster. What the lines add must leave room for them all."""
+    login: Login = Login()
 
     @property
     def has_alike_devices(self) -> bool:
@@ -139,6 +145,18 @@ class Placement(NamedTuple):
         choices = self.request.constraints
         plain = all(constraint.operator == "exists" for choice in choices for constraint in choice) and all(choices)
         return [[constraint.label for constraint in choice] for choice in choices] if plain else None
+
+
+class CopyRules(NamedTuple):
+    """How copies of one job bear on each other, beyond the amounts that they take."""
+
+    one_per_node: bool = False
+    places_tasks_singly: bool = False
+    """The scheduler finds a node for each task by itself, so the order in which it does so cannot matter."""
+    share_caps: bool = True
+    """A part's `at_most` is for all the copies on a node together."""
+    doubt: Notice | None = None
+    """A rule between copies that is not judged."""
 
 
 class Wait(NamedTuple):

@@ -29,6 +29,7 @@ def rules(names: Names, report: Report) -> Table:
         "also_named": names.cluster,
         "source": lambda address: names.of("source", address),
         "native_id": but("[0-9]{1,9}", names.name),
+        "login": Omitted(),
         "identity": Omitted(),
         "fingerprints": Omitted(),
         "via": split("#", lambda part: names.of("hub", part)),

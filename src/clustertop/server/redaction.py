@@ -26,7 +26,7 @@ class Redactor:
         self._key = os.urandom(32)
 
     def report(self, report: Report) -> Report:
-        shown = replace(report, snapshot=report.snapshot and _without_viewer(report.snapshot))
+        shown = replace(report, login=None, snapshot=report.snapshot and _without_viewer(report.snapshot))
         return hide_report(shown, self._key, policy_for, scheduler_words()) if self.hides_names else shown
 
     def measurements(self, latest: MeasuredSnapshot, shown: Snapshot) -> MeasuredSnapshot:

@@ -16,6 +16,7 @@ from clustertop.sources.identity import Evidence, evidence_from_client
 
 if TYPE_CHECKING:
     from clustertop.model import Snapshot
+    from clustertop.model.login import Login
     from clustertop.model.request import Request
     from clustertop.policy import Policy
     from clustertop.privacy.names import Names
@@ -61,6 +62,8 @@ class SchedulerType(SourceType):
     """Loads a policy for each of `schedulers`."""
     job_file: Callable[[], JobFileFormat] | None = None
     contexts: Contexts | None = None
+    login: Callable[[Address, Records], Login | None] | None = None
+    """What the user's own tools need to reach the cluster that was read. A `+ssh` address needs no such function."""
     path_options: tuple[str, ...] = ()
     """Its options that hold a path, although their names do not end in `_file`."""
     lists_centres: bool = False

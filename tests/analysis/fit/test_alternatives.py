@@ -16,7 +16,7 @@ from clustertop.model.job import Queueing
 from clustertop.model.part import Part
 from clustertop.model.request import Request
 from clustertop.model.reservation import Reservation
-from clustertop.policy import Cause, Charge, Choice, Policy
+from clustertop.policy import Cause, Charge, Choice, Policy, Submit
 from clustertop.policy.obstacle import refusal
 from clustertop.render.text import Look
 from tests.support.fit_clusters import HOUR, NOW, cluster, node, places, waiting
@@ -41,9 +41,9 @@ class Campus(Policy):
     def other_choices(self, request, site, viewer):
         return [Choice(qos=name) for name in ("tiny", "high") if site.limits("qos", name)]
 
-    def lines(self, placement):
-        request = placement.request
-        return [f"{placement.queue.name} {request.qos} {dict(placement.assignments[0].devices)}"]
+    def submit(self, placement):
+        qos = placement.request.qos
+        return Submit(argv=(), manifest=f"{placement.queue.name} {qos} {dict(placement.assignments[0].devices)}")
 
 
 def gpus_of(qos, bound, used=0):

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from clustertop.analysis.fit.answer import Alternative, ChangeKind
 from clustertop.analysis.fit.changes import Change, Ladder, ladders
-from clustertop.analysis.fit.places import lines_for, may_get_other_devices
+from clustertop.analysis.fit.submits import SubmitWriter
 from clustertop.analysis.hidden import can_be_pasted
 from clustertop.analysis.judge.judgement import Judgement, Start
 from clustertop.analysis.judge.views import NOW
+from clustertop.model.login import Login
 from clustertop.text import counted
 
 NODE_CHECKS = 5_000
@@ -20,8 +21,8 @@ MOST_OF_A_KIND = 2
 class AlternativeSearch:
     """Searches one cluster. All the requests that it is asked about share one budget."""
 
-    def __init__(self, cluster: str) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: str, login: Login | None = None) -> None:
+        self._cluster, self._login = cluster, login
         self._checked: Counter[ChangeKind] = Counter()
 
     def after(self, refused: Judgement) -> tuple[Alternative, ...]:
@@ -54,8 +55,8 @@ class AlternativeSearch:
         words = change.words
         if candidate.queue_name and candidate.queue_name not in refused.request.queues and change.kind == "queue":
             words = f"in {policy.queue_word} {candidate.queue_name}"
-        lines = lines_for(judgement, start, must_name_model=may_get_other_devices(judgement, start))
-        if not words or not can_be_pasted(snapshot, [words, *lines]):
+        written = SubmitWriter(judgement, self._login).write(start)
+        if not words or written.is_hidden or not can_be_pasted(snapshot, [words]):
             return None
         preempts = candidate.preempts_on(taking.fit.node.name for takings in start.layout for taking in takings)
         cost = f", by preempting {counted(len(preempts), 'job')}" if preempts else ""
@@ -65,7 +66,8 @@ class AlternativeSearch:
             message=f"starts now {words}{cost}",
             queue=candidate.queue_name,
             nodes=start.node_names,
-            lines=lines,
+            lines=written.lines,
+            submit=written.submit,
             preempts=preempts,
         )
 

@@ -11,12 +11,15 @@ from clustertop.analysis.status import ClusterStatus
 from clustertop.model import Notice
 from clustertop.model.limit import LimitsRead
 from clustertop.model.request import Request
+from clustertop.policy import Submit
 
 ChangeKind = Literal["qos", "account", "local_queue", "queue", "time", "model", "cards"]
 
 
 class Place(Struct, frozen=True, kw_only=True):
     cluster: str
+    scheduler: str
+    """The cluster's scheduler, which says how to read `submit`."""
     nodes: tuple[str, ...]
     """The nodes to use."""
     queue: str | None
@@ -29,6 +32,10 @@ class Place(Struct, frozen=True, kw_only=True):
     """Jobs that already wait for the same queue, and may go first."""
     lines: tuple[str, ...]
     """What to paste, in the scheduler's own syntax."""
+    submit: Submit | None = None
+    """The same for a program. Null where there are no lines."""
+    copies: int = 1
+    """How many of a sweep's jobs start here. Outside a sweep, the places are choices for one job."""
     preempts: tuple[str, ...] = ()
     """The jobs that it may displace there."""
 
@@ -45,6 +52,8 @@ class Alternative(Struct, frozen=True, kw_only=True):
     """Where it could start. The scheduler may choose others."""
     lines: tuple[str, ...]
     """What to paste to submit the changed job."""
+    submit: Submit | None = None
+    """The same for a program."""
     preempts: tuple[str, ...] = ()
     """The jobs that it may displace."""
 

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clustertop.analysis.fit.answer import Place
-from clustertop.analysis.hidden import can_be_pasted
+from clustertop.analysis.fit.submits import SubmitWriter, Written
 from clustertop.analysis.judge.device_claims import free_devices
 from clustertop.analysis.judge.judgement import Judgement, Start
 from clustertop.analysis.judge.node_fit import NodeFit, Taking
 from clustertop.analysis.judge.trial import Pool, Trial
 from clustertop.analysis.judge.views import NOW
-from clustertop.model import Snapshot
+from clustertop.model import Report, Snapshot
 from clustertop.model.keys import WHOLE_DEVICES, class_of, is_accelerator
-from clustertop.policy import Placement
 
 
 class Leftovers(NamedTuple):
@@ -35,57 +34,37 @@ class FoundPlace(NamedTuple):
     has_hidden_lines: bool
 
 
-def find_places(cluster: str, judgement: Judgement) -> Iterator[FoundPlace]:
+def find_places(report: Report, judgement: Judgement) -> Iterator[FoundPlace]:
     """After a yes, the places where it is sure to start. Otherwise those that have room, but a doubt."""
-    snapshot, policy = judgement.state.snapshot, judgement.policy
     starts = list(_starts(judgement))
-    if not starts:
-        return
-    must_name_by_queue: dict[str | None, bool] = {}
-    waiting = waiting_by_queue(snapshot)
-    has_default = policy.chooses_queue and any(queue.default for queue in snapshot.queues or ())
+    writer = SubmitWriter(judgement, report.login)
+    waiting = waiting_by_queue(judgement.state.snapshot) if starts else None
     for start in starts:
-        candidate, takings = start.trial.candidate, [taking for of_part in start.layout for taking in of_part]
-        leftovers = Leftovers(*map(sum, zip(*map(_leftovers, takings), strict=True)))
-        if candidate.queue_name not in must_name_by_queue:
-            must_name_by_queue[candidate.queue_name] = may_get_other_devices(judgement, start)
-        lines = lines_for(judgement, start, must_name_model=must_name_by_queue[candidate.queue_name])
-        has_hidden_lines = not can_be_pasted(snapshot, lines)
-        place = Place(
-            cluster=cluster,
-            nodes=start.node_names,
-            queue=candidate.queue_name,
-            free=_least_free([taking.fit for taking in start.layout[0]]),
-            stranded=leftovers.stranded_cards,
-            waiting_jobs=None if waiting is None else waiting[candidate.queue_name if policy.chooses_queue else None],
-            lines=() if has_hidden_lines else lines,
-            preempts=candidate.preempts_on(taking.fit.node.name for taking in takings),
-        )
-        is_other_queue = has_default and not (candidate.queue and candidate.queue.default)
-        rank = bool(candidate.preempts), leftovers.card_nodes_without_need, is_other_queue, *leftovers
-        yield FoundPlace(rank, place, start.trial, [taking.fit for taking in takings], has_hidden_lines)
+        yield found_place(report.cluster, judgement, start, writer.shared(start), waiting)
 
 
-def may_get_other_devices(judgement: Judgement, start: Start) -> bool:
-    """Whether the job's queue leads to devices that will not do, so that its lines must name the model."""
-    unsuitable, queue = judgement.checkers.unsuitable_devices(), start.trial.candidate.queue
-    # The parts of a job may each name a queue of their own.
-    if not queue or queue.all_nodes or not judgement.policy.chooses_queue or len(start.layout) > 1:
-        return bool(unsuitable)
-    nodes = (judgement.state.snapshot.nodes or ()) if unsuitable else ()
-    reachable = (node for node in nodes if queue.name in node.queues or not node.queues)
-    return any(not unsuitable.isdisjoint(node.resources) for node in reachable)
-
-
-def lines_for(judgement: Judgement, start: Start, *, must_name_model: bool) -> tuple[str, ...]:
-    state, policy, candidate = judgement.state, judgement.policy, start.trial.candidate
-    assignments = [taking.assignment(index) for index, of_part in enumerate(start.layout) for taking in of_part]
-    queue = candidate.queue
-    # A job that names no queue goes to the default one, so that one's hidden name need not be written.
-    if queue and queue.default and policy.chooses_queue and not can_be_pasted(state.snapshot, [queue.name]):
-        queue = None
-    limits = state.site.limits("queue", candidate.queue_name)
-    return tuple(policy.lines(Placement(judgement.request, candidate, queue, assignments, must_name_model, limits)))
+def found_place(
+    cluster: str, judgement: Judgement, start: Start, written: Written, waiting: Counter[str | None] | None
+) -> FoundPlace:
+    snapshot, policy = judgement.state.snapshot, judgement.policy
+    candidate, takings = start.trial.candidate, [taking for of_part in start.layout for taking in of_part]
+    leftovers = Leftovers(*map(sum, zip(*map(leftovers_of, takings), strict=True)))
+    place = Place(
+        cluster=cluster,
+        scheduler=snapshot.scheduler,
+        nodes=start.node_names,
+        queue=candidate.queue_name,
+        free=least_free([taking.fit for taking in start.layout[0]]),
+        stranded=leftovers.stranded_cards,
+        waiting_jobs=None if waiting is None else waiting[candidate.queue_name if policy.chooses_queue else None],
+        lines=written.lines,
+        submit=written.submit,
+        preempts=candidate.preempts_on(taking.fit.node.name for taking in takings),
+    )
+    is_default = bool(candidate.queue and candidate.queue.default)
+    is_other_queue = policy.chooses_queue and not is_default and any(queue.default for queue in snapshot.queues or ())
+    rank = bool(candidate.preempts), leftovers.card_nodes_without_need, is_other_queue, *leftovers
+    return FoundPlace(rank, place, start.trial, [taking.fit for taking in takings], written.is_hidden)
 
 
 def _starts(judgement: Judgement) -> Iterator[Start]:
@@ -99,7 +78,7 @@ def _starts(judgement: Judgement) -> Iterator[Start]:
             return
         if trial.needs_one_node:
             for fit in trial.fits[0]:
-                taking = None if fit.obstacles or fit.node.name in seen else _smallest(fit)
+                taking = None if fit.obstacles or fit.node.name in seen else smallest_taking(fit)
                 if taking and not trial.limits_broken_by([[taking]]):
                     seen.add(fit.node.name)
                     yield Start(trial, [[taking]])
@@ -117,8 +96,8 @@ def _best_in(trial: Trial, pool: Pool) -> list[Start]:
     """The pool's best nodes. For a job of one part, those of each kind of which there are enough."""
     ordered = []
     for fits in pool:
-        takings = (_smallest(fit) for fit in fits if not fit.obstacles)
-        ordered.append(sorted((taking for taking in takings if taking), key=_leftovers))
+        takings = (smallest_taking(fit) for fit in fits if not fit.obstacles)
+        ordered.append(sorted((taking for taking in takings if taking), key=leftovers_of))
     kinds: defaultdict[object, list[NodeFit]] = defaultdict(list)
     for taking in ordered[0] if len(pool) == 1 else ():
         has_cards = any(map(is_accelerator, taking.fit.node.resources))
@@ -129,11 +108,11 @@ def _best_in(trial: Trial, pool: Pool) -> list[Start]:
     return [Start(trial, layout) for layout in layouts if layout]
 
 
-def _smallest(fit: NodeFit) -> Taking | None:
+def smallest_taking(fit: NodeFit) -> Taking | None:
     return fit.take(fit.part.task_range()[0], fit.part.spread_range()[0], NOW)
 
 
-def _leftovers(taking: Taking) -> Leftovers:
+def leftovers_of(taking: Taking) -> Leftovers:
     """A free card is stranded when the cards before it would use up the CPU or memory, each taking its even share."""
     resources, implied = taking.fit.node.resources, {need.key for need in taking.fit.needs if need.implied}
     taken = {key: amount for key, amount in taking.resources.items() if key not in implied}
@@ -156,7 +135,7 @@ def _leftovers(taking: Taking) -> Leftovers:
     return Leftovers(without_need, max(0, (after - served_after) - (before - served_before)), after, cpu_left)
 
 
-def _least_free(fits: Sequence[NodeFit]) -> dict[str, int | None]:
+def least_free(fits: Sequence[NodeFit]) -> dict[str, int | None]:
     """Under the node's own key, where all have the same one."""
     least: dict[str, int | None] = {**free_devices(fits)}
     for need in fits[0].needs:

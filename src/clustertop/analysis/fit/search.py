@@ -95,7 +95,7 @@ def search(reports: Iterable[Report], request: Request, policy_for: Callable[[Sn
 def _alternatives(outcomes: Iterable[_Outcome]) -> Iterator[Alternative]:
     for outcome in outcomes:
         if outcome.verdict == "no" and outcome.judgement:
-            yield from AlternativeSearch(outcome.report.cluster).after(outcome.judgement)
+            yield from AlternativeSearch(outcome.report.cluster, outcome.report.login).after(outcome.judgement)
 
 
 def _unread_limits(outcomes: Iterable[_Outcome]) -> list[Notice]:
@@ -211,7 +211,7 @@ def _by_totals(outcome: _Outcome, snapshot: Snapshot, request: Request) -> None:
 def _by_nodes(outcome: _Outcome, judgement: Judgement) -> None:
     cluster = outcome.report.cluster
     outcome.verdict, outcome.could_ever_fit = judgement.verdict, judgement.could_ever_fit
-    outcome.places = list(find_places(cluster, judgement))
+    outcome.places = list(find_places(outcome.report, judgement))
     outcome.obstacles, outcome.judgement = count_nodes(judgement), judgement
     has_no_limits = judgement.state.snapshot.limits_read == "nobody"
     for trial in dict.fromkeys(found.trial for found in outcome.places):

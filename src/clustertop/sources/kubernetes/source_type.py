@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from clustertop.model.login import Login
 from clustertop.sources.address import Address, unused_parts
-from clustertop.sources.base import Found, Source
+from clustertop.sources.base import Found, Records, Source
 from clustertop.sources.source_type import (
     Contexts,
     JobFileFormat,
@@ -87,6 +89,15 @@ def _job_file() -> JobFileFormat:
     return JobFileFormat(DESCRIPTION, recognises, read)
 
 
+def _login(address: Address, records: Records) -> Login | None:
+    from clustertop.sources.kubernetes import wire
+
+    if not isinstance(records, wire.Records) or not records.context:
+        return None
+    path = address.options.get("kubeconfig") or address.defaults.get("kubeconfig")
+    return Login(context=records.context, kubeconfig=os.path.expanduser(str(path)) if path else None)  # noqa: PTH111
+
+
 def _context_address(context: str) -> str:
     return "k8s:" + quote(context, safe=":/@")
 
@@ -122,6 +133,7 @@ KUBERNETES = SchedulerType(
     saved_output=_saved_output,
     policies=_policies,
     job_file=_job_file,
+    login=_login,
     contexts=Contexts(address=_context_address, others=_other_contexts),
     path_options=("kubeconfig",),
     clones_share_identity=True,

@@ -31,10 +31,21 @@ HARMLESS = {
     *(f"-W {name}" for name in ("umask", "block", "sandbox", "stagein", "stageout", "run_count", "max_run_subjobs")),
     *(f"-W {name}" for name in ("release_nodes_on_stageout", "tolerate_node_failures", "pwd")),
 }
+_LONG_NAMES = {"-q": "queue", "-A": "account", "-J": "array", "-t": "array", "-n": "node_exclusive"}
 _WITHOUT_VALUE = "EGIVXfhnxz"
 _NAME = re.compile(r"[A-Za-z][\w.-]*", re.ASCII)
 _OTHER_DASH = re.compile("[\u2010-\u2015\u2212\ufe58\ufe63\uff0d]")
 _MISTYPED_DIRECTIVE = re.compile(r"#(?:pbs|psb|bps|pb)\s+-", re.IGNORECASE)
+
+
+def long_name(option: str) -> str:
+    """qsub has only letters, so a letter goes by the attribute that it sets, and a resource by its own name."""
+    return _LONG_NAMES.get(option) or option.partition(" ")[2]
+
+
+def words_of(option: str, value: str) -> list[str]:
+    flag, _, setting = option.partition(" ")
+    return [flag, f"{setting}={value}"] if setting else [flag, value] if value else [flag]
 
 
 def read_options(text: str) -> list[NativeOption]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from clustertop.model.login import Login
 from clustertop.sources.address import Address, unused_parts
-from clustertop.sources.base import Found, Source
+from clustertop.sources.base import Found, Records, Source
 from clustertop.sources.source_type import (
     JobFileFormat,
     RecordFormat,
@@ -87,6 +89,11 @@ def _job_file() -> JobFileFormat:
     return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True)
 
 
+def _login(address: Address, records: Records) -> Login | None:
+    conf_file = address.options.get("conf_file")
+    return Login(environment={"SLURM_CONF": os.path.expanduser(str(conf_file))}) if conf_file else None  # noqa: PTH111
+
+
 def _unused_login_or_path(address: Address) -> str | None:
     if address.transport == "unix":
         return None  # A socket is named by its path, and takes a login as a host does.
@@ -112,5 +119,6 @@ SLURM = SchedulerType(
     saved_output=_saved_output,
     policies=_policies,
     job_file=_job_file,
+    login=_login,
     public_words=_PUBLIC_WORDS,
 )

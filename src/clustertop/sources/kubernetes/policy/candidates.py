@@ -1,27 +1,38 @@
 """Kubernetes's Policy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from msgspec import structs
 
-from clustertop.model import HOLDING_STATES, Job, Limit, Notice, Queue, Restriction, Viewer
+from clustertop.model import HOLDING_STATES, Job, Limit, Node, Notice, Queue, Restriction, Viewer
 from clustertop.model.part import Part
 from clustertop.model.request import Request
-from clustertop.policy import Candidate, Cause, Charge, Choice, Placement, Policy, RestrictionRule, Site, Wait
+from clustertop.policy import (
+    Candidate,
+    Cause,
+    Charge,
+    Choice,
+    CopyRules,
+    Placement,
+    Policy,
+    RestrictionRule,
+    Site,
+    Submit,
+    Wait,
+)
 from clustertop.policy.binding import Carrier
 from clustertop.policy.contest import Contest
 from clustertop.policy.obstacle import doubt
 from clustertop.sources.kubernetes.convert.dra import UNKNOWN_CLAIMS
 from clustertop.sources.kubernetes.dra.placing import with_devices
 from clustertop.sources.kubernetes.manifest import manifest_of
-from clustertop.sources.kubernetes.policy import admission, quotas, reasons
+from clustertop.sources.kubernetes.policy import admission, quotas, reasons, submit
 from clustertop.sources.kubernetes.policy.job_queues import step as job_queues
 from clustertop.sources.kubernetes.policy.job_queues import words
 from clustertop.sources.kubernetes.policy.job_queues.holders import quota_carriers
 from clustertop.sources.kubernetes.policy.job_queues.option import VOLCANO_QUEUE
-from clustertop.sources.kubernetes.policy.lines import lines_for
 from clustertop.sources.kubernetes.policy.neighbours import with_neighbours, with_rules_of
 from clustertop.sources.kubernetes.policy.node_obstacles import with_node_obstacles
 from clustertop.sources.kubernetes.policy.priorities import rivals_at
@@ -34,6 +45,7 @@ _UNREAD_RANGES = Notice("admission", "the namespace's LimitRanges, which were no
 
 class Kubernetes(Policy):
     queue_word = "namespace"
+    job_file_syntax = "kubernetes"
     deciding_doubts = frozenset({Cause.LIMIT})
 
     def is_own_name(self, native_name: str) -> bool:
@@ -167,8 +179,14 @@ class Kubernetes(Policy):
         is_queued = job.state not in HOLDING_STATES and job.accounting and job.accounting.local_queue
         return limit.scope != "queue" or (not is_queued and quotas.counts_against(job, limit))
 
-    def lines(self, placement: Placement) -> Sequence[str]:
-        return lines_for(placement)
+    def submit(self, placement: Placement) -> Submit:
+        return submit.for_placement(placement)
+
+    def node_likeness(self, node: Node, request: Request, candidate: Candidate) -> Hashable:
+        return submit.node_likeness(node)
+
+    def copy_rules(self, request: Request) -> CopyRules:
+        return submit.copy_rules(request)
 
     def explain(self, job: Job) -> Wait | None:
         return words.explain(job) or reasons.explain(job)

@@ -7,6 +7,7 @@ from clustertop.model import NODE_NAME, Constraint, Restriction
 from clustertop.model.job import tolerates
 from clustertop.model.keys import class_of, is_accelerator, model_of, other_key
 from clustertop.policy import NodeAssignment, Placement
+from clustertop.policy.submit import PodPlacing
 from clustertop.sources.kubernetes.convert.accelerators import NVIDIA_GPU, PODS
 from clustertop.sources.kubernetes.convert.hardware_labels import MODEL_LABELS
 from clustertop.sources.kubernetes.convert.placement import pinned_labels
@@ -37,7 +38,7 @@ def lines_for(placement: Placement) -> list[str]:
     groups = _groups(placement)
     # Unlike pods that want the same resources could take each other's nodes.
     device_names = [frozenset(_device_limits(group.assignments[0])) for group in groups]
-    must_name_nodes = placement.request.exclusive or len(set(device_names)) < len(groups)
+    must_name_nodes = placement.must_name_nodes or placement.request.exclusive or len(set(device_names)) < len(groups)
     lines: list[str] = []
     for group in groups:
         if lines:
@@ -49,6 +50,19 @@ def lines_for(placement: Placement) -> list[str]:
             lines.append("# These amounts are the whole pod's, not one container's.")
         lines += _pod(placement, group, must_name_nodes=must_name_nodes)
     return lines
+
+
+def pod_placings(placement: Placement) -> Iterator[PodPlacing]:
+    for index, asked in enumerate(placement.request.all_parts()):
+        assignments = [assignment for assignment in placement.assignments if assignment.part_index == index]
+        selector, taints = {}, _taints(assignments)
+        if assignments:
+            selector = _tpu_selector(assignments[0])
+            taints += queue_lines.flavor_taints(placement, assignments[0])
+        names_model = asked.gpu_memory or not manifest_of(placement.request)
+        if placement.must_name_model and names_model and any(assignment.devices for assignment in assignments):
+            selector, _ = _for_model(assignments, selector, ())
+        yield PodPlacing(name=asked.name, node_selector=selector, taints=tuple(taints))
 
 
 def _groups(placement: Placement) -> list[_Pods]:
@@ -81,6 +95,8 @@ def _changes(placement: Placement, manifest: Manifest) -> Iterator[str]:
         selector, choices = _tpu_selector(assignments[0]) if assignments else {}, part.constraints
         if part.gpu_memory and placement.must_name_model:
             selector, choices = _for_model(assignments, selector, choices)
+        if placement.must_name_nodes:
+            choices = _on_nodes(assignments)
         needed: list[str] = []
         selected = {test.label for choice in written.constraints for test in choice}
         if choices != written.constraints or not selected.issuperset(selector):

@@ -1,9 +1,8 @@
 """What both families do with a job: check it, route it, and count it against limits."""
 
-import shlex
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,10 +15,10 @@ from clustertop.model.part import Part
 from clustertop.model.request import JobFile, NativeOption, Request
 from clustertop.model.units import CORE, KIB, clock
 from clustertop.pbs.values import parse_duration, parse_size
-from clustertop.policy import Candidate, Cause, Charge, Obstacle, Placement, Policy, Site, Wait
+from clustertop.policy import Candidate, Cause, Charge, Obstacle, Placement, Policy, Site, Submit, Wait
 from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.pbs.comments import meaning_of
-from clustertop.sources.pbs.job_options import SYNTAX
+from clustertop.sources.pbs.job_options import SYNTAX, long_name, words_of
 from clustertop.sources.pbs.job_shape import Shape, array_size, request_for, shape_of
 from clustertop.sources.pbs.placing import Place, arranged
 from clustertop.sources.pbs.policy.charges import Totals, charges_of, is_accepted
@@ -45,6 +44,7 @@ _OTHER_QUEUE = Obstacle(cause=Cause.OTHER_QUEUE, lasting=True)
 
 class PbsPolicy(Policy, ABC):
     chooses_queue = True
+    job_file_syntax = SYNTAX
     needs_free = {"cpu": CORE}
     steps = {"cpu": CORE, "memory": KIB}
 
@@ -57,8 +57,8 @@ class PbsPolicy(Policy, ABC):
         """Returns the groups by which the queue judges access, and the one that the lines must name."""
 
     @abstractmethod
-    def arguments(self, placement: Placement) -> Iterator[str]:
-        """The arguments of `qsub` that state the job's shape."""
+    def options(self, placement: Placement) -> Mapping[str, str]:
+        """The options of `qsub` that state the job's shape and its array, named as a job file's are."""
 
     def default_amounts(self, queue: Queue, submission: Submission) -> dict[str, int]:
         """What the job's `Resource_List` gets where it does not say."""
@@ -198,14 +198,20 @@ class PbsPolicy(Policy, ABC):
         except ValueError:
             return None
 
-    def lines(self, placement: Placement) -> Sequence[str]:
-        request, group = placement.request, placement.candidate.choices.get("group")
-        words = ["-q", placement.queue.name] if placement.queue else []
-        words += ["-A", request.account] if request.account else []
-        words += ["-W", f"group_list={group}"] if group else []
-        words += self.arguments(placement)
-        words += ["-l", f"walltime={clock(request.time_limit_seconds)}"] if request.time_limit_seconds else []
-        return [shlex.join(["qsub", *words, "job.sh"])]
+    def submit(self, placement: Placement) -> Submit:
+        request = placement.request
+        where = {
+            "-q": placement.queue and placement.queue.name,
+            "-A": request.account,
+            "-W group_list": placement.candidate.choices.get("group"),
+        }
+        options = {name: value for name, value in where.items() if value} | dict(self.options(placement))
+        if request.time_limit_seconds:
+            options["-l walltime"] = clock(request.time_limit_seconds)
+        return Submit(
+            argv=("qsub", *(word for option in options.items() for word in words_of(*option))),
+            options={long_name(name): value for name, value in options.items()},
+        )
 
     def explain(self, job: Job) -> Wait | None:
         if job.state not in WAITING_STATES:

@@ -59,12 +59,12 @@ def _chunk_of(part: Part, assignment: NodeAssignment, placement: Placement) -> d
     )
 
 
-def as_written(placement: Placement, names: Sequence[str]) -> list[str] | None:
+def as_written(placement: Placement, names: Sequence[str]) -> dict[str, str]:
     """The script's own terms for these resources, if its shape stands as it was written."""
-    if "as_written" not in placement.candidate.choices or placement.must_name_model:
-        return None
+    if "as_written" not in placement.candidate.choices or placement.must_name_model or placement.must_name_nodes:
+        return {}
     resources = resources_in(placement.request.native_options(SYNTAX))
-    return [word for name, value in resources.items() if name in names for word in ("-l", f"{name}={value}")]
+    return {f"-l {name}": value for name, value in resources.items() if name in names}
 
 
 def size_text(size: int) -> str:

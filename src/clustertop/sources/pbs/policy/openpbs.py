@@ -6,11 +6,14 @@ from dataclasses import replace
 from msgspec import structs
 
 from clustertop.model import Queue, Restriction
+from clustertop.model.job_array import JobArray
 from clustertop.model.keys import class_of
 from clustertop.model.limit import TIME
 from clustertop.model.part import Part
+from clustertop.model.request import Request
 from clustertop.policy import Candidate, Cause, Obstacle, Placement, RestrictionRule
 from clustertop.policy.obstacle import doubt, refusal
+from clustertop.sources.pbs.job_options import SYNTAX
 from clustertop.sources.pbs.job_shape import WITHOUT_SELECT, shape_of, terms_of
 from clustertop.sources.pbs.placing import Place, arranged
 from clustertop.sources.pbs.policy.base import PbsPolicy
@@ -18,7 +21,7 @@ from clustertop.sources.pbs.policy.entry import is_allowed
 from clustertop.sources.pbs.policy.overridden_defaults import reach_of
 from clustertop.sources.pbs.policy.placement_sets import within_a_set
 from clustertop.sources.pbs.policy.reservations import with_reservations
-from clustertop.sources.pbs.policy.select_line import select_arguments
+from clustertop.sources.pbs.policy.select_line import select_options
 from clustertop.sources.pbs.policy.submission import Submission
 from clustertop.sources.pbs.policy.vnodes import with_vnodes
 from clustertop.sources.pbs.vocabulary import STANDARD_KEYS, amount_of
@@ -114,8 +117,19 @@ class OpenPbs(PbsPolicy):
         passable = bool(RESERVATION_QUEUE.fullmatch(queue or "")) if is_unnamed else queue == restriction.key
         return RestrictionRule(passable=passable, for_one_queue=True)
 
-    def arguments(self, placement: Placement) -> Iterator[str]:
-        return select_arguments(placement)
+    def options(self, placement: Placement) -> dict[str, str]:
+        return select_options(placement) | _array_options(placement.request)
+
+
+def _array_options(request: Request) -> dict[str, str]:
+    """qsub wants a range even for one task, and refuses a throttle that is given in both of its spellings."""
+    if request.array is None:
+        return {}
+    (first, last, _), *_ = request.array.ranges
+    indices = f"{first}-{first + 1}:2" if first == last else str(JobArray(request.array.ranges))
+    if "-W max_run_subjobs" in request.native_options(SYNTAX):
+        return {"-J": indices, "-W max_run_subjobs": str(request.array.at_once)}
+    return {"-J": f"{indices}%{request.array.throttle}" if request.array.throttle else indices}
 
 
 def _default_place(queue: Queue, parts: Sequence[Part], submission: Submission) -> Place:

@@ -1,7 +1,6 @@
 """A placement as OpenPBS's `-l select=... -l place=...`."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from clustertop.model import NODE_NAME, Constraint, Node
 from clustertop.model.keys import class_of, is_accelerator, model_of
@@ -14,12 +13,11 @@ from clustertop.sources.pbs.policy.lines import Piece, as_written, pieces_of, si
 from clustertop.sources.pbs.wire.values import GPU_MODEL_NAMES, words
 
 
-def select_arguments(placement: Placement) -> Iterator[str]:
+def select_options(placement: Placement) -> dict[str, str]:
     if own := as_written(placement, ("select", "place", *WITHOUT_SELECT)):
-        yield from own
-        return
+        return own
     pieces = list(pieces_of(placement))
-    yield from ("-l", "select=" + "+".join(chunk for piece in pieces for chunk in _chunks(piece, placement)))
+    select = {"-l select": "+".join(chunk for piece in pieces for chunk in _chunks(piece, placement))}
     parts = placement.request.all_parts()
     written = Place.parse(placement.request.native_options(SYNTAX).get("-l place", ""))
     hosts = Counter(host for piece in pieces for host in piece.hosts)
@@ -31,8 +29,7 @@ def select_arguments(placement: Placement) -> Iterator[str]:
         {"node": "excl", "host": "exclhost", None: written.sharing}[parts[0].exclusive],
         written.group,
     )
-    if place != Place():
-        yield from ("-l", f"place={place}")
+    return select if place == Place() else {**select, "-l place": str(place)}
 
 
 def _chunks(piece: Piece, placement: Placement) -> list[str]:
@@ -50,7 +47,7 @@ def _chunks(piece: Piece, placement: Placement) -> list[str]:
             amounts[name] = size_text(amount) if info and info.unit == "bytes" else str(amount)
     items = [f"{name}={amount}" for name, amount in {**amounts, **devices}.items()]
     terms = _terms(piece, must_name_model=placement.must_name_model and any(devices.values()))
-    if terms is None:
+    if terms is None or placement.must_name_nodes:
         return [
             ":".join([str(times), *items, *_terms_to_keep(piece), f"host={host}"])
             for host, times in piece.hosts.items()

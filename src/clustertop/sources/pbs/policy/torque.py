@@ -57,20 +57,19 @@ class Torque(PbsPolicy):
         is_sloppy = queue.rules.get("acl_group_sloppy", "").lower() in ("true", "1")
         return (allowed[0],), None if is_sloppy or allowed[0] == groups[0] else allowed[0]
 
-    def arguments(self, placement: Placement) -> Iterator[str]:
-        options = placement.request.native_options(SYNTAX)
-        own = as_written(placement, ("nodes", "procs", "mem", "pmem", "gpus", "feature"))
-        if own and ("-l nodes" in options or "-l procs" in options):
-            yield from own
-        else:
+    def options(self, placement: Placement) -> dict[str, str]:
+        written = placement.request.native_options(SYNTAX)
+        options = as_written(placement, ("nodes", "procs", "mem", "pmem", "gpus", "feature"))
+        if "-l nodes" not in options and "-l procs" not in options:
             pieces = list(pieces_of(placement))
-            yield from ("-l", _shape(pieces, placement))
+            options = _shape(pieces, placement)
             if memory := sum(piece.amounts.get("memory", 0) * piece.times for piece in pieces):
-                yield from ("-l", f"mem={size_text(memory)}")  # It is the whole job's.
+                options["-l mem"] = size_text(memory)  # It is the whole job's.
         if any(part.exclusive for part in placement.candidate.parts):
-            yield "-n"
-            if "-n" not in options:  # Maui and Moab go by this instead.
-                yield from ("-l", f"naccesspolicy={options.get('-l naccesspolicy', 'singlejob')}")
+            options["-n"] = ""
+            if "-n" not in written:  # Maui and Moab go by this instead.
+                options["-l naccesspolicy"] = written.get("-l naccesspolicy", "singlejob")
+        return {**options, "-t": str(placement.request.array)} if placement.request.array else options
 
 
 def _obstacles(submission: Submission) -> Iterator[Obstacle]:
@@ -101,11 +100,11 @@ def _with_shared_gpus(parts: Sequence[Part]) -> tuple[Part, ...]:
     return tuple(relaxed)
 
 
-def _shape(pieces: Sequence[Piece], placement: Placement) -> str:
+def _shape(pieces: Sequence[Piece], placement: Placement) -> dict[str, str]:
     first, *others = pieces
-    is_loose = not others and first.times > len(first.hosts) and not first.constraints
+    is_loose = not others and first.times > len(first.hosts) and not (first.constraints or placement.must_name_nodes)
     if is_loose and first.amounts.get("cpu", CORE) == CORE and not any(map(is_accelerator, first.amounts)):
-        return f"procs={first.times}"
+        return {"-l procs": str(first.times)}
     specs: list[str] = []
     for piece in pieces:
         cpus = max(1, piece.amounts.get("cpu", 0) // CORE)
@@ -116,11 +115,11 @@ def _shape(pieces: Sequence[Piece], placement: Placement) -> str:
             by_size[times].append(host)
         for times, hosts in by_size.items():
             size = f":ppn={cpus * times}" + (f":gpus={gpus * times}" if gpus else "")
-            if properties is None:
+            if properties is None or placement.must_name_nodes:
                 specs += [host + size for host in hosts]
             else:
                 specs.append(":".join([f"{len(hosts)}{size}", *properties]))
-    return "nodes=" + "+".join(specs)
+    return {"-l nodes": "+".join(specs)}
 
 
 def _properties(piece: Piece, placement: Placement) -> list[str] | None:

@@ -1,26 +1,26 @@
 """A request as the options of `sbatch`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from clustertop.model import NODE_NAME
+from clustertop.model import NODE_NAME, Node
 from clustertop.model.keys import class_of, is_accelerator, model_of
-from clustertop.model.limit import Limit
 from clustertop.model.part import Part
-from clustertop.model.request import NativeOption
+from clustertop.model.request import NativeOption, Request
 from clustertop.model.units import CORE, MIB, clock, exact_size
-from clustertop.policy import NodeAssignment, Placement
+from clustertop.policy import Candidate, NodeAssignment, Placement, Submit
 from clustertop.sources.slurm.convert.nodes import RESERVATION_KINDS, RESERVED
 from clustertop.sources.slurm.policy import defaults, hetjobs, script
 from clustertop.sources.slurm.policy.charging import memory_allowed
 from clustertop.sources.slurm.policy.cores import Hardware, on_hardware
 from clustertop.sources.slurm.policy.site_rules import RESERVATION
 from clustertop.sources.slurm.policy.time_limit import NEEDS_TIME
-from clustertop.sources.slurm.script.directives import Component
+from clustertop.sources.slurm.script.directives import SYNTAX, Component
 from clustertop.sources.slurm.script.options import OPTIONS, Bearing
 from clustertop.sources.slurm.script.values import part_of_component
 
+COMPONENT_SEPARATOR = ":"
 _DAY = 86_400
 _POSITIONS = {name: position for position, name in enumerate(OPTIONS)}
 _GPU_OPTIONS = "gpus", "gpus-per-node", "gpus-per-task"
@@ -30,12 +30,32 @@ Options = dict[str, str]
 """Values by the option's name."""
 
 
-def options(placement: Placement) -> Iterator[str]:
+def submit(placement: Placement) -> Submit:
+    components = script.components(placement.request)
+    first, *others = _of_components(placement, components) if len(components) > 1 else [_options(placement, components)]
+    further = [word for options in others for word in (COMPONENT_SEPARATOR, *_words(options))]
+    return Submit(argv=("sbatch", *_words(first), *further), options=first)
+
+
+def node_likeness(node: Node, request: Request, candidate: Candidate) -> Hashable:
+    """A node's memory matters only where the lines may have to say more about memory than the request does."""
+    names = tuple((key, info.native_name) for key, info in node.resource_info.items())
+    queue, is_script = candidate.queue, request.job_file and request.job_file.syntax == SYNTAX
+    has_default_per_gpu = queue and queue.defaults and queue.defaults.per_device.get("memory")
+    if is_script or (request.resources.get("memory") and not has_default_per_gpu):
+        return names
+    sizes = tuple((key, ledger.allocatable) for key, ledger in node.resources.items())
+    return names, sizes, node.threads_per_core, node.resources.get("memory")
+
+
+def _words(options: Options) -> Iterator[str]:
+    for name, value in options.items():
+        yield f"--{name}={value}" if value or OPTIONS[name].value == "required" else f"--{name}"
+
+
+def _options(placement: Placement, components: Sequence[Component]) -> Options:
     """A script's own options are repeated as they are, except where a flag has changed what they say."""
-    request, components = placement.request, script.components(placement.request)
-    if len(components) > 1:
-        yield from _of_components(placement, components)
-        return
+    request = placement.request
     component = components[0] if components else {}
     own = _as_written(tuple(component.values())) if components else None
     found = {name: option.value for name, option in component.items() if _is_repeated(name)}
@@ -56,22 +76,22 @@ def options(placement: Placement) -> Iterator[str]:
     if own is None and (memory := _memory_beyond_the_request(placement)):
         found = {name: value for name, value in found.items() if not name.startswith("mem")} | memory
     found |= _reservation(placement)
-    if own is None or request.constraints != own.constraints or not says_model:
-        found |= _node_choice(placement, says_model=says_model)
-    for name in sorted(found, key=_POSITIONS.__getitem__):
-        yield f"--{name}={found[name]}" if found[name] or OPTIONS[name].value == "required" else f"--{name}"
+    must_name_nodes = placement.must_name_nodes or not says_model
+    if own is None or request.constraints != own.constraints or must_name_nodes:
+        found |= _node_choice(placement, must_name_nodes=must_name_nodes)
+    if request.array:
+        found["array"] = str(request.array)
+    return {name: found[name] for name in sorted(found, key=_POSITIONS.__getitem__)}
 
 
-def _of_components(placement: Placement, components: Sequence[Component]) -> Iterator[str]:
+def _of_components(placement: Placement, components: Sequence[Component]) -> Iterator[Options]:
     """Gives each component of a heterogeneous job its partition, and what flags have changed for the whole job."""
     typed = hetjobs.typed_options(placement.request, components[0])
     time = _time(typed.time_limit_seconds) if typed.time_limit_seconds else None
     changed = {"account": typed.account, "qos": typed.qos, "time": time}
     for index in range(len(components)):
-        if index:
-            yield ":"
         found = {"partition": placement.candidate.choices.get(str(index)), **changed}
-        yield from (f"--{name}={value}" for name, value in found.items() if value)
+        yield {name: value for name, value in found.items() if value}
 
 
 @lru_cache(maxsize=16)
@@ -185,23 +205,35 @@ def _memory_beyond_the_request(placement: Placement) -> Options:
 
 
 def _all_defaults_fit(placement: Placement) -> bool:
-    return all(_free_memory(placed) is None or _default_fits(placed, placement) for placed in placement.assignments)
+    return all(
+        _free_memory(placed, placement) is None or _default_fits(placed, placement) for placed in placement.assignments
+    )
 
 
 def _memory_that_fits(placement: Placement) -> int | None:
     """Returns the --mem for a request that gives none, or `None` if the partition's default is known to fit."""
     if _all_defaults_fit(placement):
         return None
-    counted = [placed for placed in placement.assignments if _free_memory(placed) is not None]
-    memory = min(amount for placed in counted for amount in _memory_bounds(placed, placement.limits))
-    if (allowed := memory_allowed(placement)) is not None:
+    counted = [placed for placed in placement.assignments if _free_memory(placed, placement) is not None]
+    memory = min(amount for placed in counted for amount in _memory_bounds(placed, placement))
+    if (allowed := _memory_allowed(placement)) is not None:
         memory = min(memory, allowed)
     return max(MIB, memory - memory % MIB)
 
 
-def _free_memory(placed: NodeAssignment) -> int | None:
+def _free_memory(placed: NodeAssignment, placement: Placement) -> int | None:
+    """The copies of a sweep that go to one node have equal parts of it."""
     ledger = placed.node.resources.get("memory")
-    return ledger.free if ledger and ledger.scheduled else None
+    if ledger is None or ledger.free is None or not ledger.scheduled:
+        return None
+    return ledger.free // placement.sharing.get(placed.node.name, 1)
+
+
+def _memory_allowed(placement: Placement) -> int | None:
+    allowed = memory_allowed(placement)
+    if allowed is None or not placement.sharing:
+        return allowed
+    return allowed * len(placement.assignments) // sum(placement.sharing.values())
 
 
 def _default_fits(placed: NodeAssignment, placement: Placement) -> bool:
@@ -212,18 +244,18 @@ def _default_fits(placed: NodeAssignment, placement: Placement) -> bool:
     part = on_hardware(part, Hardware.of(placed.node, part, whole_cores=queue.whole_cores, whole_sockets=False))
     amounts = part.on_node(placed.tasks, 0)
     one_cpu = part.per_cpu.get("memory", 0) * (placed.node.threads_per_core or 1)
-    memory, allowed = max(one_cpu, amounts.get("memory", 0)), memory_allowed(placement)
-    return memory <= (_free_memory(placed) or 0) and (allowed is None or memory <= allowed)
+    memory, allowed = max(one_cpu, amounts.get("memory", 0)), _memory_allowed(placement)
+    return memory <= (_free_memory(placed, placement) or 0) and (allowed is None or memory <= allowed)
 
 
-def _memory_bounds(placed: NodeAssignment, limits: Sequence[Limit]) -> Iterator[int]:
+def _memory_bounds(placed: NodeAssignment, placement: Placement) -> Iterator[int]:
     """The job's share of the node's memory is that of its CPUs or its GPUs, as far as it is free and allowed."""
     ledgers, cpus = placed.node.resources, max(CORE, placed.resources.get("cpu", 0))
     totals = {key: ledger.allocatable or 0 for key, ledger in ledgers.items()}
     shares = cpus / (totals.get("cpu") or cpus), defaults.gpus_in(placed.resources) / (defaults.gpus_in(totals) or 1)
     yield int(totals["memory"] * max(shares))
-    yield _free_memory(placed) or 0
-    for limit in limits:
+    yield _free_memory(placed, placement) or 0
+    for limit in placement.limits:
         if limit.resource == "memory" and limit.bound and limit.kind == "maximum":
             yield limit.bound * cpus // CORE if limit.per == "cpu" else limit.bound
 
@@ -239,14 +271,14 @@ def _reservation(placement: Placement) -> Options:
     return {}
 
 
-def _node_choice(placement: Placement, *, says_model: bool) -> Options:
+def _node_choice(placement: Placement, *, must_name_nodes: bool) -> Options:
     """Nodes are named only where neither a GRES type, nor features, nor leaving some out gets the right ones."""
     choices = placement.request.constraints
     features = [[test.label for test in choice if test.operator == "exists"] for choice in choices]
     others = {tuple(test for test in choice if test.operator != "exists") for choice in choices}
     tests = next(iter(others), ())
     only_excludes = all(test.label == NODE_NAME and test.operator == "not_in" for test in tests)
-    if not says_model or len(others) > 1 or not only_excludes:
+    if must_name_nodes or len(others) > 1 or not only_excludes:
         return {"nodelist": ",".join(dict.fromkeys(placed.node.name for placed in placement.assignments))}
     found = {"exclude": ",".join(name for test in tests for name in test.values)} if tests else {}
     if features and all(features):

@@ -1,17 +1,16 @@
 """How Slurm is asked for a request, and what it makes of one."""
 
-import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec import structs
 
-from clustertop.model import WAITING_STATES, Access, Chunk, Job, Limit, Notice, Queue, Restriction, Viewer
+from clustertop.model import WAITING_STATES, Access, Chunk, Job, Limit, Node, Notice, Queue, Restriction, Viewer
 from clustertop.model.keys import class_of, is_accelerator
 from clustertop.model.part import Part
 from clustertop.model.request import Request
 from clustertop.model.units import CORE, MIB
-from clustertop.policy import Candidate, Cause, Choice, Obstacle, Placement, Policy, RestrictionRule, Site, Wait
+from clustertop.policy import Candidate, Cause, Choice, Obstacle, Placement, Policy, RestrictionRule, Site, Submit, Wait
 from clustertop.policy.binding import Carrier
 from clustertop.policy.obstacle import doubt
 from clustertop.sources.slurm.convert.nodes import RESERVATION_KINDS
@@ -21,7 +20,7 @@ from clustertop.sources.slurm.policy.enrolment import Enrolment, other_choices
 from clustertop.sources.slurm.policy.partitions import Outlook, PartitionRules
 from clustertop.sources.slurm.policy.site_rules import under_site_rules
 from clustertop.sources.slurm.policy.tenants import Tenants
-from clustertop.sources.slurm.script.directives import Component
+from clustertop.sources.slurm.script.directives import SYNTAX, Component
 from clustertop.sources.slurm.script.values import seconds, value_of
 
 _USUAL_MEMORY = Notice("default_memory", "Slurm's default memory, which is taken to be at most a whole node's")
@@ -30,6 +29,7 @@ _USUAL_MEMORY = Notice("default_memory", "Slurm's default memory, which is taken
 class Slurm(Policy):
     queue_word = "partition"
     chooses_queue = True
+    job_file_syntax = SYNTAX
     needs_free = {"cpu": CORE, "memory": MIB}
     steps = {"cpu": CORE, "memory": MIB, "storage": MIB}
     deciding_doubts = frozenset({Cause.ACCESS})
@@ -129,8 +129,11 @@ class Slurm(Policy):
     def rule_for(self, restriction: Restriction, queue: str | None) -> RestrictionRule:
         return RestrictionRule(confining=restriction.kind in RESERVATION_KINDS)
 
-    def lines(self, placement: Placement) -> Sequence[str]:
-        return [shlex.join(["sbatch", *sbatch.options(placement), "job.sh"])]
+    def submit(self, placement: Placement) -> Submit:
+        return sbatch.submit(placement)
+
+    def node_likeness(self, node: Node, request: Request, candidate: Candidate) -> Hashable:
+        return sbatch.node_likeness(node, request, candidate)
 
     def request_of(self, job: Job) -> Request | None:
         if (request := super().request_of(job)) is None or not (job.queueing and job.queueing.layout):
