@@ -74,9 +74,9 @@ class Run(Struct, frozen=True, gc=False, kw_only=True):
     cpu_seconds: float | None = None
     """The CPU time that it used."""
     peak_memory_bytes: int | None = None
-    """The most memory that it used, on all its nodes."""
+    """The most memory that it used, on all its nodes. Of several tasks it adds up their peaks, so it errs high."""
     gpu_use: float | None = None
-    """How busy its GPUs were, from 0 to 1."""
+    """How busy its GPUs were, from 0 to 1. Slurm keeps only the highest sample, so there the mean is lower."""
     peak_gpu_memory_bytes: int | None = None
     """The most GPU memory that it used."""
 
@@ -87,6 +87,12 @@ class Run(Struct, frozen=True, gc=False, kw_only=True):
     @property
     def has_ended(self) -> bool:
         return self.outcome not in ("waiting", "running")
+
+    def overlaps(self, since: datetime, until: datetime) -> bool:
+        """Whether it waited or ran in a period. A run whose end was lost counts only where it began."""
+        first = self.submitted_at or self.started_at or self.ended_at
+        last = self.ended_at or ((self.started_at or first) if self.has_ended else None)
+        return (first is None or first < until) and (last is None or last >= since)
 
     def held_seconds(self, since: datetime, until: datetime) -> float:
         """For how long it held its resources in a period. `until` must not be later than the time at which it was read.

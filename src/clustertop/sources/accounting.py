@@ -1,11 +1,25 @@
 """How a source yields what its scheduler's own accounting remembers. Few schedulers have one, so it is optional."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
+from clustertop.model import SourceError
 from clustertop.model.run import Run, RunPeriod
+from clustertop.model.units import now
+from clustertop.transport.retry import RetryPolicy
+
+RUNS_INCOMPLETE = "runs_incomplete"
+"""The code of a warning that some runs, or some of what they held, are missing."""
+
+_DAY, _SHORTEST_QUERY = timedelta(days=1), timedelta(hours=1)
+_BACKING_OFF = RetryPolicy(first=1.0, longest=30.0)
+_MOST_FAILURES = 4
+_LONGEST_REST_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,3 +49,64 @@ class RunReader(ABC):
     @abstractmethod
     def runs_of(self, job_id: str, inquiry: Inquiry) -> Sequence[Run]:
         """Every run of one job, or of the tasks of one array, oldest first."""
+
+
+class WholeAccounting(RunReader):
+    """An accounting that can only be read whole, such as a file."""
+
+    @abstractmethod
+    def read_all(self, inquiry: Inquiry) -> RunPeriod: ...
+
+    def periods(self, since: datetime | None, until: datetime | None, inquiry: Inquiry) -> Iterator[RunPeriod]:
+        return part_of(self.read_all(inquiry), since, until)
+
+    def runs_of(self, job_id: str, inquiry: Inquiry) -> Sequence[Run]:
+        return [run for run in self.read_all(inquiry).runs if job_id in (run.id, run.group)]
+
+
+def part_of(whole: RunPeriod, since: datetime | None, until: datetime | None) -> Iterator[RunPeriod]:
+    """Yields what a period has of the time that was asked for, if that is anything."""
+    if since is None and until is None:
+        yield whole
+        return
+    since, until = max(since or whole.since, whole.since), min(until or whole.until, whole.until)
+    if since < until:
+        yield replace(
+            whole, since=since, until=until, runs=tuple(run for run in whole.runs if run.overlaps(since, until))
+        )
+
+
+def day_by_day(
+    query: Callable[[datetime, datetime], RunPeriod],
+    since: datetime | None,
+    until: datetime | None,
+    inquiry: Inquiry,
+    sleep: Callable[[float], None] = time.sleep,
+) -> Iterator[RunPeriod]:
+    """Asks for a long period in pieces, so that the site's database stays free for others.
+
+    After each query it rests as long as the query took. A query that is too slow or too large is asked again for half
+    the time, after a growing pause, and later queries keep to that length.
+    """
+    present = now().replace(microsecond=0)
+    until = min(until or present, present)
+    start = since = since or until - _DAY
+    length, failures, rest = _DAY, 0, 0.0
+    while start < until:
+        sleep(rest)
+        inquiry.progress(f"accounting of {start:%Y-%m-%d} ({(start - since) / (until - since):.0%})")
+        end, began = min(start + length, until), time.monotonic()
+        try:
+            period = query(start, end)
+        except SourceError as error:
+            failures += 1
+            # A database that has never answered is down, and asking it again would only delay that news.
+            is_passing = error.code in ("timeout", "too_large") or (error.code == "unreachable" and start > since)
+            if not is_passing or failures >= _MOST_FAILURES:
+                raise
+            if error.code != "unreachable":
+                length = max(_SHORTEST_QUERY, timedelta(seconds=(end - start).total_seconds() // 2))
+            rest = _BACKING_OFF.pause(failures)
+            continue
+        start, failures, rest = end, 0, min(time.monotonic() - began, _LONGEST_REST_SECONDS)
+        yield period

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from clustertop.sources.accounting import RunReader
 from clustertop.sources.base import Records
 from clustertop.transport.document import Document
 
@@ -30,6 +31,8 @@ class SavedOutput(NamedTuple):
     """The first that fits a file explains it."""
     programs: Mapping[str, str]
     """What to save instead, by the program on a prompt line that was pasted with output that we cannot use."""
+    accounting: Callable[[Sequence[Document]], RunReader | None] | None = None
+    """Takes the files that it recognised, and parses none yet. It returns `None` if none can hold past jobs."""
 
 
 def too_little(sign: str, command: str, instead: str) -> Unusable:

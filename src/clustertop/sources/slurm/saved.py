@@ -1,10 +1,11 @@
-"""Saved `scontrol show` text, `--json` output and slurmrestd replies."""
+"""Saved `scontrol show` and `sacct -P` text, `--json` output and slurmrestd replies."""
 
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clustertop.model import Gap, SourceError
+from clustertop.sources.accounting import RunReader
 from clustertop.sources.saved_output import SavedOutput, Unusable, batch_script, too_little
 from clustertop.transport.document import Document
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from clustertop.sources.slurm import wire
 
 _SAVE_NODES, _SAVE_JOBS = "save `scontrol -a -d show nodes`", "save `scontrol -a -d show jobs`"
+SACCT = "sacct -a -D -P -S DATE -o JobID,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,AllocTRES"
 # slurm.conf has NodeName and PartitionName lines too, but never these fields.
 _TEXT = re.compile(
     r"^[ \t]*(?:NodeName=\S+ [^\n]{0,200}\s+CPUAlloc=|JobId=[0-9]+ (?:JobName|ArrayJobId|HetJobId)="
@@ -24,9 +26,20 @@ _TEXT = re.compile(
 # The envelope's `meta` comes first or last, depending on the release.
 _META = re.compile(rb'"[Ss]lurm"\s*:\s*\{\s*"(?:version|release|cluster)"')
 _RECORDS = re.compile(r'"(?:alloc_memory|gres_drained|array_task_string|tres_req_str)"\s*:')
+_SACCT_HEADER = re.compile(r"(?:[A-Za-z]+\|)*JobID(?:Raw)?(?:\|[A-Za-z]+)*\|?[ \t]*(?:\n|\Z)")
+_SACCT_JSON = re.compile(rb'"allocation_nodes"\s*:|"(?:openapi\\?/(?:dbv0|slurmdbd)[^"]*"[^]]*\]\s*,\s*"jobs|sacct)"')
+
+
+def is_sacct(document: Document) -> bool:
+    if document.is_json:
+        return document.head.startswith("{") and bool(_SACCT_JSON.search(document.data, 0, 65_536))
+    header = _SACCT_HEADER.match(document.head)
+    return header is not None and "|" in header[0]
 
 
 def recognises(document: Document) -> bool:
+    if is_sacct(document):
+        return True
     if not document.is_json:
         return bool(_TEXT.search(document.head))
     ends = document.data[:4096] + document.data[-16_384:]
@@ -34,9 +47,18 @@ def recognises(document: Document) -> bool:
 
 
 def read(documents: Sequence[Document], unrecognised: Sequence[Document] = ()) -> "wire.Records":
-    from clustertop.sources.slurm.wire.documents import read_documents  # Recognising a file needs no parser.
+    from clustertop.sources.slurm import wire  # Recognising a file needs no parser.
+    from clustertop.sources.slurm.wire.documents import read_documents
 
-    records = read_documents(documents)
+    past = list(filter(is_sacct, documents))
+    records = read_documents([document for document in documents if not is_sacct(document)])
+    if records is None and past:
+        only = "sacct tells only of the past"
+        notices = [
+            Gap.NODES_MISSING.notice(f"{only}, so no nodes are known; {_SAVE_NODES} in the same folder"),
+            Gap.JOBS_MISSING.notice(f"{only}, so the queue is not known; {_SAVE_JOBS} in the same folder"),
+        ]
+        return wire.Records(observed_at=max(file.modified_at for file in past), from_files=True, notices=notices)
     if records is None:
         raise SourceError("unreadable", f"{documents[0].name} lists no single nodes, jobs or partitions", _SAVE_NODES)
     if records.nodes is None:
@@ -46,13 +68,22 @@ def read(documents: Sequence[Document], unrecognised: Sequence[Document] = ()) -
     return records
 
 
+def accounting(documents: Sequence[Document]) -> RunReader | None:
+    if not (past := list(filter(is_sacct, documents))):
+        return None
+    from clustertop.sources.slurm.saved_accounting import SavedAccounting
+
+    return SavedAccounting(past)
+
+
 SAVED_OUTPUT = SavedOutput(
     command="scontrol -a -d show nodes",
     recognises=recognises,
     read=read,
+    accounting=accounting,
     unusable=(
         batch_script("#SBATCH"),
-        too_little(r"^ *Job(?:ID|Id)[ |]+JobName\b", "sacct", _SAVE_JOBS),
+        too_little(r"^ *Job(?:ID|Id)[ |]+JobName\b", "sacct", f"{_SAVE_JOBS}, or for past jobs `{SACCT}`"),
         too_little(r"^(?:.*[ |])?JOBID[ |].*\b(?:PARTITION|ST|STATE|USER)\b", "squeue", _SAVE_JOBS),
         too_little(
             r"^ *(?:PARTITION|NODELIST|HOSTNAMES|REASON|AVAIL)[ |]+"
@@ -67,5 +98,5 @@ SAVED_OUTPUT = SavedOutput(
             r"\A(?:slurm_load_\w+(?: error)?|scontrol: error):", "an error from Slurm", f"once it works, {_SAVE_NODES}"
         ),
     ),
-    programs={"sinfo": _SAVE_NODES, "scontrol": _SAVE_NODES, "squeue": _SAVE_JOBS, "sacct": _SAVE_JOBS},
+    programs={"sinfo": _SAVE_NODES, "scontrol": _SAVE_NODES, "squeue": _SAVE_JOBS, "sacct": f"save `{SACCT}`"},
 )

@@ -66,7 +66,9 @@ class FileSource(Source):
         )
 
     def _native(self, documents: Sequence[Document]) -> Cluster:
-        return Cluster(self.name, lambda attempt: recognise.read(documents, self.name))
+        return Cluster(
+            self.name, lambda attempt: recognise.read(documents, self.name), accounting=recognise.accounting(documents)
+        )
 
     def _content(self, deadline: Deadline) -> tuple[bytes, datetime]:
         if self._path is not None and self._path.is_file():

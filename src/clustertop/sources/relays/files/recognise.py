@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from clustertop.model import Notice, SourceError
+from clustertop.sources.accounting import RunReader
 from clustertop.sources.base import Records
 from clustertop.sources.relays.files import unusable
 from clustertop.sources.saved_output import SavedOutput
@@ -30,6 +31,14 @@ def read(documents: Sequence[Document], name: str) -> Records:
     records = _readers()[found[0]].read(by_scheduler[found[0]], unrecognised)
     records.notices += [Notice("file_skipped", message) for message in _why_skipped(unrecognised)]
     return records
+
+
+def accounting(documents: Sequence[Document]) -> RunReader | None:
+    """The reader of the past jobs in some files, if they can hold any."""
+    for reader in _readers().values():
+        if reader.accounting and (own := list(filter(reader.recognises, documents))):
+            return reader.accounting(own)
+    return None
 
 
 @cache

@@ -112,7 +112,7 @@ class JobConverter:
             constraints=demand.constraints if demand else (),
             tolerations=tuple(self._tolerations(job)) if self._restrictions or job.resv_name else (),
             allocations=allocations,
-            labels=_labels(job.qos, job.resv_name),
+            labels=labels_of(job.qos, job.resv_name),
             submitted_at=moment(job.submit_time),
             started_at=moment(job.start_time) if job.nodes and not waits else None,
             expected_start_at=moment(job.start_time) if waits else None,
@@ -248,5 +248,5 @@ def _split(names: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _labels(qos: str, reservation: str) -> Mapping[str, str]:
+def labels_of(qos: str, reservation: str) -> Mapping[str, str]:
     return {label: value for label, value in (("qos", qos), ("reservation", reservation)) if value}

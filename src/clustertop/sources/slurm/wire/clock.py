@@ -1,10 +1,14 @@
 """The times in scontrol's text, which are on a wall clock and name no zone unless SLURM_TIME_FORMAT was set."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from functools import lru_cache
 
 _EPOCH = re.compile(r"([0-9]{9,11})(?:~\w+)?")
+_PLAIN = re.compile(r"([0-9-]{10}T[0-9]{2}:[0-9])([0-9]):([0-9]{2})")
+_LAST_MOMENT = 2**32 - 2
+"""Slurm writes this and more for never."""
 _CLOCK_SKEW = 300
 """The seconds by which the clocks of two hosts may differ."""
 _SAVING_TIME = 30
@@ -50,6 +54,22 @@ class Clock:
         start = min(readings, key=lambda reading: abs(reading + run_seconds - self._written_at))
         self._latest, self._latest_is_now = max(self._latest or start, start + run_seconds), True
         return start
+
+    def saw(self, moment: int, *, is_now: bool) -> None:
+        """Takes note of the latest moment in a text whose times the caller has read with `readings`."""
+        self._latest, self._latest_is_now = moment, is_now
+
+    def readings(self, text: str) -> Sequence[int]:
+        """The moments that a time can mean: two in the hour that repeats, and none for a word such as `Unknown`.
+
+        Clocks change only at a whole ten minutes, so a long text needs its zone's rules just once for each.
+        """
+        if plain := _PLAIN.fullmatch(text):
+            seconds = int(plain[2]) * 60 + int(plain[3])
+            found = [start + seconds for start in self._readings(f"{plain[1]}0:00")]
+        else:
+            found = [int(epoch[1])] if (epoch := _EPOCH.fullmatch(text)) else self._readings(text.replace(" ", "T", 1))
+        return found if found and 0 < found[0] < _LAST_MOMENT else ()
 
     @property
     def zone_error(self) -> int | None:
