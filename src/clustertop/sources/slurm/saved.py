@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from clustertop.sources.slurm import wire
 
 _SAVE_NODES, _SAVE_JOBS = "save `scontrol -a -d show nodes`", "save `scontrol -a -d show jobs`"
-SACCT = "sacct -a -D -P -S DATE -o JobID,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,AllocTRES"
 # slurm.conf has NodeName and PartitionName lines too, but never these fields.
 _TEXT = re.compile(
     r"^[ \t]*(?:NodeName=\S+ [^\n]{0,200}\s+CPUAlloc=|JobId=[0-9]+ (?:JobName|ArrayJobId|HetJobId)="
@@ -83,7 +82,7 @@ SAVED_OUTPUT = SavedOutput(
     accounting=accounting,
     unusable=(
         batch_script("#SBATCH"),
-        too_little(r"^ *Job(?:ID|Id)[ |]+JobName\b", "sacct", f"{_SAVE_JOBS}, or for past jobs `{SACCT}`"),
+        too_little(r"^ *Job(?:ID|Id)[ |]+JobName\b", "sacct", f"{_SAVE_JOBS}; for past jobs, give sacct its option -P"),
         too_little(r"^(?:.*[ |])?JOBID[ |].*\b(?:PARTITION|ST|STATE|USER)\b", "squeue", _SAVE_JOBS),
         too_little(
             r"^ *(?:PARTITION|NODELIST|HOSTNAMES|REASON|AVAIL)[ |]+"
@@ -98,5 +97,5 @@ SAVED_OUTPUT = SavedOutput(
             r"\A(?:slurm_load_\w+(?: error)?|scontrol: error):", "an error from Slurm", f"once it works, {_SAVE_NODES}"
         ),
     ),
-    programs={"sinfo": _SAVE_NODES, "scontrol": _SAVE_NODES, "squeue": _SAVE_JOBS, "sacct": f"save `{SACCT}`"},
+    programs={"sinfo": _SAVE_NODES, "scontrol": _SAVE_NODES, "squeue": _SAVE_JOBS, "sacct": _SAVE_JOBS},
 )

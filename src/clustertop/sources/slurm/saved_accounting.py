@@ -8,7 +8,6 @@ from clustertop.model import Notice, SourceError
 from clustertop.model.run import Run, RunPeriod
 from clustertop.sources.accounting import RUNS_INCOMPLETE, Inquiry, RunReader, part_of
 from clustertop.sources.slurm.convert.runs import convert_runs, is_far_over_its_limit
-from clustertop.sources.slurm.saved import SACCT
 from clustertop.sources.slurm.wire import replies, sacct_json, sacct_text
 from clustertop.sources.slurm.wire.clock import Clock
 from clustertop.sources.slurm.wire.sacct_rows import Row
@@ -16,6 +15,7 @@ from clustertop.text import counted, some_of
 from clustertop.transport.decoding import json_documents
 from clustertop.transport.document import Document
 
+_SACCT = "sacct -a -D -P -S DATE -o JobID,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,AllocTRES"
 _COPIED_SECONDS = 300
 """A file whose own time is so much later than its running jobs show was copied after it was printed."""
 _MISSED_JOBS = 10
@@ -44,7 +44,7 @@ class SavedAccounting(RunReader):
         dated = tuple(filter(_has_its_times, runs))
         if not dated or not files:
             problem = "has no start and end times that can be read" if runs else "lists no jobs"
-            raise SourceError("unreadable", f"{self._name} {problem}", f"save `{SACCT}`, without SLURM_TIME_FORMAT")
+            raise SourceError("unreadable", f"{self._name} {problem}", f"save `{_SACCT}`, without SLURM_TIME_FORMAT")
         has_several_users = len({run.user for run in dated}) > 1
         warnings += _what_is_missing(self._name, dated, len(runs), has_several_users=has_several_users)
         stretches = _joined([file.stretch for file in files])
@@ -135,7 +135,7 @@ def _what_is_missing(name: str, runs: Sequence[Run], listed: int, *, has_several
     notices = []
     if listed > len(runs):
         lost = f"left out {counted(listed - len(runs), 'job')} of {name} without start and end times"
-        notices.append(Notice(RUNS_INCOMPLETE, f"{lost}; save `{SACCT}`"))
+        notices.append(Notice(RUNS_INCOMPLETE, f"{lost}; save `{_SACCT}`"))
     if any(run.held is None or None in run.held.values() for run in runs):
         notices.append(Notice(RUNS_INCOMPLETE, f"{name} does not say all that jobs held; add the column AllocTRES"))
     if not has_several_users:
