@@ -90,6 +90,7 @@ coverage = Table(
     metadata,
     _key("cluster_id", Integer),
     # `reads` stood throughout, `jobs` is where they also had all jobs, and `accounting` was imported whole.
+    # The live accounting was `asked` about a period, whether or not it showed every user's jobs.
     _key("kind", Text),
     _key("since", BigInteger),
     Column("until", BigInteger, nullable=False),

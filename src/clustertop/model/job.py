@@ -204,6 +204,8 @@ class Queueing(Struct, frozen=True, gc=False, kw_only=True):
 class Job(Struct, frozen=True, gc=False, kw_only=True):
     id: str
     """The job's id, which is unique in its cluster."""
+    uid: str | None = None
+    """Tells it from earlier and later jobs that have the same id, as a pod's uid does."""
     name: str | None = None
     """The job's name."""
     user: str | None = None

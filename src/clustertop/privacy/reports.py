@@ -128,6 +128,7 @@ class SnapshotRules:
         names = self._names
         return {
             "id": self._job_id,
+            "uid": names.uuid,
             "name": names.job,
             "user": cache(names.user),
             "account": cache(names.account),
