@@ -33,6 +33,9 @@ class Monitor:
     a thread of its own. What fails is tried half as often each time, up to `longest_backoff`. What is still being read
     is left out, however long it hangs, so threads cannot pile up.
 
+    With an interval, a source may follow its cluster between rounds, as Kubernetes's does. Such a cluster is also read
+    when its source loses or regains touch with it, and with `changes_at_once` soon after every change.
+
     `on_change` is for screens. It gets the newest state on a thread of its own, and several changes during a call lead
     to only one more. Whoever must see every read calls `subscribe`.
 
@@ -49,6 +52,7 @@ class Monitor:
         finished_jobs: bool = False,
         limits: WantedLimits = EVERYBODYS_LIMITS,
         keep_records: bool = False,
+        changes_at_once: bool = False,
         longest_backoff: float = LONGEST_BACKOFF,
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
@@ -60,6 +64,7 @@ class Monitor:
             finished_jobs=finished_jobs,
             limits=limits,
             keep_records=keep_records,
+            changes_at_once=changes_at_once,
             on_read=self._announce,
         )
         self._subscriptions: list[Subscription] = []
@@ -193,6 +198,8 @@ class Monitor:
             for source in self._polled():
                 if source.due_at <= self.clock.monotonic():
                     source.begin_round()
+                elif not source.busy:  # Otherwise a round is about to read its clusters.
+                    source.read_news()
 
     def _set_paused(self, *, paused: bool) -> None:
         with self.tasks.changing():
@@ -219,6 +226,8 @@ class Monitor:
             self._sweep_if_due()
             with self._lock:
                 times = self.tasks.expiries() + [source.due_at for source in self._polled()]
+                waiting = (source.with_news() for source in self._polled() if not source.busy)
+                times += [cluster.news_due_at for clusters in waiting for cluster in clusters]
                 if not self._stopped:
                     self._lock.wait(max(0.0, min(times) - self.clock.monotonic()) if times else None)
 

@@ -80,7 +80,8 @@ def read_cluster(entry: ConfiguredSource, cluster: Cluster, attempt: Attempt, wa
         found = structs.replace(found, resource_names={**found.resource_names, **entry.resource_names})
         evidence = format_of(found).evidence(found) if is_live(entry) else Evidence()
         found.identity = evidence.identity or found.identity
-        snapshot = _as_asked(format_of(found).convert(found), attempt)
+        convert = cluster.convert if cluster.convert and attempt.following else format_of(found).convert
+        snapshot = _as_asked(convert(found), attempt)
     except Exception as error:
         return failed_reading(entry, cluster, error, watch)
     report = Report(
@@ -155,4 +156,5 @@ def failure_of(entry: ConfiguredSource, name: str, error: Exception) -> Failure:
 def _as_asked(snapshot: Snapshot, attempt: Attempt) -> Snapshot:
     if attempt.finished_jobs or not snapshot.jobs:
         return snapshot
-    return structs.replace(snapshot, jobs=tuple([job for job in snapshot.jobs if job.state != "finished"]))
+    unfinished = [job for job in snapshot.jobs if job.state != "finished"]
+    return snapshot if len(unfinished) == len(snapshot.jobs) else structs.replace(snapshot, jobs=tuple(unfinished))

@@ -18,9 +18,12 @@ from clustertop.fleet.reading import Reading, failed_reading, list_clusters, rea
 from clustertop.fleet.routes import RouteMemory
 from clustertop.fleet.tasks import Task, Tasks
 from clustertop.model.limit import WantedLimits
-from clustertop.sources.base import Attempt, Cluster
+from clustertop.sources.base import Attempt, Cluster, Following
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.retry import RetryPolicy
+
+NEWS_PAUSE = 0.5
+"""The fewest seconds from the end of one read to the start of one that its source asks for."""
 
 
 @runtime_checkable
@@ -40,6 +43,7 @@ class Plan:
     finished_jobs: bool
     limits: WantedLimits
     keep_records: bool
+    changes_at_once: bool
     on_read: Callable[[Reading], None]
     hub_id: str | None = None
 
@@ -75,6 +79,11 @@ class TrackedCluster(Tracked):
         self.reading: Reading | None = None
         """The latest reading. If it failed, its report is stale and holds the last good snapshot."""
         self.memory = RouteMemory()
+        self.news: Cluster | None = None
+        """How to read it, while its source is asking for a read before the next round."""
+        self.news_due_at = 0.0
+        self.reads_news = False
+        """Whether the latest try was one that its source asked for."""
         self.rounds_to_skip = 0
         self.after_read: list[Callable[[], None]] = []
         """Each is called once, when the read under way ends or the source is retired."""
@@ -159,10 +168,27 @@ class TrackedSource(Tracked):
             partial(self._listing_ended, deadline, Stopwatch(self._tasks.clock)),
         )
 
-    def start_read(self, tracked: TrackedCluster, cluster: Cluster, deadline: Deadline, watch: Stopwatch) -> None:
-        if tracked.busy:
+    def with_news(self) -> list[TrackedCluster]:
+        """The clusters whose source asks for a read, and that are not being read."""
+        return [tracked for tracked in self.listed if tracked.news and not tracked.busy]
+
+    def read_news(self) -> None:
+        for tracked in self.with_news():
+            if tracked.news and tracked.news_due_at <= self._tasks.clock.monotonic():
+                deadline, watch = Deadline(self.entry.timeout), Stopwatch(self._tasks.clock)
+                self.start_read(tracked, tracked.news, deadline, watch, is_round=False)
+
+    def start_read(
+        self, tracked: TrackedCluster, cluster: Cluster, deadline: Deadline, watch: Stopwatch, *, is_round: bool = True
+    ) -> None:
+        if tracked.busy and tracked.reads_news and not tracked.hangs:  # It does less than a round, so a round follows.
+            tracked.reads_news = False
+            tracked.after_read.append(lambda: self.start_read(tracked, cluster, Deadline(deadline.seconds), watch))
+        if tracked.busy or self.retired:
             return
         entry, listing_seconds = self.entry, self._listing_seconds
+        following = self._following(tracked, cluster, is_round=is_round)
+        tracked.news, tracked.reads_news = None, not is_round
 
         def on_done(outcome: Reading | Exception) -> None:
             if self.retired:
@@ -172,6 +198,7 @@ class TrackedSource(Tracked):
             tracked.failures = tracked.failures + 1 if reading.failure else 0
             tracked.rounds_to_skip = self._plan.rounds_until_next_try(tracked.failures) - 1
             tracked.ended_at = self._tasks.clock.monotonic()
+            tracked.news_due_at = tracked.ended_at + NEWS_PAUSE
             records = reading.records if self._plan.keep_records else None
             self._record(tracked, replace(reading, records=records, listing_seconds=listing_seconds))
             tracked.release_waiters()
@@ -180,17 +207,34 @@ class TrackedSource(Tracked):
         tracked.task = self._tasks.start(
             cluster.name,
             deadline,
-            lambda task: read_cluster(entry, cluster, self._attempt(deadline, task), watch),
+            lambda task: read_cluster(entry, cluster, self._attempt(deadline, task, following), watch),
             on_done,
         )
 
-    def _attempt(self, deadline: Deadline, task: Task) -> Attempt:
+    def _following(self, tracked: TrackedCluster, cluster: Cluster, *, is_round: bool) -> Following | None:
+        def wake() -> None:
+            with self._tasks.changing():
+                tracked.news = cluster
+                self._tasks.lock.notify_all()
+
+        if self._plan.interval is None:
+            return None
+        return Following(
+            interval=self._plan.interval,
+            next_round_in=self.due_at - self._tasks.clock.monotonic(),
+            is_round=is_round,
+            wants_changes=self._plan.changes_at_once,
+            wake=wake,
+        )
+
+    def _attempt(self, deadline: Deadline, task: Task, following: Following | None = None) -> Attempt:
         return Attempt(
             deadline,
             self._plan.finished_jobs,
             partial(setattr, task, "note"),
             limits=self._plan.limits,
             hub_id=self._plan.hub_id,
+            following=following,
         )
 
     def _record(self, tracked: TrackedCluster, reading: Reading) -> None:

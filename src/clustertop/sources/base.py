@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from clustertop.model import Notice, Report, SourceError
+from clustertop.model import Notice, Report, Snapshot, SourceError
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
 from clustertop.sources.accounting import RunReader
 from clustertop.transport.deadline import Deadline
@@ -37,6 +37,21 @@ class Options(Struct, frozen=True, kw_only=True):
     """Base of each source's options, which come from the config or the address's query."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Following:
+    """Says that this cluster will be read again and again. Its source may then follow it in between, until `close`."""
+
+    interval: float
+    next_round_in: float
+    """The seconds until the next regular read."""
+    is_round: bool
+    """False for a read that `wake` caused, which should ask the scheduler for as little as it can."""
+    wants_changes: bool
+    """Whether every change is worth a read. If not, only losing touch with the cluster is, and regaining it."""
+    wake: Callable[[], None]
+    """Asks for a read soon. Any thread may call it."""
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One try at listing or reading."""
@@ -50,6 +65,8 @@ class Attempt:
     """The failures that cost only a part of the read, by the warning that each became."""
     hub_id: str | None = None
     """The id of the hub that reads, if it is one. A report that has been through that hub is not to be passed on."""
+    following: Following | None = None
+    """None for a one-off read."""
 
     def warning(self, code: str, loss: str, cause: SourceError) -> Notice:
         """The warning for a part that could not be read. `loss` says what the report lacks because of it."""
@@ -64,6 +81,8 @@ class Cluster:
     read: Callable[[Attempt], Records | Report]
     """A Report comes from a source that relays one, such as a saved snapshot."""
     native_id: str | None = None
+    convert: Callable[[Records], Snapshot] | None = None
+    """Gives what its scheduler's `convert` would, but may reuse its work on the records of the read before."""
     accounting: RunReader | None = None
     """Reads what the scheduler remembers of past jobs, where it can."""
 

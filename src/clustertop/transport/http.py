@@ -1,13 +1,11 @@
 """A pooled HTTP client whose every request ends by its deadline, within a size limit."""
 
-import socket
 import ssl
 import threading
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.client import BadStatusLine, HTTPException, IncompleteRead
@@ -16,7 +14,6 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 import urllib3
 from urllib3 import exceptions
-from urllib3.connection import HTTPConnection
 
 from clustertop import __version__
 from clustertop.model import ErrorCode, SourceError
@@ -24,6 +21,7 @@ from clustertop.model.errors import reading_reply
 from clustertop.privacy.secrets import without_secrets
 from clustertop.text import one_line
 from clustertop.transport.deadline import CONNECT_SECONDS, Deadline
+from clustertop.transport.interruption import Interruption, interruptible, interruptible_pool
 from clustertop.transport.limits import CHUNK_BYTES, MAX_REPLY_BYTES, gather, gunzip, too_large
 from clustertop.transport.retry import RetryPolicy
 from clustertop.transport.tls import Tls, TlsCause
@@ -33,6 +31,7 @@ Headers = Mapping[str, str] | Iterable[tuple[str, str]]
 MAX_TRIES = 5
 RETRIES = RetryPolicy(first=0.05, longest=0.4)
 """The pauses between the tries of a GET whose connection broke, as it does when a load balancer reloads."""
+_STREAM_CHUNK_BYTES = 64 * 1024
 _BROKEN_CONNECTION = (
     ConnectionResetError,
     ConnectionAbortedError,
@@ -101,7 +100,7 @@ class HttpClient:
             self._settings["cert_reqs"] = ssl.CERT_REQUIRED if tls.verify else ssl.CERT_NONE
         self._pools = _manager(proxy, tls, self._settings)
         self._pools.pool_classes_by_scheme = {
-            scheme: _watched_pool(pool, unix_socket) for scheme, pool in self._pools.pool_classes_by_scheme.items()
+            scheme: interruptible_pool(pool, unix_socket) for scheme, pool in self._pools.pool_classes_by_scheme.items()
         }
         self._unix_socket = unix_socket
         self._headers = {"User-Agent": f"clustertop/{__version__}", "Accept-Encoding": "gzip" if gzip else "identity"}
@@ -120,14 +119,12 @@ class HttpClient:
         A GET is sent again if its connection breaks. A POST is not, because the server may have acted on it.
         """
         server = self._unix_socket or _host_and_port(url)
-        merged = urllib3.HTTPHeaderDict(headers)
-        for name, value in self._headers.items():
-            merged.setdefault(name, value)
-        sendable = _sendable(merged, server)
+        sendable = _sendable(headers, self._headers, server)
         tries, failures = MAX_TRIES if body is None else 1, 0
         while True:
             try:
-                return self._watched_exchange(url, server, sendable, body, deadline, limit)
+                with interruptible(Interruption(), deadline, server):
+                    return self._exchange(url, server, sendable, body, deadline, limit)
             except (exceptions.HTTPError, HTTPException, OSError) as error:
                 failures += 1
                 pause = RETRIES.pause(failures)
@@ -135,22 +132,33 @@ class HttpClient:
                     raise (_explain(error, server) if deadline.left else deadline.error(server)) from None
             time.sleep(pause)
 
-    def _watched_exchange(
-        self, url: str, server: str, headers: urllib3.HTTPHeaderDict, body: bytes | None, deadline: Deadline, limit: int
+    def stream(
+        self,
+        url: str,
+        deadline: Deadline,
+        receive: Callable[[bytes], object],
+        interruption: Interruption,
+        *,
+        headers: Headers = (),
     ) -> Response:
-        watch = _Watch()
-        token = _WATCH.set(watch)
+        """GETs `url` once. With the status 200, the body goes to `receive` as it arrives, and not into the Response."""
+        server = self._unix_socket or _host_and_port(url)
+        sendable = _sendable(headers, self._headers | {"Accept-Encoding": "identity"}, server)
         try:
-            with deadline.watchdog(watch.interrupt):
-                response = self._exchange(url, server, headers, body, deadline, limit)
-        finally:
-            _WATCH.reset(token)
-        if watch.interrupted:  # a reply without a stated length looks complete when its socket is shut
-            raise deadline.error(server)
-        return response
+            with interruptible(interruption, deadline, server):
+                return self._exchange(url, server, sendable, None, deadline, MAX_REPLY_BYTES, receive)
+        except (exceptions.HTTPError, HTTPException, OSError) as error:
+            raise (_explain(error, server) if deadline.left else deadline.error(server)) from None
 
     def _exchange(
-        self, url: str, server: str, headers: urllib3.HTTPHeaderDict, body: bytes | None, deadline: Deadline, limit: int
+        self,
+        url: str,
+        server: str,
+        headers: urllib3.HTTPHeaderDict,
+        body: bytes | None,
+        deadline: Deadline,
+        limit: int,
+        receive: Callable[[bytes], object] | None = None,
     ) -> Response:
         left = deadline.check(server)
         reply = self._pools.urlopen(
@@ -165,7 +173,12 @@ class HttpClient:
             decode_content=False,
         )
         try:
-            content = _content(reply, limit, f"the reply from {server}")
+            if receive and reply.status == 200:
+                content = b""
+                while chunk := reply.read1(_STREAM_CHUNK_BYTES, decode_content=False):
+                    receive(chunk)
+            else:
+                content = _content(reply, limit, f"the reply from {server}")
         except BaseException:
             reply.close()
             raise
@@ -210,55 +223,6 @@ class KeptClient:
             self._current[1].close()
 
 
-class _Watch:
-    """Holds the connection of one request, so that another thread can end it."""
-
-    def __init__(self) -> None:
-        self.connection: HTTPConnection | None = None
-        self.socket: Any = None
-        self.interrupted = False
-
-    def interrupt(self) -> None:
-        self.interrupted = True
-        stream: Any = self.socket or (self.connection and self.connection.sock)
-        with suppress(OSError, TypeError):
-            # Below TLS, whose own shutdown is not safe beside a reading thread.
-            socket.socket.shutdown(getattr(stream, "socket", stream), socket.SHUT_RDWR)
-
-
-_WATCH: ContextVar[_Watch] = ContextVar("watch")
-
-
-def _watched_pool(pool: Any, unix_socket: str | None) -> Any:
-    class Connection(pool.ConnectionCls):  # type: ignore[misc]
-        def _new_conn(self) -> Any:
-            _WATCH.get().connection = self
-            if unix_socket is None:
-                return super()._new_conn()
-            stream = socket.socket(socket.AF_UNIX)
-            try:
-                stream.settimeout(self.timeout)
-                stream.connect(unix_socket)
-            except OSError as error:
-                stream.close()
-                raise exceptions.NewConnectionError(self, "") from error
-            return stream
-
-        def connect(self) -> None:
-            super().connect()
-            self.is_verified = True  # skipping verification is the user's stated choice: no warning on each request
-
-        def _connect_tls_proxy(self, hostname: str, sock: socket.socket) -> Any:
-            # Like kubectl, expect a stated server name of the proxy's certificate too.
-            return super()._connect_tls_proxy(self.server_hostname or hostname, sock)
-
-        def getresponse(self) -> Any:
-            _WATCH.get().socket = self.sock  # the connection forgets it when a reply says `Connection: close`
-            return super().getresponse()
-
-    return type(pool.__name__, (pool,), {"ConnectionCls": Connection})
-
-
 def _manager(proxy: str | None, tls: Tls | None, settings: Mapping[str, Any]) -> urllib3.PoolManager:
     if proxy is None:
         return urllib3.PoolManager(**settings)
@@ -283,9 +247,12 @@ def _manager(proxy: str | None, tls: Tls | None, settings: Mapping[str, Any]) ->
         ) from None
 
 
-def _sendable(headers: urllib3.HTTPHeaderDict, server: str) -> urllib3.HTTPHeaderDict:
+def _sendable(headers: Headers, defaults: Mapping[str, str], server: str) -> urllib3.HTTPHeaderDict:
     """A user's name in a header may be in any script, and goes as UTF-8. http.client encodes text as Latin-1."""
-    pairs = list(headers.items())
+    merged = urllib3.HTTPHeaderDict(headers)
+    for name, value in defaults.items():
+        merged.setdefault(name, value)
+    pairs = list(merged.items())
     if not all(
         name.isascii() and (name + value).isprintable() and (value.isascii() or not _is_credential(name))
         for name, value in pairs

@@ -124,7 +124,9 @@ class LiveView(App[int], inherit_bindings=False):
     ) -> None:
         super().__init__(ansi_color=True)
         self.failure: Exception | None = None
-        self.monitor = Monitor(entries, interval, patterns=patterns, on_change=lambda _: self._post(lambda: None))
+        self.monitor = Monitor(
+            entries, interval, patterns=patterns, changes_at_once=True, on_change=lambda _: self._post(lambda: None)
+        )
         cpu = cpu_of_other_threads if adapts else None
         self.session = Session(
             self.monitor, self._post, least_interval=least_interval, queue=queue, unicode=look.unicode, cpu=cpu

@@ -1,6 +1,6 @@
 """Whole lists from an API server, page by page, through expiry and throttling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -40,21 +40,29 @@ class Api:
             return decode_json(response.body, json.Decoder(shape), f"the reply from {response.server}")
 
     def list(self, path: str, kind: str, selector: str = "", progress: Callable[[int], None] | None = None) -> Listing:
+        return self._list(path, kind, selector, progress)
+
+    def _list(
+        self, path: str, kind: str, selector: str, progress: Callable[[int], None] | None, *, with_uids: bool = False
+    ) -> Listing:
         for _ in range(MAX_RESTARTS + 1):
             # After a 410 the token that the server offers would give a list of mixed ages, so all starts again.
-            if listing := self._try_list(path, kind, selector, progress):
+            if listing := self._try_list(path, Listing(kind, with_uids=with_uids), selector, progress):
                 return listing
         raise SourceError(
             "refused", f"the {kind} list expired {MAX_RESTARTS + 1} times while it was read", "try again", reached=True
         )
 
-    def _try_list(self, path: str, kind: str, selector: str, progress: Callable[[int], None] | None) -> Listing | None:
+    def _try_list(
+        self, path: str, listing: Listing, selector: str, progress: Callable[[int], None] | None
+    ) -> Listing | None:
+        kind = listing.kind
+
         def fetch(token: str) -> Response:
             query = {"limit": PAGE_SIZE, "fieldSelector": selector, "continue": token}
-            given = {key: value for key, value in query.items() if value}
-            return self._get(f"{path}?{urlencode(given)}", _ACCEPT.get(kind, _JSON))
+            return self._get(with_query(path, query), accepted_types(kind))
 
-        listing, seen, response = Listing(kind), set(), fetch("")
+        seen, response = set(), fetch("")
         while response.status == 200:
             server = response.server
             with reading_reply():
@@ -83,6 +91,15 @@ class Api:
     def _get(self, path: str, accept: str = _JSON) -> Response:
         request = partial(self._route.get, path, accept, self._deadline)
         return _RETRIES.call(request, self._deadline, tries=MAX_TRIES, should_retry=_is_busy, asked_pause=_retry_after)
+
+
+def accepted_types(kind: str = "") -> str:
+    return _ACCEPT.get(kind, _JSON)
+
+
+def with_query(path: str, query: Mapping[str, object]) -> str:
+    """Leaves out what is empty."""
+    return f"{path}?{urlencode({key: value for key, value in query.items() if value})}"
 
 
 def _is_busy(response: Response) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clustertop.model import SourceError
 from clustertop.sources.base import Attempt
@@ -150,12 +151,16 @@ class JobQueueReader:
             if queue.status.pending_workloads and queue.spec.cluster_queue not in by_priority
         ]
         queues.sort(key=lambda queue: queue.namespace != self._namespace)
-        workloads = {(found.metadata.namespace, found.metadata.name): found for found in records.workloads or ()}
+        places: dict[tuple[str, str], int] = {}
         for read in [in_background(self._line_reader(queue, version)) for queue in queues[:MAX_LINES]]:
             with suppress(SourceError):  # The visibility API is optional.
                 for pending in deadline.result(read, "the API server").items or ():
-                    if workload := workloads.get((pending.metadata.namespace, pending.metadata.name)):
-                        workload.position_in_cluster_queue = pending.position_in_cluster_queue
+                    places[pending.metadata.namespace, pending.metadata.name] = pending.position_in_cluster_queue
+        if places and records.workloads:  # They are copied, because later reads share the Workloads that were listed.
+            records.workloads = [
+                replace(found, position_in_cluster_queue=places.get((found.metadata.namespace, found.metadata.name)))
+                for found in records.workloads
+            ]
 
     def _line_reader(self, queue: wire.Meta, version: str) -> Callable[[], _Line]:
         path = f"namespaces/{quote(queue.namespace, safe='')}/localqueues/{quote(queue.name, safe='')}"

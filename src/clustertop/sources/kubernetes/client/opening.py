@@ -6,14 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from clustertop.model import ConfigError, SourceError
+from clustertop.model import ConfigError, Snapshot, SourceError
 from clustertop.sources import base
 from clustertop.sources.address import Address
 from clustertop.sources.base import Attempt, Cluster, Found, Source
 from clustertop.sources.kubernetes.client.kubeconfig import Connection, Kubeconfig, in_cluster
 
 if TYPE_CHECKING:
+    from clustertop.sources.kubernetes.client.follower import Follower
     from clustertop.sources.kubernetes.client.routes import Route
+    from clustertop.sources.kubernetes.convert.snapshot import Converter
     from clustertop.sources.kubernetes.wire import Records
 
 
@@ -60,20 +62,25 @@ class KubernetesSource(Source):
         self.context, self._options = context, options
         self._lock = threading.Lock()
         self._open: tuple[Connection, Route] | None = None
+        self._follower: Follower | None = None
+        self._converter: Converter | None = None
+        self._closings = 0
 
     def reads(self, kubeconfig: str | None) -> bool:
         return not self._options.in_cluster and self._options.kubeconfig == kubeconfig
 
     def clusters(self, attempt: Attempt) -> Sequence[Cluster]:
         connection = self._connection()
-        return [Cluster(connection.name, partial(self._read, connection.context))]
+        return [
+            Cluster(connection.name, partial(self._read, connection.context, self._closings), convert=self._convert)
+        ]
 
     def _connection(self, context: str | None = None) -> Connection:
         if self._options.in_cluster:
             return in_cluster()
         return Kubeconfig(self._options.kubeconfig).connection(context or self.context)
 
-    def _read(self, context: str, attempt: Attempt) -> "Records":
+    def _read(self, context: str, closings: int, attempt: Attempt) -> "Records":
         # Discovery imports this package for the users of every scheduler, and must not wait for HTTP and OpenSSL.
         from clustertop.sources.kubernetes.client.reader import ClusterReader
         from clustertop.sources.kubernetes.client.routes import route_for
@@ -81,13 +88,41 @@ class KubernetesSource(Source):
         connection = self._connection(context)  # afresh, because logging in again rewrites the file
         with self._lock:
             if self._open is None or self._open[0] != connection:
-                self.close()
+                self._disconnect()
                 self._open = connection, route_for(connection)
             route = self._open[1]
             self.server = connection.server.server.strip().rstrip("/")
-        reader = ClusterReader(route, attempt, self._options.namespace or connection.namespace)
-        return reader.read(connection.context or None)
+            # A read that began before `close` must leave no stream behind.
+            if attempt.following and self._follower is None and closings == self._closings:
+                from clustertop.sources.kubernetes.client.follower import Follower
+
+                self._follower = Follower(route, attempt.following)
+            follower = self._follower
+        namespace = self._options.namespace or connection.namespace
+        if follower and attempt.following:
+            return follower.read(attempt, attempt.following, namespace, connection.context or None)
+        return ClusterReader(route, attempt, namespace).read(connection.context or None)
+
+    def _convert(self, records: base.Records) -> Snapshot:
+        from clustertop.sources.kubernetes.convert.snapshot import Converter
+        from clustertop.sources.kubernetes.wire import Records
+
+        assert isinstance(records, Records)
+        # It is taken out while in use, since a read that was given up can overlap with the next.
+        with self._lock:
+            converter, self._converter = self._converter or Converter(), None
+        snapshot = converter(records)
+        self._converter = converter
+        return snapshot
 
     def close(self) -> None:
+        with self._lock:
+            self._closings, self._converter = self._closings + 1, None
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._follower:
+            self._follower.close()
+            self._follower = None
         if self._open:
             self._open[1].close()

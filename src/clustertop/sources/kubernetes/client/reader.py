@@ -52,8 +52,8 @@ Store = Callable[[wire.Records], None]
 
 
 class ClusterReader:
-    def __init__(self, route: Route, attempt: Attempt, namespace: str) -> None:
-        self._api, self._attempt, self._namespace = Api(route, attempt.deadline), attempt, namespace
+    def __init__(self, route: Route, attempt: Attempt, namespace: str, api: Api | None = None) -> None:
+        self._api, self._attempt, self._namespace = api or Api(route, attempt.deadline), attempt, namespace
         self._route = route
 
     def read(self, context: str | None) -> wire.Records:

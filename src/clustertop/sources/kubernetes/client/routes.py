@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import quote, unquote, urlsplit
@@ -15,10 +16,14 @@ from clustertop.sources.kubernetes.client.credentials import Credential, Credent
 from clustertop.sources.kubernetes.client.kubeconfig import Connection, Server, pem
 from clustertop.transport import process
 from clustertop.transport.deadline import Deadline
-from clustertop.transport.http import KeptClient, Response
+from clustertop.transport.http import Headers, HttpClient, KeptClient, Response
+from clustertop.transport.interruption import Interruption
 from clustertop.transport.proxy import proxy_from_environment
 from clustertop.transport.tls import Tls
 
+_CONNECTIONS = 32
+"""Enough to keep one for each kind that is watched."""
+_LOGIN_SECONDS = 60.0
 _KUBECTL_STATUSES = {
     "Unauthorized": 401,
     "Forbidden": 403,
@@ -28,6 +33,8 @@ _KUBECTL_STATUSES = {
     "TooManyRequests": 429,
     "ServiceUnavailable": 503,
 }
+
+_Send = Callable[[HttpClient, Headers], Response]
 
 
 class Route(Protocol):
@@ -85,30 +92,54 @@ class Direct:
         self._base = f"{endpoint.scheme}://{endpoint.host}{endpoint.prefix}"
         self._credentials = Credentials(connection)
         proxy = server.proxy_url or proxy_from_environment(self._base)
-        self._client = KeptClient(proxy=proxy, connections=8, gzip=not server.disable_compression)
+        self._client = KeptClient(proxy=proxy, connections=_CONNECTIONS, gzip=not server.disable_compression)
 
     def get(self, path: str, accept: str, deadline: Deadline) -> Response:
-        response = self._get_as_user(path, accept, deadline)
+        def send(client: HttpClient, headers: Headers) -> Response:
+            return client.request(self._base + path, deadline, headers=headers)
+
+        return self._request(send, accept, deadline)
+
+    def stream(
+        self, path: str, accept: str, seconds: float, receive: Callable[[bytes], object], interruption: Interruption
+    ) -> Response:
+        """As `HttpClient.stream`. The `seconds` are the server's alone, since a login plugin may need many more."""
+
+        def send(client: HttpClient, headers: Headers) -> Response:
+            return client.stream(self._base + path, Deadline(seconds), receive, interruption, headers=headers)
+
+        return self._request(send, accept, Deadline(_LOGIN_SECONDS))
+
+    def log_in(self) -> None:
+        """Renews a credential that has expired, so that this takes no time from the next request."""
+        if self._endpoint.scheme == "https":
+            self._credentials.current(Deadline(_LOGIN_SECONDS))
+
+    def drop_idle_connections(self) -> None:
+        self._client.close()
+
+    def _request(self, send: _Send, accept: str, deadline: Deadline) -> Response:
+        response = self._as_user(send, accept, deadline)
         if response.status == 401 and (user := self._connection.missing_user):
             problem = f"{response.server} wants a login, and the kubeconfig has no user {user!r}"
             raise response.refusal().amended(what=problem, advice="add it, or log in again")
         return response
 
-    def _get_as_user(self, path: str, accept: str, deadline: Deadline) -> Response:
+    def _as_user(self, send: _Send, accept: str, deadline: Deadline) -> Response:
         if self._endpoint.scheme != "https":  # like kubectl, send none of the user's credentials in the clear
-            return self._send(path, accept, deadline, None)
+            return self._send(send, accept, None)
         credential = self._credentials.current(deadline)
-        response = self._send(path, accept, deadline, credential)
+        response = self._send(send, accept, credential)
         if response.status == 401 and (renewed := self._credentials.current(deadline, credential)) != credential:
-            return self._send(path, accept, deadline, renewed)
+            return self._send(send, accept, renewed)
         return response
 
-    def _send(self, path: str, accept: str, deadline: Deadline, credential: Credential | None) -> Response:
+    def _send(self, send: _Send, accept: str, credential: Credential | None) -> Response:
         headers = [("Accept", accept), *impersonation(self._connection.user)]
         if authorization := self._endpoint.authorization or (credential.authorization if credential else None):
             headers.append(("Authorization", authorization))
         tls = _tls(self._connection.server, credential) if credential else None
-        return self._client.using(tls).request(self._base + path, deadline, headers=headers)
+        return send(self._client.using(tls), headers)
 
     def close(self) -> None:
         self._client.close()

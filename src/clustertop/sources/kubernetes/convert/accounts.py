@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from clustertop.model import Amounts, Card, Device, HeldPieces, ResourceInfo
+from clustertop.model import Amounts, Card, Device, HeldPieces, Notice, ResourceInfo
 from clustertop.model.device_claim import DeviceOffer
 from clustertop.sources.kubernetes import wire
 
@@ -41,6 +41,7 @@ class Inventory:
     devices: list[Device] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
     offers: list[DeviceOffer] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     offers_mig_parents: bool = False
     """It offers whole cards that its MIG slices fill."""
     has_unplaced_shares: bool = False

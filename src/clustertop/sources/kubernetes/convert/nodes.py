@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,10 +27,33 @@ class Host:
     sharing: shared_cards.Sharing
 
 
-def hosts_of(records: wire.Records) -> dict[str, Host]:
-    shared: dict[tuple[tuple[str, Offer], ...], dict[str, Offer]] = {}
+class Doubt(Enum):
+    """What is odd about a node's cards. One warning names all the nodes that have it."""
+
+    CARDS_NOT_OFFERED = auto()
+    SHARES_UNPLACED = auto()
+    MORE_GPUS_THAN_CARDS = auto()
+    MIG_PARENTS_OFFERED = auto()
+
+
+class ConvertedNode(NamedTuple):
+    node: Node
+    doubts: Sequence[Doubt]
+    warnings: Sequence[Notice]
+    host: Host
+    made_from: object
+    """All else that it depends on."""
+
+
+def hosts_of(records: wire.Records, earlier: Mapping[str, Host]) -> dict[str, Host]:
+    """A node that has not changed keeps its `earlier` Host."""
+    kinds = {id(host.offers): host.offers for host in earlier.values()}
+    shared = {tuple(offers.items()): offers for offers in kinds.values()}
     hosts = {}
     for node in records.nodes or ():
+        if (known := earlier.get(node.metadata.name)) and known.node == node:
+            hosts[node.metadata.name] = known
+            continue
         sizes = {**(node.status.allocatable or {}), **node.status.capacity}
         present = {name for name, size in sizes.items() if amount(name, size) != 0}
         offers = {name: classify(name, node.metadata.labels, present, records.resource_names) for name in sizes}
@@ -39,23 +64,30 @@ def hosts_of(records: wire.Records) -> dict[str, Host]:
 
 class NodeConverter:
     def __init__(self, records: wire.Records, dra: Dra) -> None:
-        self.with_unplaced_shares: list[str] = []
-        self.with_more_gpus_than_cards: list[str] = []
-        self.with_mig_parents: list[str] = []
-        self.without_labelled_cards: list[str] = []
         self._dra = dra
         self._usage = {metrics.metadata.name: metrics.usage for metrics in records.node_metrics or ()}
         self._kubectl = ["kubectl", "--context", records.context] if records.context else ["kubectl"]
 
-    def node(self, host: Host, tenants: Sequence[Tenant] | None) -> Node:
-        """`tenants` is `None` if we may not have seen every pod on it."""
+    def convert(self, host: Host, tenants: Sequence[Tenant] | None, earlier: ConvertedNode | None) -> ConvertedNode:
+        """`tenants` is `None` if we may not have seen every pod on it. A Node that is as it was stays one object."""
+        name = host.node.metadata.name
+        made_from = tenants, self._usage.get(name), self._dra.state_of(name), self._kubectl
+        if earlier and earlier.host is host and earlier.made_from == made_from:
+            return earlier
+        doubts: list[Doubt] = []
+        # A virtual node's capacity is made up, so it must reach no total.
+        is_virtual = clouds.is_virtual(host.node)
+        inventory = Inventory(host.node, tenants, {}) if is_virtual else self._inventory(host, tenants, doubts)
+        node = self._node(host, inventory, is_virtual=is_virtual)
+        if earlier and earlier.node == node:
+            node = earlier.node
+        return ConvertedNode(node, doubts, inventory.warnings, host, made_from)
+
+    def _node(self, host: Host, inventory: Inventory, *, is_virtual: bool) -> Node:
         meta = host.node.metadata
         taints = [taint for taint in host.node.spec.taints if taint.effect != "PreferNoSchedule"]
         standing = node_states.standing_of(host.node, taints)
         usable = standing.state in USABLE_STATES
-        is_virtual = clouds.is_virtual(host.node)
-        # A virtual node's capacity is made up, so it must reach no total.
-        inventory = Inventory(host.node, tenants, {}) if is_virtual else self._inventory(host, tenants)
         accounts, devices = inventory.accounts, inventory.devices
         if not usable:
             devices = [replace(device, state="unavailable") if device.state == "free" else device for device in devices]
@@ -91,18 +123,18 @@ class NodeConverter:
             virtual=is_virtual,
         )
 
-    def _inventory(self, host: Host, tenants: Sequence[Tenant] | None) -> Inventory:
+    def _inventory(self, host: Host, tenants: Sequence[Tenant] | None, doubts: list[Doubt]) -> Inventory:
         inventory = Inventory(host.node, tenants, _accounts(host, tenants))
         shared_cards.settle(inventory, host.sharing.pools)
         self._dra.settle(inventory)
         if inventory.has_unplaced_shares:
-            self.with_unplaced_shares.append(host.node.metadata.name)
+            doubts.append(Doubt.SHARES_UNPLACED)
         if inventory.offers_mig_parents:
-            self.with_mig_parents.append(host.node.metadata.name)
+            doubts.append(Doubt.MIG_PARENTS_OFFERED)
         if host.sharing.has_unlabelled_slices:
-            self.with_more_gpus_than_cards.append(host.node.metadata.name)
+            doubts.append(Doubt.MORE_GPUS_THAN_CARDS)
         if labelled_cards.mark_vanished(inventory):
-            self.without_labelled_cards.append(host.node.metadata.name)
+            doubts.append(Doubt.CARDS_NOT_OFFERED)
         # Plugins leave a 0 behind for what a node does not have.
         inventory.accounts = {
             key: account

@@ -1,7 +1,6 @@
 """Pods as jobs. Alike pods share their parts, so each distinct size and placement is worked out once."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -41,6 +40,8 @@ class _Amounts(NamedTuple):
     chunks: tuple[Chunk, ...]
     unplaced_shares: tuple[str, ...]
     """What a waiting pod asks of cards that cannot be judged card by card."""
+    class_names: tuple[str, ...]
+    """The resource names in a placed pod that DRA classes go by."""
 
 
 class _Placing(NamedTuple):
@@ -62,28 +63,52 @@ class _Template:
     by_offers: dict[int, _Amounts] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class ConvertedPod:
+    pod: wire.Pod
+    host: Host | None
+    job: Job
+    tenant: Tenant | None
+    bad_quantities: str | None
+    uses_dra: bool
+    """Whether its Job depends on claims, which can change while the pod does not."""
+
+
+@dataclass
+class SharedWork:
+    """What has been worked out for the parts that pods share, by the ids of those parts."""
+
+    templates: dict[tuple[object, ...], _Template] = field(default_factory=dict)
+    placings: dict[tuple[int, ...], _Placing] = field(default_factory=dict)
+    groups: dict[tuple[object, ...], tuple[str | None, str | None]] = field(default_factory=dict)
+    tolerations: dict[int, tuple[Toleration, ...]] = field(default_factory=dict)
+    owners_of_parts: list[object] = field(default_factory=list)
+    """An id is unique only while its object lives, so these are kept."""
+
+
 class PodConverter:
-    def __init__(self, records: wire.Records, hosts: Mapping[str, Host], dra: Dra) -> None:
-        self.tenants: defaultdict[str, list[Tenant]] = defaultdict(list)
-        self.bad_quantities: list[str] = []
+    def __init__(
+        self, records: wire.Records, hosts: Mapping[str, Host], dra: Dra, used: Mapping[str, Amounts], work: SharedWork
+    ) -> None:
         self._configured = records.resource_names
         self._sum_first = pod_sizes.sums_before_comparing(records)
         self._hosts = hosts
         self._kinds_of_node = {id(host.offers): host.offers for host in hosts.values()}.values()
         self._dra = dra
-        self._used = {_id(metrics.metadata): _measured(metrics) for metrics in records.pod_metrics or ()}
-        self._templates: dict[tuple[object, ...], _Template] = {}
-        self._placings: dict[tuple[int, ...], _Placing] = {}
-        self._groups: dict[tuple[object, ...], tuple[str | None, str | None]] = {}
-        self._tolerations: dict[int, tuple[Toleration, ...]] = {}
+        self._used = used
+        self._templates, self._placings, self._groups = work.templates, work.placings, work.groups
+        self._tolerations, self._keep = work.tolerations, work.owners_of_parts.append
 
     def job(self, pod: wire.Pod) -> Job:
+        return self.convert(pod).job
+
+    def convert(self, pod: wire.Pod) -> ConvertedPod:
         meta, spec, status = pod.metadata, pod.spec, pod.status
         pod_id = f"{meta.namespace}/{meta.name}"
         placing = self._placing(spec)
         template = self._template(pod, placing)
         host = self._hosts.get(spec.node_name)
-        requested, limits, holds, chunks, unplaced_shares = self._amounts(template, host, spec)
+        requested, limits, holds, chunks, unplaced_shares, class_names = self._amounts(template, host, spec)
         state = pod_states.state_of(pod)
         pieces: tuple[HeldPieces, ...] = ()
         if state == "running" and host:
@@ -92,7 +117,10 @@ class PodConverter:
             requested, chunks = fractions.with_fraction(meta.annotations, requested, chunks)
         with_devices, constraints = holds, placing.constraints
         claimed: tuple[HeldPieces, ...] = ()
-        if state == "running" and self._dra.concerns(pod_id, pod):
+        has_claims = self._dra.concerns(pod_id, pod)
+        if state == "running" and class_names:
+            self._expect_claim(pod_id, host, class_names)
+        if state == "running" and has_claims:
             devices, claimed = self._dra.held_by(pod_id, pod)
             served = _served_by_dra(devices, host)
             requested, limits = _with_devices(requested, devices, served), _with_devices(limits, devices, served)
@@ -107,17 +135,18 @@ class PodConverter:
             if waiting.constraints:
                 constraints = tuple(choice + waiting.constraints for choice in constraints or [()])
         allocations: tuple[Allocation, ...] = ()
+        tenant = bad_quantities = None
         if state == "running":
-            self.tenants[spec.node_name].append(Tenant(pod_id, pod, holds, pieces))
+            tenant = Tenant(pod_id, pod, holds, pieces)
             allocations = (Allocation(spec.node_name, with_devices, pieces + claimed),)
         if template.unreadable and state != "finished":
-            self.bad_quantities.append(f"{pod_id} ({', '.join(template.unreadable)})")
+            bad_quantities = f"{pod_id} ({', '.join(template.unreadable)})"
         group_kind, group = self._group(meta) if meta.owner_references else (None, None)
         # The containers of a pod that is being deleted are meant to stop.
         trouble = template.trouble if state == "running" and not meta.deletion_timestamp else None
         reason = trouble if state == "running" else pod_states.reason_of(pod)
         native_state = trouble.code if trouble else template.waiting_reason or status.phase or None
-        return Job(
+        job = Job(
             id=pod_id,
             name=meta.name,
             group=group,
@@ -143,11 +172,18 @@ class PodConverter:
             time_limit_seconds=spec.active_deadline_seconds,
             placement_rules=placement_rules.rules_of(pod, template.host_ports, placing.avoids, unplaced_shares),
         )
+        return ConvertedPod(pod, host, job, tenant, bad_quantities, has_claims or bool(class_names))
+
+    def _expect_claim(self, pod_id: str, host: Host | None, class_names: Sequence[str]) -> None:
+        allocatable = (host.node.status.allocatable or {}) if host else {}
+        if host and any(not amount(name, allocatable.get(name, 0)) for name in class_names):
+            self._dra.expect_claim(pod_id, host.node.metadata.name)
 
     def _group(self, meta: wire.PodMeta) -> tuple[str | None, str | None]:
         identity = id(meta.owner_references), id(meta.labels), meta.namespace
         if (group := self._groups.get(identity)) is None:
             group = self._groups[identity] = _owner(meta)
+            self._keep(meta)
         return group
 
     def _placing(self, spec: wire.PodSpec) -> _Placing:
@@ -155,6 +191,7 @@ class PodConverter:
         if (placing := self._placings.get(identity)) is None:
             if (tolerations := self._tolerations.get(id(spec.tolerations))) is None:
                 tolerations = self._tolerations[id(spec.tolerations)] = placement.tolerations(spec)
+            self._keep(spec)
             constraints = placement.constraints(spec)
             labels = tuple(placement.pinned_labels(constraints).items())
             placing = self._placings[identity] = _Placing(
@@ -177,6 +214,7 @@ class PodConverter:
             bool(status.conditions) and pod_sizes.resize_is_infeasible(pod),
         )
         if (template := self._templates.get(identity)) is None:
+            self._keep(pod)
             requests = pod_sizes.pod_requests(pod, sum_first=self._sum_first)
             waits = (container.state and container.state.waiting for container in status.container_statuses)
             template = self._templates[identity] = _Template(
@@ -207,7 +245,10 @@ class PodConverter:
             if host is None:
                 asks = card_asks(spec, asked)
                 chunk = Chunk(1, chunk.resources, _native_names(asked), claims=asks.claims)
-            amounts = _Amounts(requested, _rekeyed(template.limits, asked), holds, (chunk,), asks.not_judged)
+            class_names = tuple(name for name in names if host and self._dra.resource_key(name))
+            amounts = _Amounts(
+                requested, _rekeyed(template.limits, asked), holds, (chunk,), asks.not_judged, class_names
+            )
             template.by_offers[id(offers)] = amounts
         return amounts
 
@@ -286,6 +327,10 @@ def _with_devices(amounts: Amounts, devices: Amounts, served: set[str], *, keep_
     for key, count in devices.items():
         add_amounts(merged, {class_of(key) if is_accelerator(key) and not keep_model else key: count})
     return merged
+
+
+def measured_use(metrics: Sequence[wire.PodMetrics]) -> dict[str, Amounts]:
+    return {_id(of_pod.metadata): _measured(of_pod) for of_pod in metrics}
 
 
 def _measured(metrics: wire.PodMetrics) -> Amounts:

@@ -1,34 +1,90 @@
 """Kubernetes records to a Snapshot. Live replies, saved files and captures all come through here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from clustertop.model import Gap, Node, Notice, Snapshot, Viewer, totals_of
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert import clouds, namespaces, priorities
 from clustertop.sources.kubernetes.convert.dra import Dra
 from clustertop.sources.kubernetes.convert.job_queues.snapshot import with_job_queues
+from clustertop.sources.kubernetes.convert.known_pods import ConvertedPods, KnownPods
 from clustertop.sources.kubernetes.convert.limit_ranges import LimitRanges
-from clustertop.sources.kubernetes.convert.nodes import NodeConverter, hosts_of, unreadable_node
-from clustertop.sources.kubernetes.convert.pods import PodConverter, unreadable_job
+from clustertop.sources.kubernetes.convert.nodes import ConvertedNode, Doubt, NodeConverter, hosts_of, unreadable_node
+from clustertop.sources.kubernetes.convert.pods import unreadable_job
 from clustertop.text import natural_key, some_of
 
 _HOLD_CAPACITY = "Node", "ResourceSlice"
+_CARD_DOUBTS = {
+    Doubt.CARDS_NOT_OFFERED: (
+        "cards_not_offered",
+        "no accelerator is offered on {}, although labels name some; check the device plugin",
+    ),
+    Doubt.SHARES_UNPLACED: (
+        "shares_unplaced",
+        "it is unknown how much of the cards on {} is taken, because shares do not say",
+    ),
+    Doubt.MORE_GPUS_THAN_CARDS: (
+        "more_gpus_than_cards",
+        "on {} there are more GPUs than the labels count cards, so they count as time slices",
+    ),
+    Doubt.MIG_PARENTS_OFFERED: (
+        "more_gpus_than_cards",
+        "on {} whole GPUs are offered that MIG slices fill, so they count as unavailable",
+    ),
+}
 
 
 def convert(records: wire.Records) -> Snapshot:
-    hosts, dra = hosts_of(records), Dra(records)
-    pods = PodConverter(records, hosts, dra)
-    bad_pods = [record for record in records.unreadable if record.kind == "Pod"]
-    jobs = [pods.job(pod) for pod in records.pods or ()] + [unreadable_job(record, hosts) for record in bad_pods]
+    return Converter(remembers=False)(records)
 
-    in_doubt = {record.node for record in bad_pods}
-    saw_all_pods = records.has_all("Pod") and None not in in_doubt
-    converter = NodeConverter(records, dra)
-    nodes = [
-        converter.node(host, pods.tenants.get(name, []) if saw_all_pods and name not in in_doubt else None)
-        for name, host in hosts.items()
-    ] + [unreadable_node(record) for record in records.unreadable if record.kind == "Node"]
+
+class Converter:
+    """Converts the successive reads of one cluster. Each result equals what `convert` gives for the same records.
+
+    The Job of a pod and the Node of a node stay the same objects for as long as they are unchanged. After an
+    error, it is not to be used again.
+    """
+
+    def __init__(self, *, remembers: bool = True) -> None:
+        self._remembers, self._pods = remembers, KnownPods(remembers=remembers)
+        self._nodes: Mapping[str, ConvertedNode] = {}
+        self._dra: Dra | None = None
+        self._last: tuple[wire.Records, Snapshot] | None = None
+
+    def __call__(self, records: wire.Records) -> Snapshot:
+        last = self._last
+        if last and replace(records, observed_at=last[0].observed_at) == last[0]:
+            snapshot = replace(last[1], observed_at=records.observed_at)
+        else:
+            if last and last[0].resource_names != records.resource_names:
+                self._nodes, self._pods = {}, KnownPods(remembers=self._remembers)
+            snapshot = self._convert(records)
+        self._last = records, snapshot
+        return snapshot
+
+    def _convert(self, records: wire.Records) -> Snapshot:
+        hosts = hosts_of(records, {name: converted.host for name, converted in self._nodes.items()})
+        dra = self._dra = Dra(records, self._dra)
+        pods = self._pods.convert(records, hosts, dra)
+        bad_pods = [record for record in records.unreadable if record.kind == "Pod"]
+        pods.jobs.extend(unreadable_job(record, hosts) for record in bad_pods)
+
+        in_doubt = {record.node for record in bad_pods}
+        saw_all_pods = records.has_all("Pod") and None not in in_doubt
+        converter, nodes = NodeConverter(records, dra), {}
+        for name, host in hosts.items():
+            tenants = pods.tenants.get(name, []) if saw_all_pods and name not in in_doubt else None
+            nodes[name] = converter.convert(host, tenants, self._nodes.get(name))
+        self._nodes = nodes
+        return _snapshot(records, nodes, pods, dra)
+
+
+def _snapshot(records: wire.Records, listed: Mapping[str, ConvertedNode], pods: ConvertedPods, dra: Dra) -> Snapshot:
+    nodes = [converted.node for converted in listed.values()]
+    nodes += [unreadable_node(record) for record in records.unreadable if record.kind == "Node"]
     nodes.sort(key=lambda node: natural_key(node.name))
     ranges = LimitRanges(records)
     limits = (*namespaces.limits(records, dra), *ranges.limits())
@@ -43,9 +99,10 @@ def convert(records: wire.Records) -> Snapshot:
             *records.notices,
             *_unreadable(records),
             *_doubts(records, nodes, pods),
-            *_card_doubts(converter),
+            *_card_doubts(listed),
             *_virtual_nodes(nodes),
             *dra.warnings,
+            *(warning for converted in listed.values() for warning in converted.warnings),
         ),
         adds_nodes=clouds.adds_nodes(records),
         has_unread_devices=dra.has_unread_devices,
@@ -56,12 +113,12 @@ def convert(records: wire.Records) -> Snapshot:
         disruption_budgets=priorities.disruption_budgets(records),
         totals=totals_of(nodes),
         nodes=None if records.nodes is None else tuple(nodes),
-        jobs=None if records.pods is None else tuple(jobs),
+        jobs=None if records.pods is None else tuple(pods.jobs),
         queues=namespaces.queues(records, limits, ranges),
         limits=limits,
         limits_read="everybody" if records.has_all("ResourceQuota") else "nobody" if records.quotas is None else "user",
     )
-    return with_job_queues(snapshot, records, pods)
+    return with_job_queues(snapshot, records, pods.converter)
 
 
 def _unreadable(records: wire.Records) -> Iterator[Notice]:
@@ -74,7 +131,7 @@ def _unreadable(records: wire.Records) -> Iterator[Notice]:
         yield Gap.NODES_INCOMPLETE.notice(message) if kind in _HOLD_CAPACITY else Notice("unreadable_record", message)
 
 
-def _doubts(records: wire.Records, nodes: Sequence[Node], pods: PodConverter) -> Iterator[Notice]:
+def _doubts(records: wire.Records, nodes: Sequence[Node], pods: ConvertedPods) -> Iterator[Notice]:
     bad_nodes = [
         f"the node {node.name} ({key})"
         for node in nodes
@@ -100,16 +157,8 @@ def _virtual_nodes(nodes: Sequence[Node]) -> Iterator[Notice]:
         yield Notice("virtual_nodes", f"in no total, because a virtual node's capacity is made up: {some_of(names)}")
 
 
-def _card_doubts(nodes: NodeConverter) -> Iterator[Notice]:
-    if names := sorted(nodes.without_labelled_cards, key=natural_key):
-        message = f"no accelerator is offered on {some_of(names)}, although labels name some; check the device plugin"
-        yield Notice("cards_not_offered", message)
-    if names := sorted(nodes.with_unplaced_shares, key=natural_key):
-        message = f"it is unknown how much of the cards on {some_of(names)} is taken, because shares do not say"
-        yield Notice("shares_unplaced", message)
-    if names := sorted(nodes.with_more_gpus_than_cards, key=natural_key):
-        message = f"on {some_of(names)} there are more GPUs than the labels count cards, so they count as time slices"
-        yield Notice("more_gpus_than_cards", message)
-    if names := sorted(nodes.with_mig_parents, key=natural_key):
-        message = f"on {some_of(names)} whole GPUs are offered that MIG slices fill, so they count as unavailable"
-        yield Notice("more_gpus_than_cards", message)
+def _card_doubts(nodes: Mapping[str, ConvertedNode]) -> Iterator[Notice]:
+    doubted = sorted((name for name, converted in nodes.items() if converted.doubts), key=natural_key)
+    for doubt, (code, message) in _CARD_DOUBTS.items():
+        if names := [name for name in doubted if doubt in nodes[name].doubts]:
+            yield Notice(code, message.format(some_of(names)))

@@ -29,6 +29,15 @@ class Meta(Native):
     namespace: str = ""
 
 
+class Identifiers(Native):
+    """The metadata by which a watch keeps track of an object. It is in no capture."""
+
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
 class Condition(Native):
     type: str
     status: str = ""

@@ -1,6 +1,7 @@
 """Folds pages of one kind into a list of small records, so that no page outlives its decoding."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ from msgspec import Raw, Struct, field, json
 
 from clustertop.model import SourceError
 from clustertop.sources.kubernetes import wire
+from clustertop.sources.kubernetes.wire.common import Identifiers
 from clustertop.sources.kubernetes.wire.trimming import PodTrimmer, trim_node
 from clustertop.transport.decoding import ShapeError, decode_json, without_nulls
 
@@ -20,8 +22,15 @@ MAX_OBJECTS = 2_000_000
 T = TypeVar("T")
 
 
-class ListMeta(Struct):
+class ListMeta(Struct, rename="camel"):
     next_page: str = field(default="", name="continue")
+    resource_version: str = ""
+
+
+class Identified(Struct):
+    """Any object, with only what a watch needs to keep track of it."""
+
+    metadata: Identifiers = field(default_factory=Identifiers)
 
 
 class Page(Struct, Generic[T]):
@@ -36,24 +45,34 @@ def decoder(shape: Any) -> json.Decoder[Any]:
 
 
 class Listing:
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, *, with_uids: bool = False) -> None:
         self.kind = kind
+        self.version = ""
+        """The list's `resourceVersion`, from which a watch goes on."""
+        self.uids: dict[tuple[str, str], str] | None = {} if with_uids else None
+        """By namespace and name."""
         self.objects: list[Any] = []
         self.unreadable: list[wire.Unreadable] = []
         self._type: Any = wire.KINDS[kind][1]
-        trimmers: dict[str, Callable[[Any], None]] = {"Pod": PodTrimmer().pod, "Node": trim_node}
+        self._trimmer = PodTrimmer()
+        trimmers: dict[str, Callable[[Any], None]] = {"Pod": self._trimmer.pod, "Node": trim_node}
         self._trim = trimmers.get(kind)
 
     @cached_property
-    def _protobuf(self) -> "PodPages":
+    def pod_pages(self) -> "PodPages":
         from clustertop.sources.kubernetes.wire.protobuf import PodPages
 
-        return PodPages()
+        return PodPages(self._trimmer)
+
+    @property
+    def shared_parts(self) -> int:
+        """How many parts of pods it remembers, so that alike pods can share them."""
+        return self._trimmer.size + (self.pod_pages.size if "pod_pages" in vars(self) else 0)
 
     def open_page(self, body: bytes, what: str) -> tuple[str, Callable[[], None]]:
         """The token for the next page, which is empty after the last, and the slower step that takes this one in."""
         if self.kind == "Pod" and body.startswith(wire.PROTOBUF_MARK):
-            token, pods = self._protobuf.decode(body, what)
+            token, self.version, pods = self.pod_pages.decode(body, what, self.uids)
             return token, partial(self._add, pods, trimmed=True)
         try:
             page = decode_json(body, decoder(Page[self._type]), what)  # type: ignore[name-defined]
@@ -63,7 +82,23 @@ class Listing:
             fold = partial(self.add_one_by_one, page.items or (), what)
         if page.kind != f"{self.kind}List":
             raise SourceError("bad_reply", f"{what} is not a list of {self.kind} objects", "check the server's address")
+        self.version = page.metadata.resource_version
+        if self.uids is not None:
+            for item in decode_json(body, decoder(Page[Raw]), what).items or ():
+                with suppress(ShapeError):  # Such an object is among the unreadable ones.
+                    meta = decode_json(item, decoder(Identified), what).metadata
+                    self.uids[meta.namespace, meta.name] = meta.uid
         return page.metadata.next_page, fold
+
+    def decode_one(self, item: Raw, what: str) -> wire.Native | None:
+        """Decodes an object without keeping it. A finished pod that cannot be read is None."""
+        self.add_one_by_one([item], what)
+        record: wire.Native | None = next(iter(self.objects + self.unreadable), None)
+        self.forget_objects()
+        return record
+
+    def forget_objects(self) -> None:
+        self.objects, self.unreadable, self.uids = [], [], None
 
     def add_one_by_one(self, items: Iterable[Raw], what: str) -> None:
         """Slower than a page at once, but one misshapen object spares the rest."""

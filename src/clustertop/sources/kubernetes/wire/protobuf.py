@@ -1,10 +1,11 @@
-"""Pod lists as protobuf, which costs the API server about half of what JSON does.
+"""Lists and events of pods as protobuf, which costs the API server about half of what JSON does.
 
 The schema names only the fields that `wire` has, by their numbers in Kubernetes' `generated.proto`. The parser skips
 the rest in C. What is left of a pod is mostly the same as of its siblings, so each distinct part is converted once.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from msgspec.structs import fields, replace
 
 from clustertop.model import SourceError
 from clustertop.sources.kubernetes import wire
+from clustertop.sources.kubernetes.wire.common import Identifiers
 from clustertop.sources.kubernetes.wire.trimming import PodTrimmer
 
 _FIELD = descriptor_pb2.FieldDescriptorProto
@@ -98,6 +100,7 @@ _STATUS = {
     "resources": (20, _RESOURCES),
 }
 _POD = {"metadata": (1, _META), "spec": (2, _SPEC), "status": (3, _STATUS)}
+_IDENTIFIED = {"metadata": (1, {"name": (1, _TEXT), "namespace": (3, _TEXT), "uid": (5, _TEXT), "version": (6, _TEXT)})}
 
 
 def _envelope(body: Any) -> dict[str, Any]:
@@ -109,23 +112,41 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "Spec": _SPEC,
     "Affinity": _AFFINITY,
     "PodStatus": _STATUS,
-    "ListHead": _envelope({"metadata": (1, {"next_page": (3, _TEXT)})}),
+    "ListHead": _envelope({"metadata": (1, {"version": (2, _TEXT), "next_page": (3, _TEXT)})}),
+    "ListUids": _envelope({"items": (2, _Many(_IDENTIFIED))}),
+    "Pod": _envelope(_POD),
+    "PodHead": _envelope(_IDENTIFIED),
+    "WatchEvent": {"type": (1, _TEXT), "object": (2, {"raw": (1, _TEXT)})},
     "PodList": _envelope({"items": (2, _Many(_POD))}),
-    "Status": _envelope({"message": (3, _TEXT)}),
+    "Status": _envelope({"message": (3, _TEXT), "code": (6, _NUMBER)}),
 }
 _ANNOTATIONS = {field.encode_name.encode(): field.name for field in fields(wire.PodAnnotations)}
 
 
 class PodPages:
-    def __init__(self) -> None:
-        trim = PodTrimmer()
+    def __init__(self, trim: PodTrimmer) -> None:
         self._meta = _Part("Meta", wire.PodMeta, trim.meta, name="")
         self._spec = _Part("Spec", wire.PodSpec, trim.spec, containers=())
         self._affinity = _Part("Affinity", wire.Affinity, lambda affinity: None)
         self._status = _Part("PodStatus", wire.PodStatus, trim.status)
 
-    def decode(self, body: bytes, what: str) -> tuple[str, Iterator[wire.Pod]]:
-        """The token for the next page, and the pods. These are parsed later, so that the server need not wait."""
+    @property
+    def size(self) -> int:
+        return len(self._meta) + len(self._spec) + len(self._affinity) + len(self._status)
+
+    def pod(self, body: bytes, what: str) -> wire.Pod:
+        if (item := _parse("Pod", body)) is not None:
+            with suppress(msgspec.ValidationError, ValueError, OverflowError):
+                return self._pod(item)
+        raise _not_a_pod(what)
+
+    def decode(
+        self, body: bytes, what: str, uids: dict[tuple[str, str], str] | None = None
+    ) -> tuple[str, str, Iterator[wire.Pod]]:
+        """The token for the next page, the list's version, and the pods, whose uids are added to `uids`.
+
+        The pods are parsed later, so that the server need not wait.
+        """
         refusal = SourceError("bad_reply", f"{what} is not a protobuf list of pods", "check the server's address")
         if (head := _parse("PodList", body, "ListHead")) is None:
             raise refusal
@@ -133,13 +154,17 @@ class PodPages:
         def pods(body: bytes) -> Iterator[wire.Pod]:
             if (page := _parse("PodList", body)) is None:
                 raise refusal
+            if uids is not None:
+                for item in _parse("PodList", body, "ListUids").items:
+                    meta = item.metadata
+                    uids[_text(meta.namespace), _text(meta.name)] = _text(meta.uid)
             del body
             try:
                 yield from map(self._pod, page.items)
             except (msgspec.ValidationError, ValueError, OverflowError):
                 raise refusal from None
 
-        return _text(head.metadata.next_page), pods(body)
+        return _text(head.metadata.next_page), _text(head.metadata.version), pods(body)
 
     def _pod(self, item: Any) -> wire.Pod:
         """Takes out what is the pod's own, so that the rest can be looked up."""
@@ -176,6 +201,31 @@ class _Part(dict[bytes, Any]):
         record = self[data] = msgspec.convert(self._required | plain, self._shape)
         self._trim(record)
         return record
+
+
+def watch_event(frame: bytes, what: str) -> tuple[str, bytes]:
+    """The event's type and its object."""
+    try:
+        event = _message_class("WatchEvent").FromString(frame)
+    except DecodeError:
+        raise _not_a_pod(what) from None
+    return _text(event.type), event.object.raw
+
+
+def identifiers_of_pod(body: bytes, what: str) -> Identifiers:
+    if (head := _parse("Pod", body, "PodHead")) is None:
+        raise _not_a_pod(what)
+    meta = head.metadata
+    return Identifiers(_text(meta.name), _text(meta.namespace), _text(meta.uid), _text(meta.version))
+
+
+def _not_a_pod(what: str) -> SourceError:
+    return SourceError("bad_reply", f"{what} is not a pod in protobuf", "check the server's address")
+
+
+def status_code(body: bytes) -> int:
+    status = _parse("Status", body)
+    return 500 if status is None else int(status.code)
 
 
 def status_message(body: bytes) -> str:

@@ -25,6 +25,10 @@ class PodTrimmer:
         self._seen: dict[tuple[str, bytes], Any] = {}
         self._encode = msgpack.Encoder().encode
 
+    @property
+    def size(self) -> int:
+        return len(self._seen)
+
     def pod(self, pod: wire.Pod) -> None:
         self.meta(pod.metadata)
         self.spec(pod.spec)

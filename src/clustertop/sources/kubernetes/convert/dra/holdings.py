@@ -1,7 +1,8 @@
 """Who holds which DRA devices, what waiting pods claim, and what that leaves on each node."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,10 +24,11 @@ from clustertop.model.keys import class_of, is_accelerator, other_key
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert.accounts import Accounts, Inventory
 from clustertop.sources.kubernetes.convert.dra.accounts import add_card, is_counted, memory_of
-from clustertop.sources.kubernetes.convert.dra.cards import card_of, grouped, held_draws
+from clustertop.sources.kubernetes.convert.dra.cards import card_of, held_draws
 from clustertop.sources.kubernetes.convert.dra.claims import claim_of
-from clustertop.sources.kubernetes.convert.dra.classes import IMPLICIT_PREFIX, Classes
-from clustertop.sources.kubernetes.convert.dra.devices import DeviceId, Pool, Published, published
+from clustertop.sources.kubernetes.convert.dra.classes import IMPLICIT_PREFIX
+from clustertop.sources.kubernetes.convert.dra.devices import DeviceId, Published
+from clustertop.sources.kubernetes.convert.dra.supply import Supply, is_whole, supply_of
 from clustertop.sources.kubernetes.wire import dra
 from clustertop.text import some_of
 
@@ -38,6 +40,15 @@ class _Place(NamedTuple):
     device: Published
     card: Card
     position: int
+
+
+@dataclass(eq=False)
+class _OnNode:
+    """A node's cards, with what they were made from."""
+
+    groups: Sequence[Sequence[Published]]
+    use: object
+    cards: Sequence[tuple[Card, Sequence[Published]]]
 
 
 class Waiting(NamedTuple):
@@ -52,29 +63,26 @@ class Waiting(NamedTuple):
 
 
 class Dra:
-    def __init__(self, records: wire.Records) -> None:
-        self._classes = Classes(records.classes if _is_whole(records, "DeviceClass") else None, records.resource_names)
+    def __init__(self, records: wire.Records, earlier: "Dra | None" = None) -> None:
+        """What has not changed since the `earlier` read of this cluster is taken over from that."""
+        self._supply: Supply = supply_of(records, earlier._supply if earlier else None)
+        self._classes = self._supply.classes
         self._claims = {(claim.metadata.namespace, claim.metadata.name): claim for claim in records.claims or ()}
-        self._knows_use = _is_whole(records, "ResourceClaim")
+        self._knows_use = is_whole(records, "ResourceClaim")
         self._results: defaultdict[DeviceId, list[dra.DeviceResult]] = defaultdict(list)
         self._holders: defaultdict[DeviceId, list[str]] = defaultdict(list)
         self._by_pod: defaultdict[str, list[dra.ResourceClaim]] = defaultdict(list)
         for claim in self._claims.values():
             self._note_holders(claim)
-        devices = list(published(records, self._classes))
-        _doubt_counters_across_nodes(devices)
-        by_node: defaultdict[str, list[Published]] = defaultdict(list)
-        for device in devices:
-            by_node[device.node].append(device)
-        self._elsewhere = by_node.pop("", [])
-        self._cards = {
-            node: [(card_of(group, self._results), group) for group in grouped(of_node)]
-            for node, of_node in by_node.items()
+        devices, self._elsewhere = self._supply.devices, self._supply.elsewhere
+        self._on_nodes: dict[str, _OnNode] = {
+            node: self._on_node(groups, earlier._on_nodes.get(node) if earlier else None)
+            for node, groups in self._supply.groups_by_node.items()
         }
         self._places = {
             device.id: _Place(device, card, position)
-            for cards in self._cards.values()
-            for card, group in cards
+            for on_node in self._on_nodes.values()
+            for card, group in on_node.cards
             for position, device in enumerate(group)
         }
         self._counted: set[tuple[str, str]] = set()
@@ -86,6 +94,23 @@ class Dra:
         )
         self.has_unread_devices = is_unread or any(is_accelerator(device.key) for device in self._elsewhere)
         self._is_unread = is_unread or "ResourceSlice" in records.incomplete
+
+    def _on_node(self, groups: Sequence[Sequence[Published]], earlier: _OnNode | None) -> _OnNode:
+        ids = [device.id for group in groups for device in group]
+        use = [(self._results.get(device_id), self._holders.get(device_id)) for device_id in ids]
+        if earlier and earlier.groups is groups and earlier.use == use:
+            return earlier
+        return _OnNode(groups, use, [(card_of(group, self._results), group) for group in groups])
+
+    @property
+    def meanings(self) -> object:
+        """While this stays equal, every resource name means what it meant."""
+        return self._classes.selectors, self._classes.by_resource_name
+
+    def state_of(self, node: str) -> object:
+        """While this stays equal, `settle` does the same to the node. Its pods must have been through `held_by`."""
+        on_node = self._on_nodes.get(node)
+        return on_node and (on_node, self._knows_use, node in self._with_unlisted_claims)
 
     def device_classes(self) -> tuple[DeviceClass, ...] | None:
         if not self._classes.are_known:
@@ -111,12 +136,28 @@ class Dra:
         name = self._classes.by_resource_name.get(resource_name)
         return self.class_key(name) if name else None
 
+    @property
+    def pods_with_claims(self) -> Collection[str]:
+        return self._by_pod.keys()
+
     def concerns(self, pod_id: str, pod: wire.Pod) -> bool:
         return bool(pod.spec.resource_claims) or pod_id in self._by_pod
 
+    def expect_claim(self, pod_id: str, node: str) -> None:
+        """For a placed pod that asks by a class's resource name, where no device plugin serves that name.
+
+        The scheduler has made it a claim, and until that is listed nobody can say which device the pod has.
+        """
+        if pod_id not in self._by_pod:
+            self._with_unlisted_claims.add(node)
+
     def held_by(self, pod_id: str, pod: wire.Pod) -> tuple[Amounts, tuple[HeldPieces, ...]]:
         """For a pod on a node. Each pod that shares a claim holds all of it, but its end frees no piece."""
-        named = list(self._claims_of(pod))
+        # Claims and pods are read apart, so a claim can still be as it was before the pod was bound.
+        named = [
+            claim if claim and self._is_allocated_on(claim, pod.spec.node_name) else None
+            for claim in self._claims_of(pod)
+        ]
         claims = {id(claim): claim for claim in (*self._by_pod.get(pod_id, ()), *named) if claim}.values()
         devices, pieces = set(), []
         for claim in claims:
@@ -130,6 +171,10 @@ class Dra:
             self._with_unlisted_claims.add(pod.spec.node_name)
             held[UNKNOWN_CLAIMS] = named.count(None)
         return dict(held), tuple(pieces)
+
+    def _is_allocated_on(self, claim: dra.ResourceClaim, node: str) -> bool:
+        places = (self._places.get(device_id) for device_id, _ in _results(claim))
+        return claim.status.allocation is not None and all(place.device.node == node for place in places if place)
 
     def wanted_by(self, pod: wire.Pod) -> Waiting:
         demand: dict[str, int | None] = {}
@@ -156,12 +201,13 @@ class Dra:
     def settle(self, inventory: Inventory) -> None:
         """Adds a node's DRA devices to its accounts. Its pods must have been through `held_by`."""
         node = inventory.node.metadata.name
-        if not (cards := self._cards.get(node)):
+        if node not in self._on_nodes:
             return
+        cards = self._on_nodes[node].cards
         knows_use = self._knows_use and node not in self._with_unlisted_claims
         if self._knows_use and not knows_use:
             message = f"a pod on {node} holds a claim that is not listed, so the use of the node's devices is unknown"
-            self.warnings.append(Notice("dra_unavailable", message))
+            inventory.warnings.append(Notice("dra_unavailable", message))
         found: Accounts = {}
         for card, devices in cards:
             add_card(found, card, devices, knows_use=knows_use)
@@ -177,7 +223,7 @@ class Dra:
                 inventory.accounts[key] = account
         if twice:
             message = f"{node} offers its cards through both a device plugin and DRA; they are counted once"
-            self.warnings.append(Notice("offered_twice", message))
+            inventory.warnings.append(Notice("offered_twice", message))
         for card, devices in cards:
             inventory.offers += _offers(len(inventory.cards), devices, is_uncertain=is_uncertain)
             inventory.cards.append(_under_driver_key(card, devices, twice))
@@ -225,10 +271,6 @@ class Dra:
         return (self._claims.get((pod.metadata.namespace, name)) for name in names if name is not None)
 
 
-def _is_whole(records: wire.Records, kind: str) -> bool:
-    return records.has_all(kind) and all(record.kind != kind for record in records.unreadable)
-
-
 def _results(claim: dra.ResourceClaim) -> Iterator[tuple[DeviceId, dra.DeviceResult]]:
     """Administrative access watches a device without taking it."""
     for result in claim.status.allocation.devices.results if claim.status.allocation else ():
@@ -260,17 +302,6 @@ def _under_driver_key(card: Card, devices: Sequence[Published], keys: set[str]) 
         for piece, device in zip(card.pieces, devices, strict=True)
     )
     return replace(card, pieces=pieces)
-
-
-def _doubt_counters_across_nodes(devices: Sequence[Published]) -> None:
-    """A card lies on one node, so it cannot show what other nodes' devices draw from the same counters."""
-    nodes: defaultdict[tuple[Pool, object], set[str]] = defaultdict(set)
-    for device in devices:
-        for counter in device.consumes:
-            nodes[device.pool, counter].add(device.node)
-    for device in devices:
-        if any(len(nodes[device.pool, counter]) > 1 for counter in device.consumes):
-            device.uncertain = True
 
 
 def _pool_warnings(devices: Sequence[Published]) -> Iterator[Notice]:

@@ -1,0 +1,225 @@
+"""Keeps one list up to date by watching it, and knows up to which moment that is proven.
+
+A quiet stream looks exactly like a dead one, and the server sends a bookmark only about once a minute. So each watch
+asks the server to end it just before the next round, and that orderly end is the proof. The next watch resumes from the
+last version on the same connection. This costs one small request a round, where polling costs a whole list.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from clustertop.model import SourceError
+from clustertop.model.errors import reading_reply
+from clustertop.model.units import now
+from clustertop.sources.kubernetes.client.api import Api, accepted_types, with_query
+from clustertop.sources.kubernetes.client.cache import Cache, after_changes, as_listing
+from clustertop.sources.kubernetes.client.refusals import refusal
+from clustertop.sources.kubernetes.client.routes import Direct
+from clustertop.sources.kubernetes.wire.events import Bookmark, Change, EventDecoder
+from clustertop.sources.kubernetes.wire.lists import MAX_OBJECTS, Listing, ListMeta
+from clustertop.transport.deadline import CONNECT_SECONDS, Deadline, in_background
+from clustertop.transport.http import Response
+from clustertop.transport.interruption import Interruption
+from clustertop.transport.retry import RetryPolicy
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 2.0
+"""How late the end of a watch may be before the stream counts as silent."""
+LONGEST_WATCH = 50.0
+"""Many load balancers drop a connection that has been idle for a minute."""
+_AHEAD_OF_ROUND = 0.2
+_LEAST_PROVING_SECONDS = 0.5
+"""A watch that ends sooner was cut short, because we never ask for less than a second."""
+_DRAINED_SECONDS = 0.05
+"""If the server has had nothing to send for this long, no backlog is left."""
+_SECONDS_FOR_BOOKMARK = 4
+"""The server sends a bookmark about two seconds before a watch ends."""
+_MOST_PENDING = 2000
+_RETRIES = RetryPolicy(first=0.25, longest=10)
+_LOGIN_PAUSE = 300.0
+"""A login that has failed may run a plugin at each try, so the streams leave further tries to the reads."""
+_NO_WATCH_STATUSES = 400, 403, 405, 422, 501
+_NEEDS_LIST_STATUSES = 404, 410
+
+State = Literal["watching", "expired", "polled"]
+
+
+class Target(NamedTuple):
+    path: str
+    kind: str
+    selector: str
+
+
+@dataclass
+class Pace:
+    """When the rounds of reads come. All streams of a cluster share it."""
+
+    interval: float
+    next_round_at: float
+    """By the monotonic clock. Later rounds are taken to follow at the interval."""
+
+
+class _Head(Struct):
+    metadata: ListMeta = field(default_factory=ListMeta)
+
+
+class Stream:
+    """It holds a list from the start, and follows it after `watch`. Any thread may call it."""
+
+    def __init__(self, target: Target, cache: Cache, listed_at: datetime, pace: Pace, on_news: Callable[[], None]):
+        self.target, self._pace, self._on_news = target, pace, on_news
+        self.state: State = "polled"
+        self.proven_at = listed_at
+        """The cache holds every change up to this moment, and perhaps later ones."""
+        self.was_proven = False
+        """Whether any watch has worked."""
+        self.failure: SourceError | None = None
+        """Why the last watch broke, until another has worked."""
+        self._cache, self._pending = cache, list[Change]()
+        self._listed: tuple[Cache, Listing] | None = None
+        self._lock = threading.Lock()
+        self._heard_at = time.monotonic()
+        self._version = ""
+        self._has_backlog = True
+        self._interruption, self._retry_now, self._is_closed = Interruption(), threading.Event(), False
+
+    def watch(self, route: Direct, version: str, decoder: EventDecoder) -> None:
+        self._version, self.state = version, "watching"
+        following = in_background(lambda: self._follow(route, decoder))
+        following.add_done_callback(lambda done: self._ended(done.exception() or done.result()))
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._retry_now.set()
+        self._interruption.interrupt()
+
+    def retry_now(self) -> None:
+        self._retry_now.set()
+
+    @property
+    def trusted_seconds(self) -> float:
+        """How much longer it counts as current without a new proof. A polled list is read anew at every round."""
+        if self.state == "polled":
+            return math.inf
+        allowed = max(self._pace.interval, self._period + 1 + GRACE_SECONDS)
+        return self._heard_at + allowed - time.monotonic()
+
+    def cache(self) -> Cache:
+        with self._lock:
+            self._cache, self._pending = after_changes(self._cache, self._pending), []
+            return self._cache
+
+    def listing(self) -> tuple[Cache, Listing]:
+        cache, listed = self.cache(), self._listed
+        if listed is None or listed[0] is not cache:
+            listed = self._listed = cache, as_listing(cache, self.target.kind)
+        return listed
+
+    @property
+    def _period(self) -> float:
+        """Pods are proven twice a round, so that a cluster which is cut off shows as stale within one interval."""
+        return min(LONGEST_WATCH, max(1.0, self._pace.interval / (2 if self.target.kind == "Pod" else 1)))
+
+    def _ended(self, outcome: State | BaseException) -> None:
+        if isinstance(outcome, BaseException):
+            log.debug("watching %s failed", self.target.path, exc_info=outcome)
+        self.state = "polled" if isinstance(outcome, BaseException) else outcome
+        self._on_news()
+
+    def _follow(self, route: Direct, decoder: EventDecoder) -> State:
+        failures, seconds = 0, 1
+        while not self._is_closed:
+            try:
+                if failures and self._server_went_back(route):
+                    return "expired"
+                self._watch_once(route, decoder, seconds)
+            except SourceError as error:
+                log.debug("the watch of %s broke: %s", self.target.path, error)
+                self.failure, self._has_backlog, failures, seconds = error, True, failures + 1, 1
+                if error.failure.http_status in _NEEDS_LIST_STATUSES:
+                    return "expired"
+                if error.failure.http_status in _NO_WATCH_STATUSES:
+                    return "polled"
+                if error.code == "timeout":  # The idle connections have probably gone silent too.
+                    route.drop_idle_connections()
+                self._retry_now.wait(_LOGIN_PAUSE if error.code == "unauthorized" else _RETRIES.pause(failures))
+                self._retry_now.clear()
+            else:
+                failures, seconds = 0, _SECONDS_FOR_BOOKMARK if self._has_backlog else self._seconds_until_proof()
+        return "expired"
+
+    def _seconds_until_proof(self) -> int:
+        """The server takes only whole seconds, so the watch ends within the last second before its proof is due."""
+        left = (self._pace.next_round_at - _AHEAD_OF_ROUND - time.monotonic()) % self._period
+        return int(left if left >= 1 else left + self._period)
+
+    def _server_went_back(self, route: Direct) -> bool:
+        """After etcd was restored from a backup, a watch from our version would be accepted, and then stay quiet."""
+        route.log_in()
+        head = Api(route, Deadline(CONNECT_SECONDS)).object(f"{self.target.path}?limit=1", _Head)
+        theirs, ours = head.metadata.resource_version, self._version
+        return theirs.isdecimal() and ours.isdecimal() and int(theirs) < int(ours)
+
+    def _watch_once(self, route: Direct, decoder: EventDecoder, seconds: int) -> None:
+        query = {"watch": 1, "allowWatchBookmarks": "true", "resourceVersion": self._version, "timeoutSeconds": seconds}
+        path = with_query(self.target.path, query | {"fieldSelector": self.target.selector})
+        self._interruption = Interruption()
+        if self._is_closed:
+            return
+        route.log_in()
+        decoder.begin_stream()
+        opened_at, opened = now(), time.monotonic()
+        waiting_since = opened
+
+        def note_pause() -> None:
+            if time.monotonic() - waiting_since >= _DRAINED_SECONDS and not decoder.is_within_event:
+                self._has_backlog = False
+
+        def receive(chunk: bytes) -> None:
+            nonlocal waiting_since
+            if waiting_since != opened:  # The wait for the first chunk includes connecting.
+                note_pause()
+            with reading_reply():
+                self._take_in(decoder, chunk)
+            waiting_since = time.monotonic()
+
+        accept = accepted_types(self.target.kind)
+        response = route.stream(path, accept, seconds + GRACE_SECONDS, receive, self._interruption)
+        if response.status != 200:
+            raise refusal(response)
+        lasted = time.monotonic() - opened
+        if decoder.is_within_event or lasted < _LEAST_PROVING_SECONDS:
+            raise SourceError("bad_reply", f"{response.server} cut a watch short", "check its health, and any proxy")
+        note_pause()
+        if not self._has_backlog:
+            # The clock is not asked again, because this process may have been suspended since the server's last word.
+            self._prove(opened_at + timedelta(seconds=min(lasted, seconds)))
+
+    def _take_in(self, decoder: EventDecoder, chunk: bytes) -> None:
+        for event in decoder.feed(chunk):
+            if isinstance(event, Change):
+                with self._lock:
+                    self._pending.append(event)
+                if len(self._pending) >= _MOST_PENDING and len(self.cache()) > MAX_OBJECTS:
+                    raise Response("the API server", 410).refusal()  # The next list names the limit.
+                self._on_news()
+            elif isinstance(event, Bookmark):
+                self._has_backlog = False
+            else:
+                raise Response("the API server", event.status).refusal()
+            self._version = event.version
+
+    def _prove(self, moment: datetime) -> None:
+        was_cut_off = self.trusted_seconds <= 0
+        self.proven_at, self._heard_at, self.was_proven, self.failure = moment, time.monotonic(), True, None
+        if was_cut_off:
+            self._on_news()
