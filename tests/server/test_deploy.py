@@ -62,7 +62,9 @@ def test_the_service_account_reads_the_whole_cluster_and_can_do_no_more(kube, tm
     assert [job.id for job in ours.jobs] == ["default/train"]
     assert any(queue.quota for queue in ours.queues)
 
-    beyond_lists = [rule for rule in manifest("ClusterRole")["rules"] if rule["verbs"] != ["list"]]
+    beyond_lists = [
+        rule for rule in manifest("ClusterRole")["rules"] if rule["verbs"] not in (["list", "watch"], ["list"])
+    ]
     assert [(rule["resources"], rule["verbs"]) for rule in beyond_lists] == [
         (["localqueues/pendingworkloads"], ["get"])
     ]

@@ -143,7 +143,7 @@ class ControlPlane:
         return running([*command, *flags], self.folder / "etcd.log")
 
     @contextmanager
-    def api_server(self):
+    def api_server(self, *flags):
         pair = self.authority.issue("apiserver", ("127.0.0.1", "api.test"))
         key, tokens = self.folder / "accounts.key", self.folder / "tokens.csv"
         key.write_bytes(
@@ -171,6 +171,7 @@ class ControlPlane:
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             *self._gates,
             *self._apis,
+            *flags,
         ]
         with running(command, self.folder / "apiserver.log") as process:
             wait_for("the API server", lambda: self._ready(process), 240)

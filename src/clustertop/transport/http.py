@@ -37,6 +37,7 @@ _BROKEN_CONNECTION = (
     ConnectionAbortedError,
     BrokenPipeError,
     IncompleteRead,
+    exceptions.ClosedPoolError,
     ssl.SSLEOFError,
     ssl.SSLZeroReturnError,
 )
@@ -102,6 +103,8 @@ class HttpClient:
         self._pools.pool_classes_by_scheme = {
             scheme: interruptible_pool(pool, unix_socket) for scheme, pool in self._pools.pool_classes_by_scheme.items()
         }
+        # urllib3 would leave the sockets of a dropped pool open until the garbage collector finds it.
+        self._pools.pools.dispose_func = lambda pool: pool.close()
         self._unix_socket = unix_socket
         self._headers = {"User-Agent": f"clustertop/{__version__}", "Accept-Encoding": "gzip" if gzip else "identity"}
 

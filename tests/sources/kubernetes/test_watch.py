@@ -1,0 +1,231 @@
+"""Following a cluster, with the faults that a real server cannot be made to show on cue."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from clustertop.model import SourceError
+from clustertop.sources.kubernetes.client import follower, stream
+from clustertop.sources.kubernetes.client.cache import after_changes
+from clustertop.sources.kubernetes.wire.events import Bookmark, EventDecoder, Refusal
+from clustertop.sources.kubernetes.wire.lists import Listing
+from tests.support.following import following, report_when
+from tests.support.http import Break, Reply
+from tests.support.kube_objects import claim, device, node, pod, resource_slice
+from tests.support.kubernetes import MockApi, serving, snapshot_of, status_reply
+from tests.support.ledgers import by_id, by_name, read_one
+from tests.support.programs import wait_for
+
+HOUR = 3600
+RESOURCES = {"Node": "nodes", "Pod": "pods", "ResourceSlice": "resourceslices", "ResourceClaim": "resourceclaims"}
+
+
+def event(event_type, thing, version=1, uid="1"):
+    metadata = thing["metadata"] | {"resourceVersion": str(version), "uid": uid}
+    return json.dumps({"type": event_type, "object": thing | {"metadata": metadata}}).encode() + b"\n"
+
+
+class WatchedApi:
+    """Each watch lasts a tenth of a second."""
+
+    def __init__(self, *objects):
+        self.lists, self.watches = MockApi(list(objects)), []
+        self.answer_watch = lambda request: None
+        self.version, self._events = 100, []
+
+    def add(self, thing):
+        self.lists.objects = [*self.lists.objects, thing]
+        self.version += 1
+        self._events.append((self.version, RESOURCES[thing["kind"]], event("ADDED", thing, self.version)))
+
+    def lists_of(self, resource):
+        requests = self.lists.requests
+        return sum(request.path == f"/api/v1/{resource}" and request.query["limit"] == "2000" for request in requests)
+
+    def __call__(self, request):
+        if "watch" not in request.query:
+            version, reply = self.version, self.lists(request)
+            if isinstance(reply.body, dict) and "items" in reply.body:
+                reply.body["metadata"]["resourceVersion"] = str(version)
+            return reply
+        self.watches.append(request)
+        if reply := self.answer_watch(request):
+            return reply
+        time.sleep(0.1)
+        since, wanted = int(request.query["resourceVersion"]), request.path.rpartition("/")[2]
+        return Reply(b"".join(line for at, resource, line in self._events if at > since and resource == wanted))
+
+
+@pytest.fixture(autouse=True)
+def short_watches(monkeypatch):
+    monkeypatch.setattr(stream, "_LEAST_PROVING_SECONDS", 0.05)
+
+
+@pytest.fixture
+def api():
+    return WatchedApi(node("n"), node("other"), pod("first", "n", {"cpu": "1"}))
+
+
+@pytest.fixture
+def follow(api, tmp_path):
+    @contextmanager
+    def follow(interval, **options):
+        with serving(tmp_path, api) as address, following(address, interval, **options) as monitor:
+            yield monitor
+
+    return follow
+
+
+def has_job(name):
+    return lambda report: report.status == "ok" and f"default/{name}" in by_id(report.snapshot)
+
+
+def test_a_one_off_read_does_not_watch(api, tmp_path):
+    with serving(tmp_path, api) as address:
+        assert read_one(address).status == "ok"
+    assert api.watches == []
+
+
+def test_a_change_is_read_at_once_and_without_a_request(api, follow):
+    with follow(HOUR, changes_at_once=True) as monitor:
+        before, requests = monitor.state().reports[0].snapshot, len(api.lists.requests)
+        api.add(pod("second", "n", {"cpu": "2"}))
+        after = report_when(monitor, has_job("second")).snapshot
+    assert len(api.lists.requests) == requests
+    assert by_name(after)["n"].resources["cpu"].allocated == 3000
+    assert by_id(after)["default/first"] is by_id(before)["default/first"]
+    assert by_name(after)["other"] is by_name(before)["other"]
+
+
+def test_a_quiet_round_keeps_the_records_and_advances_the_time(api, follow):
+    with follow(0.2) as monitor:
+        before = monitor.state().reports[0].snapshot
+        after = report_when(monitor, lambda report: report.snapshot.observed_at > before.observed_at).snapshot
+    assert after.jobs is before.jobs
+    assert api.lists_of("pods") == 1
+
+
+@pytest.mark.parametrize("reply", [status_reply(403), status_reply(405)])
+def test_without_the_right_to_watch_it_polls_and_does_not_keep_asking(api, follow, reply):
+    api.answer_watch = lambda request: reply
+    with follow(0.1) as monitor:
+        wait_for("some rounds", lambda: api.lists_of("pods") > 3)
+        api.add(pod("second", "n"))
+        report_when(monitor, has_job("second"))
+    assert [request.path for request in api.watches].count("/api/v1/pods") == 1
+
+
+def test_a_right_that_is_granted_later_is_used(api, follow, monkeypatch):
+    monkeypatch.setattr(follower, "POLL_SECONDS", 0.2)
+    api.answer_watch = lambda request: status_reply(403)
+    with follow(0.1):
+        wait_for("some rounds", lambda: api.lists_of("pods") > 1)
+        api.answer_watch = lambda request: None
+        wait_for(
+            "watches",
+            lambda: [request.path for request in api.watches].count("/api/v1/pods") > 5 + api.lists_of("pods"),
+        )
+
+
+def test_watches_that_always_expire_give_way_to_polling(api, follow):
+    api.answer_watch = lambda request: status_reply(410)
+    with follow(0.1):
+        wait_for("some rounds", lambda: api.lists_of("pods") > 6)
+    assert [request.path for request in api.watches].count("/api/v1/pods") == 3
+
+
+def test_one_silent_stream_makes_the_cluster_stale_and_a_list_mends_it(api, follow, monkeypatch):
+    monkeypatch.setattr(stream, "GRACE_SECONDS", -1.2)
+    monkeypatch.setattr(follower, "GRACE_SECONDS", -0.9)
+    monkeypatch.setattr(stream.Stream, "_seconds_until_proof", lambda self: HOUR)
+    ended = threading.Event()
+    with follow(0.2) as monitor:
+        api.answer_watch = lambda request: request.path == "/api/v1/nodes" and ended.wait(60) and Break()
+        report_when(monitor, lambda report: report.status == "stale" and "watch of nodes is cut off" in report.error)
+        api.add(node("new"))
+        report_when(monitor, lambda report: report.status == "ok" and "new" in by_name(report.snapshot))
+    ended.set()
+
+
+def test_a_server_that_went_back_in_time_is_listed_again(api, follow):
+    with follow(0.2) as monitor:
+        api.lists.objects, api.version = [node("n"), pod("restored", "n")], 5
+        api.answer_watch = lambda request: request.query["resourceVersion"] != "5" and Break()
+        report_when(monitor, has_job("restored"))
+
+
+def test_kinds_that_appear_and_vanish(api, follow):
+    with follow(0.2) as monitor:
+        api.add(resource_slice("n", [device("gpu-0")]))
+        report_when(monitor, lambda report: "gpu/h100" in report.snapshot.totals)
+        api.add(claim("c", on="n", devices=["gpu-0"]))
+        report_when(monitor, lambda report: report.snapshot.totals["gpu/h100"].free == 0)
+        api.lists.interfere = lambda request: "resource.k8s.io" in request.path and status_reply(404)
+        report_when(monitor, lambda report: "gpu/h100" not in report.snapshot.totals)
+        wait_for("their streams to end", lambda: not any("resource.k8s" in seen.path for seen in api.watches[-30:]))
+
+
+def test_dropping_a_source_ends_its_threads(api, follow):
+    before = set(threading.enumerate())
+    with follow(HOUR) as monitor:
+        wait_for("a watch", lambda: api.watches)
+        monitor.replace([])
+        wait_for("the end", lambda: all(thread.name != "clustertop" for thread in set(threading.enumerate()) - before))
+
+
+def test_events_may_arrive_a_byte_at_a_time():
+    data = event("ADDED", pod("p")) + b"\n" + event("BOOKMARK", {"metadata": {}}, 7)
+    data += b'{"type":"ERROR","object":{"code":410}}\n'
+    decoder = EventDecoder(Listing("Pod"))
+    added, bookmark, refusal = [found for byte in data for found in decoder.feed(bytes([byte]))]
+    assert added.record.metadata.name == "p"
+    assert bookmark == Bookmark("7")
+    assert refusal == Refusal(410)
+
+
+@pytest.mark.parametrize(
+    "data", [b'{"kind":"PodList"}\n', b"<html>\n", b"\0\0\0\2\xff\xff", b'{"type":"ADDED","object":{}}\n']
+)
+def test_what_is_no_event_is_refused(data):
+    with pytest.raises(SourceError):
+        list(EventDecoder(Listing("Pod")).feed(data))
+
+
+def test_the_cache_goes_by_uid_and_forgets():
+    def after(cache, *arguments, **options):
+        return after_changes(cache, EventDecoder(Listing("Pod")).feed(event(*arguments, **options)))
+
+    cache = after({}, "ADDED", pod("p"))
+    assert after(cache, "MODIFIED", pod("p", metadata={"annotations": {"unused": "1"}}), 2) is cache
+    assert after(cache, "DELETED", pod("p"), uid="an earlier one") is cache
+    assert after(cache, "DELETED", pod("p")) == {}
+    assert len(cache) == 1
+
+
+def test_the_decoder_forgets_the_parts_of_pods_that_have_gone():
+    decoder = EventDecoder(Listing("Pod"))
+    for number in range(6000):
+        list(decoder.feed(event("ADDED", pod("p", metadata={"labels": {"run": str(number)}}))))
+    assert decoder._listing.shared_parts < 2000
+
+
+CLAIMING = pod("p", "n", resourceClaims=[{"name": "gpu", "resourceClaimName": "c"}])
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [CLAIMING],
+        [CLAIMING, claim("c")],
+        [CLAIMING, claim("c", on="other", devices=["gpu-0"])],
+        [pod("p", "n", {"deviceclass.resource.kubernetes.io/gpu.nvidia.com": "1"})],
+    ],
+    ids=["unseen", "not yet allocated", "still on another node", "made by the scheduler"],
+)
+def test_a_pod_that_is_ahead_of_its_claim_leaves_no_card_free(tmp_path, objects):
+    cluster = [thing for name in ("n", "other") for thing in (node(name), resource_slice(name, [device("gpu-0")]))]
+    snapshot = snapshot_of(tmp_path, *cluster, claim("unrelated"), *objects)
+    assert by_name(snapshot)["n"].resources["gpu/h100"].free is None
