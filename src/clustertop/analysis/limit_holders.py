@@ -27,10 +27,10 @@ class LimitHolders:
             carriers = dict.fromkeys(Carrier(limit.scope, limit.owner, variant) for variant in (None, limit.variant))
         subject = None if limit.per == "all" else limit.subject
         jobs = {job.id: job for carrier in carriers for job in self._jobs.get((carrier, limit.per, subject), ())}
-        shares = [(self._share(job, limit), job) for job in jobs.values()]
+        shares = [(self.share(job, limit), job) for job in jobs.values()]
         return [job for share, job in sorted(shares, key=lambda pair: -pair[0]) if share]
 
-    def _share(self, job: Job, limit: Limit) -> int:
+    def share(self, job: Job, limit: Limit) -> int:
         if not self._policy.counts_against(job, limit):
             return 0
         if limit.resource in (JOBS, SUBMITTED_JOBS):

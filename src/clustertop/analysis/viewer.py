@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from clustertop.model import Report, Snapshot, Viewer
+from clustertop.model import Job, Report, Snapshot, Viewer
 
 
 def seen_by(report: Report, user: str | None, groups: tuple[str, ...] = ()) -> Report:
@@ -10,6 +10,13 @@ def seen_by(report: Report, user: str | None, groups: tuple[str, ...] = ()) -> R
     if report.snapshot is None or not (user or groups):
         return report
     return replace(report, snapshot=_with_viewer(report.snapshot, user, groups))
+
+
+def owner_of(job: Job, viewer: Viewer) -> Viewer:
+    """Whom to judge a job for. Of anybody but the viewer, only the job's own group is known."""
+    group = job.accounting and job.accounting.group
+    known = viewer.groups if job.user and job.user == viewer.user else None
+    return Viewer(user=job.user, groups=tuple(dict.fromkeys([group, *(known or ())])) if group else known)
 
 
 def _with_viewer(snapshot: Snapshot, user: str | None, groups: tuple[str, ...]) -> Snapshot:

@@ -89,6 +89,8 @@ class Ordering(Struct, frozen=True, gc=False, kw_only=True):
     backfill_depth: int | None = None
     """How many waiting jobs are considered for that."""
     backfill_step_seconds: int = 60
+    backfill_window_seconds: int = 86_400
+    """No nodes are kept for a job that would start later than this."""
 
 
 class Preemption(Struct, frozen=True, gc=False, kw_only=True):

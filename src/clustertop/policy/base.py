@@ -14,16 +14,23 @@ from clustertop.model.request import MAX_AMOUNT, MAX_NODES, Request, part_of
 from clustertop.policy import binding, queues
 from clustertop.policy.candidate import Candidate, Charge, Choice, CopyRules, Placement, RestrictionRule, Wait
 from clustertop.policy.obstacle import Cause, Obstacle, doubt
+from clustertop.policy.scheduling import Scheduling, Turn
 from clustertop.policy.site import Site
 from clustertop.policy.submit import Submit
 
 _ORDINARY = RestrictionRule()
+_HELD_BY: Mapping[str | None, str] = {
+    "dependency": "it depends on a job, and it is not known when that is satisfied",
+    "start_time": "the start time that it asked for is not known",
+    "array_throttle": "it is not known how many tasks of its array may run at once",
+}
 
 
 class Policy:
     """A policy is pure, and holds no state. The judge calls only `candidates` and `rule_for`.
 
     `fit` also calls `normalise`, `other_choices` and `submit`, and `why` calls `request_of` and `explain`.
+    The plan calls `scheduling`, `turn_of` and `turn_of_new`.
     The other methods are the steps of this class's `candidates`: override one, or `candidates` as a whole.
     """
 
@@ -237,6 +244,22 @@ class Policy:
     def explain(self, job: Job) -> Wait | None:
         """`None` for a reason that the policy does not know."""
         return None
+
+    def scheduling(self, site: Site) -> Scheduling:
+        """By default any job starts as soon as it has room, whatever waits ahead of it."""
+        return Scheduling()
+
+    def turn_of(self, job: Job, site: Site) -> Turn:
+        """For a job that waits. Of one that asked for a start time, that time is the expected start."""
+        order = (-(job.priority or 0),)
+        if job.waits_for == "start_time" and job.expected_start_at:
+            return Turn(order, not_before=job.expected_start_at)
+        if job.state == "held":
+            return Turn(order, unplannable=_HELD_BY.get(job.waits_for, "it is held"))
+        return Turn(order)
+
+    def turn_of_new(self, request: Request, candidate: Candidate, site: Site, viewer: Viewer) -> Turn:
+        return Turn((0,))
 
 
 def _preference(queue: Queue | None) -> tuple[bool, float]:

@@ -38,6 +38,8 @@ class Candidate:
     time_limit_seconds: int | None = None
     qos: str | None = None
     account: str | None = None
+    reservation: str | None = None
+    """The name of the one that it runs in."""
     choices: Mapping[str, str] = field(default_factory=dict)
     """Whatever else the policy chose and needs again for the lines to paste, such as a flavor or a group."""
     charges: tuple[Charge, ...] = ()

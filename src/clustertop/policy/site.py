@@ -4,15 +4,23 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from clustertop.model import Job, Limit, Queue, Snapshot, Viewer
+from clustertop.model import Job, Limit, Queue, Reservation, Snapshot, Viewer
 from clustertop.model.queue_limits import limits_of
 
 
 class Site:
     """A snapshot with the indexes that policies need. It is made once for any number of requests."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, *, is_replayed: bool = False) -> None:
         self.snapshot = snapshot
+        self.is_replayed = is_replayed
+        """The candidates are for the plan, which itself sees to the jobs ahead and preempts nobody."""
+
+    def leaves_to_plan(self, reservation: Reservation) -> bool:
+        """Whether the plan keeps jobs out of it while it lasts, so that a policy must not do so for all time."""
+        if not self.is_replayed or reservation.starts_at is None:
+            return False
+        return reservation.starts_at > self.snapshot.observed_at or not reservation.allocations
 
     @cached_property
     def queues(self) -> Mapping[str, Queue]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from clustertop.model import Allocation, Ledger, Limit, Node, Snapshot
+from clustertop.model import Allocation, Card, HeldPieces, Ledger, Limit, Node, Snapshot
 from clustertop.model.card import free_pieces
 from clustertop.model.queue_limits import limits_of
 from clustertop.policy import Site
@@ -25,9 +25,9 @@ class Holding(NamedTuple):
 class State:
     """It keeps the changes apart from the snapshot, so releasing what was placed always gives the start again."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, *, is_replayed: bool = False) -> None:
         self.snapshot = snapshot
-        self.site = Site(snapshot)
+        self.site = Site(snapshot, is_replayed=is_replayed)
         self.balances = Balances(limits_of(snapshot))
         self._as_read = {node.name: node for node in snapshot.nodes or ()}
         self.nodes: dict[str, Node] = dict(self._as_read)
@@ -79,17 +79,28 @@ class State:
         name, as_read = allocation.node, self._as_read[allocation.node]
         change = self._changes[name] = Counter(self._changes.get(name))
         change.update({key: sign * amount for key, amount in allocation.resources.items() if amount})
-        cards = {card.name: card for card in self.nodes[name].cards}
-        for held in allocation.pieces:
-            if held.card in cards and 0 <= held.position < len(cards[held.card].pieces):
-                cards[held.card] = cards[held.card].holding(held.position, sign * held.count, held.draws)
-        resources = {key: _changed(ledger, change[key], as_read) for key, ledger in as_read.resources.items()}
-        # Taking one piece of a card can cost more than one of any key that the card offers.
-        for key in {piece.key for card in as_read.cards for piece in card.pieces} & resources.keys():
-            before, after = free_pieces(as_read.cards, key), free_pieces(cards.values(), key)
-            if before is not None and after is not None and before != after:
-                resources[key] = _changed(as_read.resources[key], change[key], as_read, freed=after - before)
-        self.nodes[name] = replace(as_read, resources=resources, cards=tuple(cards.values()))
+        cards = cards_with(self.nodes[name].cards, allocation.pieces, sign)
+        self.nodes[name] = node_with(as_read, change, cards)
+
+
+def cards_with(before: Sequence[Card], pieces: Iterable[HeldPieces], sign: int) -> tuple[Card, ...]:
+    """Takes the pieces, or with a `sign` of -1 gives them back."""
+    cards = {card.name: card for card in before}
+    for held in pieces:
+        if held.card in cards and 0 <= held.position < len(cards[held.card].pieces):
+            cards[held.card] = cards[held.card].holding(held.position, sign * held.count, held.draws)
+    return tuple(cards.values())
+
+
+def node_with(as_read: Node, change: Mapping[str, int], cards: tuple[Card, ...]) -> Node:
+    """Returns the node with so much more taken of each resource, and with its cards as given."""
+    resources = {key: _changed(ledger, change.get(key, 0), as_read) for key, ledger in as_read.resources.items()}
+    # Taking one piece of a card can cost more than one of any key that the card offers.
+    for key in {piece.key for card in as_read.cards for piece in card.pieces} & resources.keys():
+        before, after = free_pieces(as_read.cards, key), free_pieces(cards, key)
+        if before is not None and after is not None and before != after:
+            resources[key] = _changed(as_read.resources[key], change.get(key, 0), as_read, freed=after - before)
+    return replace(as_read, resources=resources, cards=cards)
 
 
 def _changed(ledger: Ledger, taken: int, node: Node, freed: int | None = None) -> Ledger:

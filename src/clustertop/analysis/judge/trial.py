@@ -90,9 +90,9 @@ class Trial:
     def fits(self) -> Pool:
         """For each part, every node that the candidate reaches."""
         nodes = self._reached_nodes()
-        fits = [self._check_nodes(part, nodes) for part in self.candidate.parts[:MAX_PARTS]]
+        fits = [self.check_nodes(part, nodes) for part in self.candidate.parts[:MAX_PARTS]]
         # A job that waits and can enter a reservation was submitted to it.
-        if self._request.job_id and any(self._confinement(fit) for of_part in fits for fit in of_part):
+        if self._request.job_id and any(self.confinement(fit) for of_part in fits for fit in of_part):
             return [[self._confined(fit) for fit in of_part] for of_part in fits]
         return fits
 
@@ -102,7 +102,7 @@ class Trial:
         pools: defaultdict[tuple[Restriction, ...], list[list[NodeFit]]] = defaultdict(lambda: [[] for _ in self.parts])
         for index, fits in enumerate(self.fits):
             for fit in fits:
-                pools[self._confinement(fit) if fit.passed else ()][index].append(fit)
+                pools[self.confinement(fit) if fit.passed else ()][index].append(fit)
         return list(pools.values())
 
     def find(self, view: View) -> Found:
@@ -186,7 +186,7 @@ class Trial:
             names += state.names_in_queue(None)
         return [state.nodes[name] for name in dict.fromkeys(names)]
 
-    def _check_nodes(self, part: Part, nodes: Sequence[Node]) -> list[NodeFit]:
+    def check_nodes(self, part: Part, nodes: Sequence[Node]) -> list[NodeFit]:
         queue, on_node, checker = self.candidate.queue_name, self.candidate.on_node, self._checkers.of(part)
         if on_node is None:
             return [checker.check(node, queue, self.state) for node in nodes]
@@ -200,12 +200,12 @@ class Trial:
                 fits.append(self._checkers.of(changed).check(node, queue, self.state))
         return fits
 
-    def _confinement(self, fit: NodeFit) -> tuple[Restriction, ...]:
+    def confinement(self, fit: NodeFit) -> tuple[Restriction, ...]:
         policy, queue = self._checkers.policy, self.candidate.queue_name
         return tuple(passed for passed in fit.passed if policy.rule_for(passed, queue).confining)
 
     def _confined(self, fit: NodeFit) -> NodeFit:
-        is_outside = fit.node.usable and not self._confinement(fit)
+        is_outside = fit.node.usable and not self.confinement(fit)
         return replace(fit, obstacles=[*fit.obstacles, _OUTSIDE_RESERVATION]) if is_outside else fit
 
     def _least_demand(self) -> Demand:

@@ -13,6 +13,7 @@ from clustertop.analysis.judge.release import released_by
 from clustertop.analysis.judge.state import State
 from clustertop.analysis.judge.views import EMPTY_AT_BEST, NOW
 from clustertop.analysis.judge.wording import count_nodes, reasons, shortfall
+from clustertop.analysis.viewer import owner_of
 from clustertop.analysis.why.answer import Explanation
 from clustertop.analysis.why.rules import rule_reason, rules_in_the_way, unseen_rules
 from clustertop.model import WAITING_STATES, ConfigError, Job, JobState, Snapshot, Viewer
@@ -150,15 +151,10 @@ class Explainer:
         queues = set(job.queues) if self._policy.chooses_queue else None
         return [other for other in before if not queues or not queues.isdisjoint(other.queues)]
 
-    def _owner(self, job: Job) -> Viewer:
-        viewer, group = self._state.site.viewer, job.accounting and job.accounting.group
-        known = viewer.groups if job.user and job.user == viewer.user else None
-        return Viewer(user=job.user, groups=tuple(dict.fromkeys([group, *(known or ())])) if group else known)
-
     def _judgement(self, request: Request, job: Job) -> Judgement:
         """Judges for the job's owner. A workload's jobs are alike, so they share one judgement."""
         shape = replace(request, job_id=None)
-        owner = self._owner(job)
+        owner = owner_of(job, self._state.site.viewer)
         for known_shape, known_owner, judgement in self._judged:
             if (known_shape, known_owner) == (shape, owner):
                 return judgement

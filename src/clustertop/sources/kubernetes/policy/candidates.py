@@ -25,10 +25,11 @@ from clustertop.policy import (
 from clustertop.policy.binding import Carrier
 from clustertop.policy.contest import Contest
 from clustertop.policy.obstacle import doubt
+from clustertop.policy.scheduling import Turn
 from clustertop.sources.kubernetes.convert.dra import UNKNOWN_CLAIMS
 from clustertop.sources.kubernetes.dra.placing import with_devices
 from clustertop.sources.kubernetes.manifest import manifest_of
-from clustertop.sources.kubernetes.policy import admission, quotas, reasons, submit
+from clustertop.sources.kubernetes.policy import admission, quotas, reasons, submit, turns
 from clustertop.sources.kubernetes.policy.job_queues import step as job_queues
 from clustertop.sources.kubernetes.policy.job_queues import words
 from clustertop.sources.kubernetes.policy.job_queues.holders import quota_carriers
@@ -105,7 +106,7 @@ class Kubernetes(Policy):
         nodes, manifest = site.snapshot.nodes or (), manifest_of(request)
         candidate = super().candidate(bare, request, site, viewer)
         if request.job_id:  # A pod that waits has been admitted, and has had its chance to preempt.
-            kept = rivals_at(site).kept_from_waiting(request.job_id)
+            kept = [] if site.is_replayed else rivals_at(site).kept_from_waiting(request.job_id)
             candidate = replace(candidate, contest=Contest(kept=kept) if kept else None)
         else:
             candidate = self._admitted(candidate, request, site)
@@ -143,7 +144,7 @@ class Kubernetes(Policy):
             charges=(*candidate.charges, *(quotas.charges(queue, pods, request, site) if queue else ())),
             obstacles=tuple(dict.fromkeys(obstacles)),
             unchecked=tuple(unchecked),
-            contest=rivals.contest(priorities, self.request_of) if is_scheduled else None,
+            contest=rivals.contest(priorities, self.request_of) if is_scheduled and not site.is_replayed else None,
             judges_jobs_ahead=site.snapshot.has_all_waiting and not has_untried_equals,
         )
 
@@ -187,6 +188,12 @@ class Kubernetes(Policy):
 
     def copy_rules(self, request: Request) -> CopyRules:
         return submit.copy_rules(request)
+
+    def turn_of(self, job: Job, site: Site) -> Turn:
+        return turns.turn_of(job, site, super().turn_of(job, site))
+
+    def turn_of_new(self, request: Request, candidate: Candidate, site: Site, viewer: Viewer) -> Turn:
+        return turns.turn_of_new(request, candidate, site)
 
     def explain(self, job: Job) -> Wait | None:
         return words.explain(job) or reasons.explain(job)

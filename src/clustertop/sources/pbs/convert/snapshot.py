@@ -77,7 +77,8 @@ def convert(records: wire.Records) -> Snapshot:
 
 
 def _server_rules(server: wire.Settings | None) -> dict[str, str]:
-    return {key: server.get(key) for key in ("scheduling", "server_state") if server.get(key)} if server else {}
+    keys = "scheduling", "server_state", "backfill_depth"
+    return {key: server.get(key) for key in keys if server.get(key)} if server else {}
 
 
 def _jobs_seen(records: wire.Records, jobs: Sequence[Job], gaps: Sequence[Notice]) -> JobsSeen:

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from clustertop.model import Queue, Restriction
+from clustertop.model import Job, Queue, Restriction, Viewer
 from clustertop.model.job_array import JobArray
 from clustertop.model.keys import class_of
 from clustertop.model.limit import TIME
 from clustertop.model.part import Part
 from clustertop.model.request import Request
-from clustertop.policy import Candidate, Cause, Obstacle, Placement, RestrictionRule
+from clustertop.policy import Candidate, Cause, Obstacle, Placement, RestrictionRule, Site
 from clustertop.policy.obstacle import doubt, refusal
+from clustertop.policy.scheduling import Order, Scheduling, Turn
 from clustertop.sources.pbs.job_options import SYNTAX
 from clustertop.sources.pbs.job_shape import WITHOUT_SELECT, shape_of, terms_of
 from clustertop.sources.pbs.placing import Place, arranged
@@ -33,6 +34,19 @@ _ONLY_TORQUE = "-l procs", "-l gpus", "-l feature", "-l naccesspolicy", "-n", "-
 
 
 class OpenPbs(PbsPolicy):
+    def scheduling(self, site: Site) -> Scheduling:
+        """`strict_ordering` is in a file that no command shows. Where `backfill_depth` is set, it is taken to be on."""
+        depth = site.snapshot.rules.get("backfill_depth", "")
+        return Scheduling(keeps_room_for=int(depth) if depth.isdecimal() and len(depth) < 10 else 0)
+
+    def turn_of(self, job: Job, site: Site) -> Turn:
+        """As it is shipped, the scheduler takes queues by their priority, and their jobs in the order of arrival."""
+        queue = site.queues.get(job.queues[0]) if job.queues else None
+        return super().turn_of(job, site)._replace(order=_order_in(queue))
+
+    def turn_of_new(self, request: Request, candidate: Candidate, site: Site, viewer: Viewer) -> Turn:
+        return Turn(_order_in(candidate.queue))
+
     def placed(self, bare: Candidate, submission: Submission) -> Candidate:
         queue, request = bare.queue, submission.request
         candidate = replace(bare, obstacles=tuple(_obstacles(queue, submission)))
@@ -139,6 +153,10 @@ def _default_place(queue: Queue, parts: Sequence[Part], submission: Submission) 
     else:
         says_place = len(parts) > 1 or any(part.exclusive or part.within or part.fewest_nodes > 1 for part in parts)
     return Place.parse("" if says_place else queue.rules.get("resources_default.place", ""))
+
+
+def _order_in(queue: Queue | None) -> Order:
+    return (-((queue and queue.priority) or 0),)
 
 
 def _obstacles(queue: Queue | None, submission: Submission) -> Iterator[Obstacle]:

@@ -24,7 +24,7 @@ _SAVE = "save `pbs_rstat -f`"
 def with_reservations(candidate: Candidate, submission: Submission) -> Candidate:
     reservations = submission.reservations
     if own := next((known for known in reservations if known.queue == candidate.queue_name), None):
-        return _inside(candidate, own, submission)
+        return replace(_inside(candidate, own, submission), reservation=own.name)
     if not reservations or RESERVATION_QUEUE.fullmatch(candidate.queue_name or ""):
         return candidate
     now = submission.site.snapshot.observed_at
@@ -34,6 +34,7 @@ def with_reservations(candidate: Candidate, submission: Submission) -> Candidate
         if known.starts_at
         and known.native_state != RESERVATION_RUNS
         and known.overlaps(now, candidate.time_limit_seconds)
+        and not submission.site.leaves_to_plan(known)
     ]
     doubts = {
         name: doubt(Cause.RESERVATION, "reservation", f"when reservation {known.queue} begins; {_SAVE}")

@@ -68,6 +68,7 @@ _UNSCALED: Mapping[str, tuple[PriorityFactor, ...]] = {
 }
 _WEIGHT = re.compile(r"([^=]+)=([0-9]{0,15}\.?[0-9]{1,15})([KMGTP]?)", re.IGNORECASE)
 _USUAL_BACKFILL_DEPTH = 500
+_USUAL_BACKFILL_MINUTES = 1440
 
 
 def site_rules(records: wire.Records, keys: Keys) -> SiteRules:
@@ -196,6 +197,7 @@ def _ordering(scheduling: limit_records.Scheduling) -> Ordering:
         backfills=scheduling.scheduler_type != "builtin",
         backfill_depth=scheduling.backfill_depth or _USUAL_BACKFILL_DEPTH,
         backfill_step_seconds=scheduling.backfill_resolution or 60,
+        backfill_window_seconds=60 * (scheduling.backfill_window or _USUAL_BACKFILL_MINUTES),
     )
 
 

@@ -67,7 +67,8 @@ class Reservations:
         elif snapshot.reservations is None:
             effect.unchecked.append(_UNREAD)
         for other in in_the_way:
-            self._keep_out_of(other, effect, entered)
+            if not self.site.leaves_to_plan(other):
+                self._keep_out_of(other, effect, entered)
         self._charge_licences(effect, entered, in_the_way)
 
     @property

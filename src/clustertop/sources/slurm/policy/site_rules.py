@@ -63,13 +63,14 @@ def under_site_rules(candidate: Candidate, request: Request, site: Site, viewer:
     charging = Charging(site, request, enrolment, binding, size, queue, seconds, has_time=has_time)
     reservations = Reservations(site, request, enrolment, viewer, queue, seconds)
     rank = Rank(directory, request, enrolment, size, queue)
-    displaced = list(victims(rank))
+    displaced = [] if site.is_replayed else list(victims(rank))
     for entered in reservations.entries():
         for is_hopeful in False, True:
             effect = Effect(is_hopeful)
             charging.apply(effect)
             reservations.apply(effect, entered)
-            apply_jobs_ahead(rank, seconds, effect, in_reservation=entered is not None)
+            if not site.is_replayed:
+                apply_jobs_ahead(rank, seconds, effect, in_reservation=entered is not None)
             yield (judged := _with_effect(candidate, effect, size, entered))
             if displaced:
                 yield _preempting(judged, displaced)
@@ -115,6 +116,7 @@ def _with_effect(candidate: Candidate, effect: Effect, size: JobSize, entered: R
     return replace(
         candidate,
         choices=choices,
+        reservation=entered.name if entered else None,
         charges=(*candidate.charges, *effect.charges),
         obstacles=tuple(dict.fromkeys([*candidate.obstacles, *effect.obstacles, *assumptions])),
         unchecked=(*candidate.unchecked, *effect.unchecked),

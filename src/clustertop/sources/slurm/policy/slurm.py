@@ -13,8 +13,9 @@ from clustertop.model.units import CORE, MIB
 from clustertop.policy import Candidate, Cause, Choice, Obstacle, Placement, Policy, RestrictionRule, Site, Submit, Wait
 from clustertop.policy.binding import Carrier
 from clustertop.policy.obstacle import doubt
+from clustertop.policy.scheduling import Scheduling, Turn
 from clustertop.sources.slurm.convert.nodes import RESERVATION_KINDS
-from clustertop.sources.slurm.policy import hetjobs, layouts, partitions, precedence, reasons, sbatch, script
+from clustertop.sources.slurm.policy import hetjobs, layouts, partitions, precedence, reasons, sbatch, script, turns
 from clustertop.sources.slurm.policy.directory import Directory
 from clustertop.sources.slurm.policy.enrolment import Enrolment, other_choices
 from clustertop.sources.slurm.policy.partitions import Outlook, PartitionRules
@@ -146,6 +147,15 @@ class Slurm(Policy):
         """To Slurm a MIG slice is a GPU like any other."""
         names = {"gpu": "gpu"} if "gpu" in chunk.resources else {}
         return super().part_of_chunk(structs.replace(chunk, native_names={**names, **chunk.native_names}))
+
+    def scheduling(self, site: Site) -> Scheduling:
+        return turns.scheduling(site)
+
+    def turn_of(self, job: Job, site: Site) -> Turn:
+        return turns.turn_of(job, site, super().turn_of(job, site))
+
+    def turn_of_new(self, request: Request, candidate: Candidate, site: Site, viewer: Viewer) -> Turn:
+        return turns.turn_of_new(request, candidate, site, viewer)
 
     def explain(self, job: Job) -> Wait | None:
         return reasons.explain(job.reason.code if job.reason else "None") if job.state in WAITING_STATES else None

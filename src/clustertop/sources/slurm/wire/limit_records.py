@@ -129,6 +129,7 @@ class Scheduling(Record, frozen=True, kw_only=True):
     scheduler_type: str = ""
     backfill_depth: int | None = None
     backfill_resolution: int | None = None
+    backfill_window: int | None = None
     priority_type: str = ""
     priority_flags: str = ""
     favor_small: bool = False

@@ -32,6 +32,7 @@ def read_scheduling(text: str) -> Scheduling | None:
         scheduler_type=plugin("SchedulerType"),
         backfill_depth=option("SchedulerParameters", "bf_max_job_test"),
         backfill_resolution=option("SchedulerParameters", "bf_resolution"),
+        backfill_window=option("SchedulerParameters", "bf_window"),
         priority_type=plugin("PriorityType"),
         priority_flags=found.get("PriorityFlags", ""),
         favor_small=found.get("PriorityFavorSmall", "").lower() == "yes",

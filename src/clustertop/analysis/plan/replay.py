@@ -1,0 +1,269 @@
+"""One pass through the jobs that wait.
+
+First come those for which the scheduler keeps room, in its order, each at the earliest time that delays none before
+it. The others take what is left: whichever can start soonest goes first, as it does where nothing is kept.
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from clustertop.analysis.judge.layouts import OutOfBudgetError
+from clustertop.analysis.limit_holders import LimitHolders
+from clustertop.analysis.plan.allowances import Allowances
+from clustertop.analysis.plan.calendar import Bookings
+from clustertop.analysis.plan.line import Waiting
+from clustertop.analysis.plan.search import Search, Slot
+from clustertop.analysis.plan.shapes import Shape, Way
+from clustertop.analysis.plan.timeline import UNTIMED, Running, Span, Timeline
+from clustertop.model import Job
+from clustertop.policy.scheduling import Dependency, Scheduling, Turn
+
+_MAX_SECOND_LOOKS = 1000
+"""After so many, the jobs for which nothing is kept go in the order of their last known starts."""
+NO_ROOM = "the nodes that are in service have no room for it, even after all the jobs that can be seen have ended"
+_AT_A_LIMIT = "it is over a limit, and no job that can be seen frees enough of that"
+_UNSEEN_LIMIT = "it waits on a limit that cannot be seen"
+_TOO_HARD = "there are too many ways to lay it out to try them all"
+
+
+class Found(NamedTuple):
+    slot: Slot
+    seconds: float
+    """For how long it runs."""
+    after: tuple[str, ...]
+    is_kept: bool = False
+
+
+class Bound(NamedTuple):
+    """A job cannot start before this time, because of these jobs."""
+
+    time: float
+    after: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class _Entry:
+    job: Job
+    turn: Turn
+    shape: Shape
+    tasks_left: int
+    behind: "_Entry | None"
+    """The job before it in a strict line."""
+    times: list[tuple[float, float]] = field(default_factory=list)
+    """The start and the end of each task that has been planned."""
+
+
+class Replay:
+    def __init__(self, running: Running, holders: LimitHolders, scheduling: Scheduling, depth: int) -> None:
+        self._running, self._scheduling, self._tasks_left = running, scheduling, depth
+        self._timeline, self._allowances = Timeline(running), Allowances(running, holders)
+        self._bookings = Bookings(scheduling.calendar, self._timeline) if scheduling.calendar else None
+        self._keeps_left = math.inf if scheduling.keeps_room_for is None else scheduling.keeps_room_for
+        self._entries: defaultdict[str, list[_Entry]] = defaultdict(list)
+        """By the job's id, and by its group."""
+        self._last_in_line: dict[str | None, _Entry] = {}
+        self._running_jobs: defaultdict[str, list[Job]] = defaultdict(list)
+        for job in running.jobs:
+            for name in {job.id, job.group or job.id}:
+                self._running_jobs[name].append(job)
+        self.results: dict[str, Found | str] = {}
+        """By job id, the start of its first task or why it has none. Jobs beyond the depth are left out."""
+        self.is_cut_short = False
+
+    def run(self, line: Sequence[Waiting], shape_of: Callable[[Job], Shape | str]) -> None:
+        entries = list(self._admit(line, shape_of))
+        for entry in entries:
+            while entry.tasks_left and self._keeps_left and self._is_tried_now(entry):
+                if isinstance(found := self._find(entry, may_keep=True), Found) and not found.is_kept:
+                    break
+                self._settle(entry, found, may_keep=True)
+        self._run_the_rest([entry for entry in entries if entry.tasks_left])
+
+    def find_for_new(self, job: Job, turn: Turn, ways: Sequence[Way]) -> Found | str:
+        """Plans a job behind all that were run, and changes nothing."""
+        bound = self._behind(self._last_in_line.get(turn.strict_line))
+        return bound if isinstance(bound, str) else self._earliest(job, ways, bound, may_keep=True)
+
+    def _admit(self, line: Sequence[Waiting], shape_of: Callable[[Job], Shape | str]) -> Iterator[_Entry]:
+        for job, turn in line:
+            if self._tasks_left <= 0 and not turn.unplannable:
+                self.is_cut_short = True
+                return
+            if isinstance(shape := turn.unplannable or shape_of(job), str):
+                self.results[job.id] = shape
+                continue
+            tasks = min(job.count, self._bookings.calendar.array_tasks) if self._bookings else job.count
+            self.is_cut_short |= tasks > self._tasks_left
+            entry = _Entry(job, turn, shape, min(tasks, self._tasks_left), self._last_in_line.get(turn.strict_line))
+            self._tasks_left -= tasks
+            if turn.strict_line is not None and job.state == "pending":
+                self._last_in_line[turn.strict_line] = entry
+            for name in {job.id, job.group or job.id}:
+                self._entries[name].append(entry)
+            yield entry
+
+    def _is_tried_now(self, entry: _Entry) -> bool:
+        """A scheduler keeps nothing for a job that is held, or over a limit."""
+        if entry.job.state == "held" or self._awaits_another(entry):
+            return False
+        if (at_once := entry.turn.tasks_at_once) and len(self._tasks_of(entry.job.group)) >= at_once:
+            return False
+        if entry.job.waits_on_limits:
+            return False
+        return not all(way.is_over_a_limit for way in entry.shape.ways)
+
+    def _run_the_rest(self, entries: Sequence[_Entry]) -> None:
+        """A job's start can only get later as others are planned, so its last known start orders the heap."""
+        heap = [(self._running.now, rank) for rank in range(len(entries))]
+        blocked: list[int] = []
+        looks_left, changes = len(entries) + _MAX_SECOND_LOOKS, 0
+        known: dict[object, tuple[int, Found | str]] = {}
+        while heap:
+            time, rank = heapq.heappop(heap)
+            entry = entries[rank]
+            if self._awaits_another(entry):
+                blocked.append(rank)
+                continue
+            is_plain = not (entry.behind or entry.job.state == "held" or entry.turn.tasks_at_once)
+            alike = (entry.shape, entry.job.waits_on_limits) if is_plain else entry
+            if (is_shared := alike in known and known[alike][0] == changes) is False:
+                known[alike], looks_left = (changes, self._find(entry, may_keep=False)), looks_left - 1
+            found = known[alike][1]
+            if isinstance(found, Found) and time < min(found.slot.start, UNTIMED) and looks_left > 0:
+                heapq.heappush(heap, (min(found.slot.start, UNTIMED), rank))
+                continue
+            if is_shared and isinstance(found, Found):
+                found = found._replace(seconds=self._seconds(entry.job, found.slot.way))
+            self._settle(entry, found, may_keep=False)
+            changes += 1
+            for again in [rank, *blocked] if entry.tasks_left else blocked:
+                heapq.heappush(heap, (time, again))
+            blocked = []
+        for rank in blocked:
+            self.results.setdefault(entries[rank].job.id, "it waits for a job that in turn waits for it")
+
+    def _awaits_another(self, entry: _Entry) -> bool:
+        others = [other for wanted in entry.turn.dependencies for other in self._entries.get(wanted.job_id, ())]
+        return any(other and other.tasks_left for other in (*others, entry.behind))
+
+    def _find(self, entry: _Entry, *, may_keep: bool) -> Found | str:
+        bounds = [self._behind(entry.behind), self._after_dependencies(entry.turn), self._within_throttle(entry)]
+        if entry.turn.not_before:
+            bounds.append(Bound(entry.turn.not_before.timestamp()))
+        if reason := next((bound for bound in bounds if isinstance(bound, str)), None):
+            return reason
+        ways = entry.shape.ways
+        if entry.job.waits_on_limits and not (entry.behind or any(way.sees_limits for way in ways)):
+            return _UNSEEN_LIMIT
+        latest = max(bound for bound in bounds if isinstance(bound, Bound))
+        return self._earliest(entry.job, ways, latest, may_keep=may_keep)
+
+    def _behind(self, ahead: _Entry | None) -> Bound | str:
+        if ahead is None:
+            return Bound(self._running.now)
+        if isinstance(found := self.results[ahead.job.id], str):
+            return f"it cannot pass job {ahead.job.id}, which cannot be planned"
+        return Bound(ahead.times[-1][0], found.after)
+
+    def _after_dependencies(self, turn: Turn) -> Bound | str:
+        bounds = {wanted: self._satisfied_at(wanted) for wanted in turn.dependencies}
+        known = [bound for bound in bounds.values() if bound]
+        if known and turn.needs_one_dependency:
+            return min(known)
+        if unknown := next((wanted for wanted, bound in bounds.items() if bound is None), None):
+            return f"it depends on job {unknown.job_id}, which cannot be planned"
+        return max(known, default=Bound(self._running.now))
+
+    def _satisfied_at(self, wanted: Dependency) -> Bound | None:
+        entries, tasks = self._entries.get(wanted.job_id, ()), self._tasks_of(wanted.job_id)
+        if not tasks or any(len(entry.times) < entry.job.count for entry in entries):
+            return None
+        if wanted.on == "start":
+            return Bound(max(start for start, _ in tasks) + wanted.delay_seconds)
+        return Bound(max(end for _, end in tasks), (wanted.job_id,))
+
+    def _within_throttle(self, entry: _Entry) -> Bound:
+        ends = sorted(end for _, end in self._tasks_of(entry.job.group)) if entry.turn.tasks_at_once else []
+        if (at_once := entry.turn.tasks_at_once) and len(ends) >= at_once:
+            return Bound(ends[-at_once])
+        return Bound(self._running.now)
+
+    def _tasks_of(self, name: str | None) -> list[tuple[float, float]]:
+        """The starts and ends, of those that run or have been planned."""
+        running = [
+            (job.started_at.timestamp() if job.started_at else self._running.now, self._running.ends[job.id])
+            for job in self._running_jobs.get(name or "", ())
+        ]
+        return running + [times for entry in self._entries.get(name or "", ()) for times in entry.times]
+
+    def _earliest(self, job: Job, ways: Sequence[Way], bound: Bound, *, may_keep: bool) -> Found | str:
+        best: Found | str = NO_ROOM
+        for way in ways:
+            try:
+                found = self._earliest_by(job, way, bound, may_keep=may_keep)
+            except OutOfBudgetError:
+                found = _TOO_HARD
+            if isinstance(best, str) or (isinstance(found, Found) and found.slot.start < best.slot.start):
+                best = found
+        return best
+
+    def _earliest_by(self, job: Job, way: Way, bound: Bound, *, may_keep: bool) -> Found | str:
+        """A scheduler fits a job in by its time limit, however soon it will really end."""
+        limit = min(way.candidate.time_limit_seconds or UNTIMED, UNTIMED)
+        seconds, not_after = self._seconds(job, way), math.inf
+        for reservation in self._running.state.snapshot.reservations or ():
+            if reservation.name == way.candidate.reservation:
+                bound = max(bound, Bound(reservation.starts_at.timestamp() if reservation.starts_at else 0))
+                not_after = reservation.ends_at.timestamp() if reservation.ends_at else math.inf
+        step = self._bookings.calendar.step_seconds if self._bookings else 0
+        while slot := Search(way, self._timeline, limit, step=step).earliest(bound.time, not_after):
+            is_kept = may_keep and self._would_keep(slot)
+            if self._bookings and is_kept:
+                booked = self._bookings.slot_for(slot, limit, bound.time)
+                slot, is_kept = booked or slot, booked is not None and self._would_keep(booked)
+            holding = way.trial.holding(slot.layout)
+            allowed = self._allowances.allowed_from(holding.charges, slot.start, seconds)
+            if allowed.time == math.inf:
+                return _AT_A_LIMIT
+            if allowed.time == slot.start:
+                is_exclusive = any(part.exclusive for part in way.trial.parts)
+                after = [
+                    job_id
+                    for taken in holding.allocations
+                    for job_id in self._timeline.making_room(taken, slot.start, is_exclusive=is_exclusive)
+                ]
+                return Found(slot, seconds, tuple(dict.fromkeys([*bound.after, *after])), is_kept)
+            bound = Bound(allowed.time, (*bound.after, *allowed.after))
+        return NO_ROOM
+
+    def _seconds(self, job: Job, way: Way) -> float:
+        return self._running.seconds_of(job, way.candidate.time_limit_seconds or None)
+
+    def _would_keep(self, slot: Slot) -> bool:
+        return self._keeps_left > 0 and (not self._bookings or self._bookings.is_in_window(slot.start))
+
+    def _settle(self, entry: _Entry, found: Found | str, *, may_keep: bool) -> None:
+        job_id = entry.job.id
+        if isinstance(found, str):
+            self.results.setdefault(job_id, found)
+            entry.tasks_left = 0
+            return
+        slot, start, end = found.slot, found.slot.start, found.slot.start + found.seconds
+        is_kept = may_keep and start > self._running.now
+        self.results.setdefault(job_id, found._replace(is_kept=is_kept))
+        entry.tasks_left -= 1
+        entry.times.append((start, end))
+        self._keeps_left -= is_kept
+        holding = slot.way.trial.holding(slot.layout)
+        self._allowances.charge(job_id, holding.charges, start, end)
+        if self._bookings and is_kept:
+            self._bookings.book(job_id, start, found.seconds, slot.nodes)
+            return
+        for taken in holding.allocations:
+            self._timeline.add(taken.node, span := Span(start, end, taken, job_id))
+            if self._bookings and may_keep:
+                self._bookings.add_started(taken.node, span)
