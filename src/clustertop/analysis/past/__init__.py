@@ -1,0 +1,1 @@
+"""The arithmetic of the past: changes between reads, figures over time, and what runs held and used."""
