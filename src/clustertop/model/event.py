@@ -10,6 +10,7 @@ EVENT_KINDS: tuple[EventKind, ...] = get_args(EventKind)
 
 
 class Event(Struct, frozen=True, gc=False, kw_only=True):
+    cluster: str
     at: datetime
     """When a read first showed it."""
     kind: EventKind

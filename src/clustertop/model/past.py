@@ -13,6 +13,7 @@ from clustertop.model.amounts import Amounts
 from clustertop.model.event import Event
 from clustertop.model.notice import Notice
 from clustertop.model.period import Period
+from clustertop.model.report import Viewer
 from clustertop.model.run import Run
 
 Figure = Literal["total", "allocated", "free", "waiting", "broken", "drained"]
@@ -127,6 +128,7 @@ class ClusterPast:
     cluster: str
     period: Period
     scheduler: str | None = None
+    viewer: Viewer | None = None
     covered: Sequence[Period] = ()
     """The parts of the period of which everybody's jobs are known."""
     watched: Sequence[Period] = ()

@@ -11,6 +11,7 @@ import re
 from calendar import monthrange
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -21,6 +22,7 @@ from clustertop.text import one_line
 
 FIRST_YEAR, LAST_YEAR = 1970, 9000
 
+_ROUND_STEPS = tuple(60 * minutes for minutes in (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080))
 _FORMS = "now, 2h (ago), yesterday 03:00, last month, 2026-11, 2026-11-05 14:30 or 2026-11-05T14:30:00Z"
 _CLOCK = r"(?P<clock>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?)"
 _WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
@@ -106,6 +108,15 @@ def steps_of(period: Period, seconds: float, zone: ZoneInfo) -> list[Period]:
     while edges[-1] < period.end:
         edges.append(min((origin + step * len(edges)).astimezone(UTC), period.end))
     return [Period(start, end) for start, end in pairwise(edges) if start < end]
+
+
+def round_steps(period: Period, most: int, zone: ZoneInfo) -> tuple[int, list[Period]]:
+    """Picks a round step of which about `most` fill the period. Only the first and the last can be shorter."""
+    seconds = next((step for step in _ROUND_STEPS if step * most >= period.seconds), None)
+    seconds = seconds or ceil(period.seconds / most / _ROUND_STEPS[-1]) * _ROUND_STEPS[-1]
+    midnight = start_of_day(period.start.astimezone(zone).date(), zone)
+    steps = steps_of(Period(midnight, period.end), seconds, zone)
+    return seconds, [part for step in steps if (part := step.overlap(period))]
 
 
 def start_of_day(day: date, zone: ZoneInfo) -> datetime:

@@ -5,7 +5,7 @@ read to the next, and only a complete list can show that something is new or gon
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -37,15 +37,17 @@ class Seen:
 def compare(seen: Seen, report: Report, *, jobs: bool = False) -> tuple[Seen, list[Event]]:
     """Returns what is known after this read, and what changed. With `jobs`, their changes are among those."""
     snapshot = report.snapshot
+    event = partial(Event, cluster=report.cluster, previous_read_at=seen.at)
     if snapshot is None or report.status in ("down", "stale"):
-        lost = _cluster_event(seen, report.attempted_at, "up", "down", report.error)
+        lost = event(at=report.attempted_at, kind="cluster_state", before="up", after="down", reason=report.error)
         return replace(seen, is_down=True), [lost] if seen.at and not seen.is_down else []
-    events = [_cluster_event(seen, snapshot.observed_at, "down", "up")] if seen.at and seen.is_down else []
+    event = partial(event, at=snapshot.observed_at)
+    events = [event(kind="cluster_state", before="down", after="up")] if seen.at and seen.is_down else []
     nodes = {node.name: node for node in snapshot.nodes or ()}
     runs = {key_of(job): job for job in snapshot.jobs or ()} if jobs else {}
-    events += _node_events(seen, nodes, snapshot)
+    events += _node_events(seen, nodes, snapshot, event)
     if jobs:
-        events += _job_events(seen, runs, snapshot)
+        events += _job_events(seen, runs, snapshot, partial(event, kind="job_state"))
     known = Seen(
         at=snapshot.observed_at,
         nodes=nodes if snapshot.has_all_nodes else {**seen.nodes, **nodes},
@@ -69,12 +71,7 @@ def flapping(events: Iterable[Event]) -> dict[str, int]:
     return {node: count for node, count in times.items() if count >= FLAPPING_TIMES}
 
 
-def _cluster_event(seen: Seen, at: datetime, before: str, after: str, reason: str | None = None) -> Event:
-    return Event(at=at, kind="cluster_state", before=before, after=after, reason=reason, previous_read_at=seen.at)
-
-
-def _node_events(seen: Seen, nodes: Mapping[str, Node], snapshot: Snapshot) -> Iterator[Event]:
-    event = partial(Event, at=snapshot.observed_at, previous_read_at=seen.at)
+def _node_events(seen: Seen, nodes: Mapping[str, Node], snapshot: Snapshot, event: Callable[..., Event]) -> Iterator[Event]:
     for name, node in nodes.items():
         before = seen.nodes.get(name)
         if before is None:
@@ -101,8 +98,7 @@ def _offered(node: Node, key: str) -> int | None:
     return 0 if node.resources else None
 
 
-def _job_events(seen: Seen, jobs: Mapping[RunKey, Job], snapshot: Snapshot) -> Iterator[Event]:
-    event = partial(Event, at=snapshot.observed_at, kind="job_state", previous_read_at=seen.at)
+def _job_events(seen: Seen, jobs: Mapping[RunKey, Job], snapshot: Snapshot, event: Callable[..., Event]) -> Iterator[Event]:
     for key, job in jobs.items():
         before = seen.jobs.get(key)
         if job.state != before.state if before else seen.knew_all_jobs:

@@ -25,11 +25,12 @@ NEARLY_ALL = 0.995
 Seconds = Mapping[str, float | None]
 
 
-class Usage(Struct, frozen=True, kw_only=True):
+class ReportRow(Struct, frozen=True, kw_only=True):
     """What some runs held in a period, and how they fared."""
 
-    allocated_seconds: Seconds
-    """Amount times seconds, by resource key."""
+    cluster: str
+    name: str | None
+    """The user, account, queue, model or label's value. Null for the runs that have none, and in a total."""
     gpu_hours: float | None
     """The hours of whole GPUs, of all models."""
     cpu_hours: float | None
@@ -48,18 +49,14 @@ class Usage(Struct, frozen=True, kw_only=True):
     """Half of the runs that started in the period had waited no longer, since they were eligible."""
     p90_wait_seconds: float | None
     """Nine in ten of them had waited no longer."""
-    previous_seconds: Seconds | None
-    """`allocated_seconds` in the period before. Null unless both periods are wholly covered."""
     gpu_change: float | None
     """By how much `gpu_hours` differs from the period before: 0.25 is a quarter more. Null if there were none."""
     cpu_change: float | None
     """The same for `cpu_hours`."""
-
-
-class ReportRow(Usage, frozen=True, kw_only=True):
-    cluster: str
-    name: str | None
-    """The user, account, queue, model or label's value. Null for the runs that have none."""
+    allocated_seconds: Seconds
+    """Amount times seconds, by resource key."""
+    previous_seconds: Seconds | None
+    """The same in the period before. It and the changes are null unless both periods are wholly covered."""
 
 
 class ResourceUse(Struct, frozen=True, kw_only=True):
@@ -106,12 +103,12 @@ def report_rows(past: ClusterPast, by: str, filters: Filters) -> list[ReportRow]
     return sorted(rows, key=lambda row: [-(hours(row.allocated_seconds, kind) or 0) for kind in kinds])
 
 
-def total_usage(past: ClusterPast, filters: Filters) -> Usage | None:
+def total_usage(past: ClusterPast, filters: Filters) -> ReportRow | None:
     """Null if nothing at all is known of the period."""
     if not (past.covered or past.tallies):
         return None
     before = _sum(_picked(past.before, filters)) if past.before and is_comparable(past) else None
-    return Usage(**_figures(past, _sum(_picked(past, filters)), before))
+    return ReportRow(cluster=past.cluster, name=None, **_figures(past, _sum(_picked(past, filters)), before))
 
 
 def is_comparable(past: ClusterPast) -> bool:

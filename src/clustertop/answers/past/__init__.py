@@ -1,0 +1,1 @@
+"""The tables about the past: `history`, `events`, `report` and `jobs --since`."""

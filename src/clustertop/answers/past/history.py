@@ -1,0 +1,177 @@
+"""`history`: what was allocated, free and waited for, step by step."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from clustertop.analysis.judge.phrases import noun
+from clustertop.analysis.past.series import CHARTED, HistoryRow, by_class, history_rows
+from clustertop.answers.declarations import Context
+from clustertop.answers.parameters import MODEL, Parameter, UnusableValueError, comma_list
+from clustertop.answers.past.common import (
+    PastDocument,
+    PastTable,
+    period_in,
+    period_parameters,
+    period_text,
+    share_text,
+    zone_in,
+)
+from clustertop.model import ConfigError
+from clustertop.model.keys import ACCELERATORS, BYTES, class_of, is_accelerator
+from clustertop.model.past import ClusterPast, WantedPast
+from clustertop.model.period import Period
+from clustertop.model.units import CORE, GIB
+from clustertop.parsing.quantities import parse_duration
+from clustertop.parsing.times import round_steps, steps_of
+from clustertop.render import cells
+from clustertop.render.chart import Point, chart_lines, legend, short_number
+from clustertop.render.table import CLUSTER, Column
+from clustertop.render.text import Look, table_lines
+from clustertop.text import suggestion
+
+USUAL_PERIOD = "24h"
+USUAL_STEPS = 70
+"""So many fit into 80 columns."""
+MOST_STEPS = 10_000
+_CLASSES = (*ACCELERATORS, "cpu", "memory")
+
+
+def _step(texts: Sequence[str]) -> float | None:
+    if texts and (seconds := parse_duration(texts[-1])) < 1:
+        raise UnusableValueError("give at least 1s")
+    return seconds if texts else None
+
+
+def _classes(texts: Sequence[str]) -> tuple[str, ...]:
+    kinds = tuple(kind.lower() for kind in comma_list(texts))
+    if unknown := [kind for kind in kinds if kind not in _CLASSES]:
+        raise UnusableValueError(suggestion(unknown[0], _CLASSES))
+    return kinds
+
+
+STEP = Parameter("step", "The length of a step, such as 10m or 1d.", ("--step",), "DURATION", _step)
+RESOURCE = Parameter(
+    "resource", "Only these classes, such as gpu, cpu or memory.", ("--resource",), "CLASSES", _classes, many=True
+)
+
+
+class HistoryDocument(PastDocument):
+    rows: Sequence[HistoryRow]
+    """One for each step of each resource."""
+    step_seconds: float
+    """The length of a step. The first and the last can be shorter, and a day follows the clocks."""
+
+
+def _steps(context: Context) -> tuple[float, list[Period]]:
+    period, zone = period_in(context, USUAL_PERIOD), zone_in(context)
+    if (seconds := context.value(STEP)) is None:
+        return round_steps(period, USUAL_STEPS, zone)
+    if period.seconds / seconds > MOST_STEPS:
+        raise ConfigError(f"that period has more than {MOST_STEPS:,} steps; give a longer step or a shorter period")
+    return seconds, steps_of(period, seconds, zone) if seconds < period.seconds else [period]
+
+
+def _wanted(context: Context) -> WantedPast:
+    return WantedPast(period=period_in(context, USUAL_PERIOD), steps=tuple(context.once(_steps)[1]))
+
+
+def _rows(context: Context) -> Iterator[HistoryRow]:
+    kinds = context.value(RESOURCE)
+    for past in context.past:
+        for row in history_rows(past):
+            if (not kinds or class_of(row.resource) in kinds) and context.filters.wants_model([row.resource]):
+                yield row
+
+
+def _coverage(past: ClusterPast) -> float:
+    accounted = (step.period for step in past.steps if step.held is not None and not step.figures)
+    return past.period.share_in([*past.watched, *accounted])
+
+
+def class_title(kind: str) -> str:
+    return {"cpu": "CPU cores", "memory": "GiB of memory"}.get(kind) or noun(kind, plural=True)
+
+
+def points_of(series: Sequence[HistoryRow], zone: ZoneInfo) -> list[Point]:
+    """One class's rows, in cards, cores or GiB."""
+    unit = CORE if series[0].resource == "cpu" else GIB if series[0].resource in BYTES else 1
+
+    def point(row: HistoryRow) -> Point:
+        total, allocated, free, waiting = (
+            None if (mean := getattr(row, figure)) is None else mean / unit for figure in CHARTED
+        )
+        return Point(row.at.astimezone(zone), total, allocated, free, waiting, row.coverage)
+
+    return [point(row) for row in series]
+
+
+def _means_text(series: Sequence[HistoryRow], points: Sequence[Point]) -> str:
+    means = []
+    for figure in "allocated", "free", "waiting":
+        known = [
+            (mean, row.seconds * row.coverage)
+            for row, point in zip(series, points, strict=True)
+            if (mean := getattr(point, figure)) is not None
+        ]
+        seconds = sum(weight for _, weight in known)
+        mean = short_number(sum(mean * weight for mean, weight in known) / seconds) if seconds else cells.UNKNOWN
+        means.append(f"{mean} {figure}")
+    return ", ".join(means)
+
+
+def _layout(context: Context, rows: Sequence[HistoryRow], look: Look) -> list[str]:
+    if not rows:
+        return []
+    if look.wide:
+        return table_lines(_COLUMNS, rows, look)
+    zone, step = zone_in(context), cells.duration(context.once(_steps)[0])
+    lines = look.wrap(f"{period_text(period_in(context, USUAL_PERIOD), zone)}, in steps of {step}")
+    for past in context.past:
+        for kind, series in by_class([row for row in rows if row.cluster == past.cluster]).items():
+            if is_accelerator(kind) or kind == "cpu" or context.value(RESOURCE):
+                points = points_of(series, zone)
+                heading = f"{past.cluster}: {class_title(kind)}, on average {_means_text(series, points)}"
+                lines += ["", *look.wrap(heading, "strong"), *chart_lines(points, look, 6 if kind == "cpu" else 8)]
+    lines += ["", legend(look)]
+    if any(row.source == "accounting" for row in rows):
+        lines += look.wrap("Where nothing was recorded, the accounting tells only what was allocated.", "dim")
+    return lines
+
+
+def _figure(field: str) -> Column[HistoryRow]:
+    def cell(row: HistoryRow) -> str:
+        mean = getattr(row, field)
+        if mean is None or is_accelerator(row.resource):
+            return cells.UNKNOWN if mean is None else f"{round(mean, 1):g}"
+        return cells.amount(row.resource, round(mean))
+
+    return Column(field, field.upper(), cell, right=True)
+
+
+_COLUMNS: list[Column[Any]] = [
+    CLUSTER,
+    Column("at", "AT", lambda row: cells.moment(row.at)),
+    Column("resource", "RESOURCE", lambda row: cells.resource_label(row.resource), shrink_to=10),
+    *map(_figure, CHARTED),
+    Column("coverage", "KNOWN", lambda row: share_text(row.coverage), right=True, drop_order=1),
+]
+
+HISTORY: PastTable[HistoryRow] = PastTable(
+    name="history",
+    title="History",
+    help="What was allocated, free and waited for, as means over each step.\n\n"
+    "It draws a chart for each class of accelerator and for CPUs. -o wide lists the figures, model by model.",
+    examples=("history", "history --since 7d --model a100", "history --during yesterday --step 1h -o csv"),
+    parameters=(*period_parameters(USUAL_PERIOD), STEP, RESOURCE, MODEL),
+    needs_past=_wanted,
+    row_type=HistoryRow,
+    rows_of=_rows,
+    columns=_COLUMNS,
+    identity=("at", "resource"),
+    searched=("resource",),
+    coverage=_coverage,
+    layout=_layout,
+    document_class=HistoryDocument,
+    document_fields=lambda context: {"step_seconds": context.once(_steps)[0]},
+)
