@@ -110,8 +110,15 @@ class Step(Struct, frozen=True, kw_only=True):
     period: Period
     figures: Integrals = {}
     """What the reads showed."""
-    held: Mapping[str, float] | None = None
-    """Amount times seconds of all runs, where the accounting covers a step that the reads do not."""
+    accounted_seconds: float = 0
+    """In a step for which no read stands, how much of it the accounting covers."""
+    held: Mapping[str, float] = {}
+    """Amount times seconds of all runs in that time."""
+
+    @property
+    def known_seconds(self) -> float:
+        read = max((integral.known for integral in self.figures.values()), default=0)
+        return read / 1_000_000 or self.accounted_seconds
 
 
 class PastSource(Struct, frozen=True):

@@ -10,7 +10,6 @@ from clustertop.model.keys import ANY_MODEL, class_of, key_order, model_of
 from clustertop.model.past import UNKNOWN_AMOUNT, ClusterPast, Figure, Step
 
 CHARTED: tuple[Figure, ...] = "total", "allocated", "free", "waiting"
-_MICROSECONDS = 1_000_000
 
 
 class HistoryRow(Struct, frozen=True, kw_only=True, gc=False):
@@ -47,7 +46,7 @@ def history_rows(past: ClusterPast) -> Iterator[HistoryRow]:
 def _keys_in(step: Step) -> Iterator[str]:
     for integral in step.figures.values():
         yield from (key for key, amount in [*integral.sums.items(), *integral.unknown.items()] if amount)
-    yield from (key.removeprefix(UNKNOWN_AMOUNT) for key in step.held or () if key != UNKNOWN_AMOUNT)
+    yield from (key.removeprefix(UNKNOWN_AMOUNT) for key in step.held if key != UNKNOWN_AMOUNT)
 
 
 def _row(cluster: str, step: Step, key: str) -> HistoryRow:
@@ -55,18 +54,16 @@ def _row(cluster: str, step: Step, key: str) -> HistoryRow:
     means: dict[str, float | None] = {
         figure: step.figures[figure].mean(key) if figure in step.figures else None for figure in CHARTED
     }
-    coverage = max((integral.known for integral in step.figures.values()), default=0) / _MICROSECONDS / seconds
-    source: Literal["reads", "accounting"] | None = "reads" if coverage else None
-    # Figures from a part of the step do not belong beside one from all of it, so the reads win where there are any.
-    if not coverage and step.held is not None:
-        source, coverage, means["allocated"] = "accounting", 1.0, _mean_held(step.held, key, seconds)
+    source: Literal["reads", "accounting"] | None = "reads" if step.figures else None
+    if step.accounted_seconds:
+        source, means["allocated"] = "accounting", _mean_held(step.held, key, step.accounted_seconds)
     rounded = {figure: None if mean is None else plain_number(mean) for figure, mean in means.items()}
     return HistoryRow(
         cluster=cluster,
         at=step.period.start,
         seconds=plain_number(seconds),
         resource=key,
-        coverage=plain_number(coverage, 4),
+        coverage=plain_number(step.known_seconds / seconds, 6),
         source=source,
         **rounded,
     )

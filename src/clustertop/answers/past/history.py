@@ -85,8 +85,7 @@ def _rows(context: Context) -> Iterator[HistoryRow]:
 
 
 def _coverage(past: ClusterPast) -> float:
-    accounted = (step.period for step in past.steps if step.held is not None and not step.figures)
-    return past.period.share_in([*past.watched, *accounted])
+    return min(1.0, sum(step.known_seconds for step in past.steps) / past.period.seconds)
 
 
 def class_title(kind: str) -> str:

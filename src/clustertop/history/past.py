@@ -1,0 +1,225 @@
+"""Fetches the past that an answer wants: from the store, and what that lacks from the schedulers' own accounting.
+
+Each part of a period is taken from one of the two, so nothing counts twice. No database library is imported unless
+there is a store.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from clustertop.analysis.past.report import NEARLY_ALL
+from clustertop.analysis.past.tallies import held_by_step, merged, tally_runs
+from clustertop.fleet.accounting import accountings_of
+from clustertop.fleet.naming import matches
+from clustertop.fleet.reading import Reading
+from clustertop.history.location import Location, NoStoreError
+from clustertop.model import ConfigError, Notice, SourceError
+from clustertop.model.past import MOST_RUNS, ClusterPast, Integrals, Owner, PastSource, Step, Tally, WantedPast
+from clustertop.model.period import Period, joined
+from clustertop.model.run import Run, RunKey, RunPeriod
+
+if TYPE_CHECKING:
+    from clustertop.history.store import Store
+    from clustertop.history.stored_past import StoredPast
+
+Progress = Callable[[str], None]
+
+_ONE_QUERY = timedelta(days=1)
+"""Gaps that lie closer together are asked for as one, to spare the accounting's database."""
+
+
+@contextmanager
+def store_if_any(location: Location) -> "Iterator[Store | None]":
+    """Opens a store for reading. That there is none is an error only if somebody named it."""
+    if location.is_default and location.path and not location.path.exists():
+        yield None
+        return
+    from clustertop.history.store import Store
+
+    try:
+        store = Store(location)
+    except NoStoreError:
+        if not location.is_default:
+            raise
+        yield None
+        return
+    with store:
+        yield store
+
+
+def read_past(
+    wanted: WantedPast,
+    store: "Store | None",
+    readings: Sequence[Reading],
+    now: datetime,
+    *,
+    other_clusters: Sequence[str] | None = None,
+    progress: Progress = lambda note: None,
+) -> list[ClusterPast]:
+    """The past of each cluster that was read, in order.
+
+    With `other_clusters`, the store's further clusters follow: those that match one of these patterns, or all of them.
+    """
+    if store is None:
+        return [_past(wanted, reading.report.cluster, None, reading, progress) for reading in readings]
+    from clustertop.history.clusters import find_cluster, stored_clusters
+    from clustertop.history.stored_past import StoredPast
+
+    with store.transaction() as connection:
+        found = [(reading.report.cluster, find_cluster(connection, reading), reading) for reading in readings]
+        taken = {*(name for name, _, _ in found), *(cluster.name for _, cluster, _ in found if cluster)}
+        others = [] if other_clusters is None else stored_clusters(connection, () if readings else other_clusters)
+        clusters = [
+            (cluster.name, cluster, None)
+            for cluster in others
+            if cluster.name not in taken
+            and (not other_clusters or any(matches(pattern, cluster.name) for pattern in other_clusters))
+        ]
+        return [
+            _past(wanted, name, StoredPast(connection, cluster, now) if cluster else None, reading, progress)
+            for name, cluster, reading in [*found, *clusters]
+        ]
+
+
+def _past(
+    wanted: WantedPast, name: str, stored: "StoredPast | None", reading: Reading | None, progress: Progress
+) -> ClusterPast:
+    past = _Gathering(wanted, name, stored, reading, progress).past()
+    if wanted.before is None:
+        return past
+    # A period that is not wholly known is compared with nothing, so the accounting is spared the earlier one.
+    asks = wanted.asks_accounting and past.coverage >= NEARLY_ALL
+    earlier = structs.replace(wanted, period=wanted.before, steps=(wanted.before,), asks_accounting=asks)
+    return replace(past, before=_Gathering(earlier, name, stored, reading, progress, is_earlier=True).past())
+
+
+class _Gathering:
+    """One cluster and one period. The accounting comes a day at a time, and each day is added up and let go."""
+
+    def __init__(
+        self,
+        wanted: WantedPast,
+        name: str,
+        stored: "StoredPast | None",
+        reading: Reading | None,
+        progress: Progress,
+        *,
+        is_earlier: bool = False,
+    ) -> None:
+        self._wanted, self._name, self._stored, self._reading, self._progress = wanted, name, stored, reading, progress
+        self._is_earlier = is_earlier
+        self._figures: Sequence[Integrals] = stored.levels(wanted.steps) if stored else [{}] * len(wanted.steps)
+        self._held = [Tally() for _ in wanted.steps]
+        self._tallies: dict[Owner, Tally] = {}
+        self._runs: dict[RunKey, Run] = {}
+        self._asked: list[Period] = []
+        """The parts that the accounting has answered for."""
+        self._asked_in_full: dict[str, list[Period]] = {}
+        """Those of them in which it showed everybody's jobs, by the name of the source."""
+        self._observed_at = stored.observed_at() if stored else None
+        self._warnings: dict[Notice, None] = {}
+        self._error: str | None = None
+
+    def past(self) -> ClusterPast:
+        wanted, stored, period = self._wanted, self._stored, self._wanted.period
+        watched, with_jobs, imported = (
+            stored.covered(kind, period) if stored else [] for kind in ("reads", "jobs", "accounting")
+        )
+        if self._reading and wanted.asks_accounting and (gaps := period.without([*with_jobs, *imported])):
+            self._ask_accounting(self._reading, joined(gaps, _ONE_QUERY))
+        accounted = joined([*imported, *(part for parts in self._asked_in_full.values() for part in parts)])
+        runs = list(self._runs.values())
+        if stored:
+            self._add_stored(stored, accounted)
+            listed = stored.runs.listed(period, wanted.users) if wanted.runs else ()
+            runs += [run for run in listed if run.key not in self._runs]
+        sources = {"recorded reads": watched, "recorded accounting": imported, **self._asked_in_full}
+        snapshot = self._reading.report.snapshot if self._reading else None
+        return ClusterPast(
+            cluster=self._name,
+            period=period,
+            scheduler=stored.cluster.scheduler if stored else snapshot.scheduler if snapshot else None,
+            viewer=snapshot.viewer if snapshot else None,
+            covered=joined([*with_jobs, *accounted]),
+            watched=watched,
+            sources=[PastSource(name, round(period.share_in(parts), 6)) for name, parts in sources.items() if parts],
+            observed_at=self._observed_at,
+            warnings=list(self._warnings),
+            error=self._error,
+            steps=list(self._steps(accounted)),
+            events=stored.events(self._name, period) if stored and wanted.events else (),
+            runs=runs,
+            tallies=self._tallies,
+        )
+
+    def _ask_accounting(self, reading: Reading, gaps: Sequence[Period]) -> None:
+        if reading.report.snapshot is None:
+            self._error = reading.report.error
+            return
+        try:
+            if accounting := accountings_of(reading.entry).get(self._name):
+                for gap in gaps:
+                    for told in accounting.periods(gap.start, gap.end, self._tell):
+                        if part := gap.overlap(Period(told.since, told.until)):
+                            self._add_accounted(told, part)
+        except SourceError as error:
+            if error.code == "not_found":
+                self._warnings[Notice("no_accounting", str(error))] = None
+            else:
+                self._error = str(error)
+
+    def _tell(self, note: str) -> None:
+        self._progress(f"{self._name} ({note})")
+
+    def _add_accounted(self, told: RunPeriod, part: Period) -> None:
+        wanted = self._wanted
+        is_first = part.start == wanted.period.start or not (self._stored or self._asked)
+        self._asked.append(part)
+        self._warnings |= dict.fromkeys(told.warnings)
+        self._observed_at = max(told.observed_at, self._observed_at or told.observed_at)
+        if wanted.tallies:
+            tallies = tally_runs(told.runs, part, told.observed_at, label=wanted.label, is_first=is_first)
+            for owner, tally in tallies.items():
+                self._tallies.setdefault(owner, Tally()).add(tally)
+        if wanted.runs:
+            self._runs |= {run.key: run for run in told.runs if not wanted.users or run.user in wanted.users}
+            if len(self._runs) > MOST_RUNS:
+                raise ConfigError(f"that period has more than {MOST_RUNS:,} jobs; give a shorter one, or a user")
+        if told.shows_all_users is not False:
+            self._asked_in_full.setdefault(told.origin, []).append(part)
+            self._hold(self._unread([part]), lambda parts: held_by_step(told.runs, parts, told.observed_at))
+
+    def _add_stored(self, stored: "StoredPast", accounted: Sequence[Period]) -> None:
+        wanted, period = self._wanted, self._wanted.period
+        if wanted.tallies:
+            parts = (
+                stored.runs.tallies(part, wanted.label, counts=not self._is_earlier, is_first=part.start == period.start)
+                for part in period.without(self._asked)
+            )
+            self._tallies = merged([self._tallies, *parts])
+        asked = [part for parts in self._asked_in_full.values() for part in parts]
+        self._hold(self._unread([rest for part in accounted for rest in part.without(asked)]), stored.runs.held_in)
+
+    def _unread(self, periods: Sequence[Period]) -> list[tuple[int, Period]]:
+        """The parts of these periods that lie in steps without a read, each with the position of its step."""
+        steps = () if self._is_earlier else enumerate(self._wanted.steps)
+        return [(at, part) for at, step in steps if not self._figures[at] for part in step.parts_in(periods)]
+
+    def _hold(
+        self, parts: Sequence[tuple[int, Period]], held_in: Callable[[list[Period]], list[dict[str, float]]]
+    ) -> None:
+        if parts:
+            for (position, _), seconds in zip(parts, held_in([part for _, part in parts]), strict=True):
+                self._held[position].add(Tally(seconds))
+
+    def _steps(self, accounted: Sequence[Period]) -> Iterator[Step]:
+        seconds = [0.0] * len(self._held)
+        for position, part in self._unread(accounted):
+            seconds[position] += part.seconds
+        for step, figures, length, held in zip(self._wanted.steps, self._figures, seconds, self._held, strict=True):
+            yield Step(period=step, figures=figures, accounted_seconds=length, held=held.seconds)

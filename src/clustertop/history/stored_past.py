@@ -1,0 +1,40 @@
+"""What a store knows of one cluster's past."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from clustertop.history.clusters import StoredCluster
+from clustertop.history.coverage import CoverageKind, covered
+from clustertop.history.events import read_events
+from clustertop.history.levels import summed_levels
+from clustertop.history.schema import from_microseconds, to_microseconds
+from clustertop.history.sum_queries import StoredRuns
+from clustertop.model.event import Event
+from clustertop.model.past import Integrals
+from clustertop.model.period import Period
+
+
+class StoredPast:
+    """It lasts for one transaction."""
+
+    def __init__(self, connection: Connection, cluster: StoredCluster, now: datetime) -> None:
+        self.cluster, self._connection, self._now = cluster, connection, to_microseconds(now)
+        last = cluster.last_read_at or 0
+        self._stands_until = last and max(last, min(self._now, last + cluster.max_gap))
+        self.runs = StoredRuns(connection, cluster.id, self._stands_until)
+
+    def observed_at(self) -> datetime | None:
+        latest = max(self.cluster.last_read_at or 0, self.runs.last_seen() or 0)
+        return from_microseconds(latest) if latest else None
+
+    def covered(self, kind: CoverageKind, period: Period) -> list[Period]:
+        periods = covered(self._connection, self.cluster, kind, self._now)
+        return period.parts_in(Period(from_microseconds(since), from_microseconds(until)) for since, until in periods)
+
+    def levels(self, steps: Sequence[Period]) -> list[Integrals]:
+        return summed_levels(self._connection, self.cluster.id, steps, self._stands_until)
+
+    def events(self, name: str, period: Period) -> Sequence[Event]:
+        return read_events(self._connection, self.cluster.id, name, period)
