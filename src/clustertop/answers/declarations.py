@@ -17,6 +17,7 @@ from clustertop.answers.parameters import AS, AS_GROUP, COMMON_FILTERS, MINE_AS,
 from clustertop.answers.search import search_texts
 from clustertop.model import ConfigError, Report, Snapshot, units
 from clustertop.model.limit import NO_LIMITS, WantedLimits
+from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.render.data import TableDocument, cluster_statuses
 from clustertop.render.table import Column, Row
 from clustertop.render.text import Look, table_lines
@@ -38,6 +39,8 @@ class Context:
     """The parsed values of the parameters that are not filters, by name."""
     measurements: Mapping[str, Measured] = field(default_factory=dict)
     """By cluster. A cluster that has no Prometheus is left out."""
+    past: Sequence[ClusterPast] = ()
+    """What `needs_past` asked for. A cluster that only the history knows has a past here, but no report."""
     now: datetime = field(default_factory=units.now)
     is_served: bool = False
     """The reports are a server's last reads, and so are older than the question."""
@@ -93,6 +96,8 @@ class Declaration:
     needs_finished_jobs: Callable[[Context], bool] = lambda context: False
     needs_limits: Callable[[Context], WantedLimits] = lambda context: NO_LIMITS
     """Whose limits a command must fetch for it. What keeps reading for several tables fetches everybody's."""
+    needs_past: Callable[[Context], WantedPast | None] = lambda context: None
+    """What a front end must fetch into `Context.past`. It is asked before the context has any reports."""
 
     @property
     def about(self) -> str:
@@ -169,6 +174,8 @@ class Table(Declaration, Generic[Row]):
     """Its text, where that is more than the columns."""
     layout_tells: Sequence[Literal["errors", "warnings", "emptiness"]] = ()
     """What the layout says itself, so that the command does not say it again."""
+    page: Callable[[Context, Sequence[Row]], str] | None = None
+    """The table as an HTML page that stands alone, for `-o html`."""
 
     document_class: Any = TableDocument
     """A Struct with `clusters` and `rows`. A table that gives programs further fields has one of its own."""

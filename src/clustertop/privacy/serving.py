@@ -4,16 +4,19 @@ The model's rules are those of a capture. What differs is the stand-ins, which m
 names of clusters, nodes and offered hardware stay.
 """
 
+import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from hashlib import blake2s
 
 from msgspec.structs import replace
 
 from clustertop.model import Access, Notice, Queue, Report, Snapshot
+from clustertop.model.past import ClusterPast
 from clustertop.policy import Policy
 from clustertop.privacy import reports
 from clustertop.privacy.names import Names
+from clustertop.privacy.past import hidden_past
 from clustertop.privacy.rules import Omitted, but
 from clustertop.privacy.stand_ins import DIGITS, JOB_DIGITS
 from clustertop.privacy.walker import rewrite
@@ -54,6 +57,16 @@ def hide_names(snapshot: Snapshot, key: bytes, policy: Policy, scheduler_words: 
     return replace(hidden, warnings=(*warnings, NAMES_HIDDEN), queues=queues)
 
 
+def hide_past(
+    past: ClusterPast, snapshot: Snapshot, key: bytes, policy: Policy, scheduler_words: frozenset[str]
+) -> ClusterPast:
+    """Gives each name the stand-in that it has in the cluster's present snapshot."""
+    users = {*(run.user for run in past.runs), *(owner.user for owner in past.tallies)}
+    names = _SnapshotNames(key, snapshot, policy, scheduler_words, filter(None, users))
+    hidden = hidden_past(past, names, reports.SnapshotRules(names, snapshot).job())
+    return dataclasses.replace(hidden, warnings=(*hidden.warnings, NAMES_HIDDEN))
+
+
 def _without_access_lists(queue: Queue) -> Queue:
     """No reader's own name or account would match their stand-ins, so `fit` would refuse everybody."""
     is_limited = queue.access not in (None, Access())
@@ -82,7 +95,7 @@ class _KeyedNames(Names):
 class _SnapshotNames(_KeyedNames):
     """Keeps the names that the snapshot's own machines show to be public."""
 
-    def __init__(self, key: bytes, snapshot: Snapshot, policy: Policy, scheduler_words: frozenset[str]) -> None:
+    def __init__(self, key: bytes, snapshot: Snapshot, policy: Policy, scheduler_words: frozenset[str], past_users: Iterable[str] = ()) -> None:
         super().__init__(key, scheduler_words)
         nodes, jobs = snapshot.nodes or (), snapshot.jobs or ()
         self._policy = policy
@@ -92,7 +105,7 @@ class _SnapshotNames(_KeyedNames):
         offered = {*snapshot.totals, *(key for node in nodes for key in node.resources)}
         offered |= {info.native_name or "" for node in nodes for info in node.resource_info.values()}
         self._offered_words = {word.lower() for name in offered for word in WORD.findall(name)}
-        self._users = {user.lower() for user in {job.user for job in jobs} if user}
+        self._users = {user.lower() for user in {*past_users, *(job.user for job in jobs)} if user}
 
     def host(self, text: str) -> str:
         """A job can ask for a host by any text, so only the name of a real one stays."""
