@@ -135,7 +135,9 @@ VIEWER = AS, AS_GROUP
 """A declaration that takes these gets its reports with that viewer in them."""
 MINE_AS = AS._replace(help="With --mine, this user's jobs.", front_ends=("command",))
 
-TIMEZONE = Parameter("timezone", "The zone of times, such as Europe/Oslo.", ("--timezone",), "ZONE", default_help="local")
+TIMEZONE = Parameter(
+    "timezone", "The zone of times, such as Europe/Oslo.", ("--timezone",), "ZONE", default_help="local"
+)
 
 COMMON_FILTERS = NAME, STATE, LABEL, MODEL, QUEUE
 """The filters that a table takes unless it says otherwise. On the command line they may precede the command too."""

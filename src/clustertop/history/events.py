@@ -68,4 +68,9 @@ def _row(cluster: StoredCluster, event: Event) -> dict[str, Any]:
         name: None if fields[name] is None else str(fields[name]).replace("\0", "\N{REPLACEMENT CHARACTER}")
         for name in ("kind", "node", "resource", "before", "after", "reason")
     }
-    return {"cluster_id": cluster.id, "at": to_microseconds(event.at), "previous_read_at": cluster.last_read_at, **texts}
+    return {
+        "cluster_id": cluster.id,
+        "at": to_microseconds(event.at),
+        "previous_read_at": cluster.last_read_at,
+        **texts,
+    }

@@ -66,7 +66,9 @@ def drop_levels_before(connection: Connection, cluster_id: int, moment: int) -> 
     if standing := connection.execute(_LATEST, where).first():
         totals = _packed(_totals_at(connection, cluster_id, moment))
         connection.execute(levels.delete().where(*_UP_TO), where)
-        connection.execute(_INSERT, {"cluster_id": cluster_id, "at": moment, "figures": standing.figures, "totals": totals})
+        connection.execute(
+            _INSERT, {"cluster_id": cluster_id, "at": moment, "figures": standing.figures, "totals": totals}
+        )
 
 
 def _totals_at(connection: Connection, cluster_id: int, moment: int) -> Integrals:

@@ -198,7 +198,9 @@ class _Gathering:
         wanted, period = self._wanted, self._wanted.period
         if wanted.tallies:
             parts = (
-                stored.runs.tallies(part, wanted.label, counts=not self._is_earlier, is_first=part.start == period.start)
+                stored.runs.tallies(
+                    part, wanted.label, counts=not self._is_earlier, is_first=part.start == period.start
+                )
                 for part in period.without(self._asked)
             )
             self._tallies = merged([self._tallies, *parts])

@@ -20,11 +20,13 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 FORMAT = 1
 FORMAT_TABLE = "clustertop_format"
 SECOND = 1_000_000
+HALF_HOUR, DAY = 1800 * SECOND, 86400 * SECOND
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 metadata = MetaData()
@@ -144,6 +146,9 @@ mappings = Table(
     UniqueConstraint("cluster_id", "digest"),
 )
 
+IS_LONG_RUN = text(f"ended_at - started_at > {DAY}")
+"""A database uses the index of the long runs only for a query that has this very text."""
+
 runs = Table(
     "runs",
     metadata,
@@ -184,6 +189,63 @@ runs = Table(
     Column("peak_memory_bytes", BigInteger),
     Column("gpu_use", Double),
     Column("peak_gpu_memory_bytes", BigInteger),
-    Index("runs_by_end", "cluster_id", "ended_at"),
+    Index("runs_by_end", "cluster_id", "ended_at", "started_at"),
+    Index("long_runs", "cluster_id", "started_at", "ended_at", sqlite_where=IS_LONG_RUN, postgresql_where=IS_LONG_RUN),
+    sqlite_with_rowid=False,
+)
+
+levels = Table(
+    "levels",
+    metadata,
+    _key("cluster_id", Integer),
+    _key("at", BigInteger),
+    # The cluster's figures from then on, and their running totals, as JSON compressed with zlib. See `levels.py`.
+    Column("figures", LargeBinary, nullable=False),
+    Column("totals", LargeBinary),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _row_id(),
+    Column("cluster_id", Integer, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("previous_read_at", BigInteger, nullable=False),
+    Column("node", Text),
+    Column("resource", Text),
+    Column("before", Text),
+    Column("after", Text),
+    Column("reason", Text),
+    Index("events_by_time", "cluster_id", "kind", "at"),
+)
+
+daily_sums = Table(
+    "daily_sums",
+    metadata,
+    _key("cluster_id", Integer),
+    # The number of days since 1970. `sums.py` explains this table and the next.
+    _key("day", Integer),
+    # Each is empty where the runs have none.
+    _key("user_name", Text),
+    _key("account", Text),
+    _key("queue", Text),
+    _key("models", Text),
+    _key("resource", Text),
+    Column("seconds", Double, nullable=False),
+    Column("runs", Integer, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+held_changes = Table(
+    "held_changes",
+    metadata,
+    _key("cluster_id", Integer),
+    # The number of half hours since 1970.
+    _key("slot", Integer),
+    _key("resource", Text),
+    Column("change", Double, nullable=False),
+    # The sum of each change times the seconds from the start of the slot until it.
+    Column("delayed", Double, nullable=False),
     sqlite_with_rowid=False,
 )

@@ -9,7 +9,7 @@ from sys import intern
 from typing import Any, Literal
 
 from msgspec import json
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Connection, TextClause, bindparam, case, func, select
 
 from clustertop.analysis.past.tallies import active_share, held_by_step, merged
 from clustertop.history.runs import StoredRun, as_run
@@ -66,7 +66,8 @@ class StoredRuns:
     def last_seen(self) -> int | None:
         """The latest time at which a run that the newest read lacks was seen to go on."""
         query = select(func.max(runs.c.seen_at)).where(runs.c.cluster_id == self._cluster_id, runs.c.ended_at.is_(None))
-        return self._connection.scalar(query)
+        seen_at: int | None = self._connection.scalar(query)
+        return seen_at
 
     def listed(self, period: Period, users: Sequence[str] = ()) -> list[Run]:
         """Every run that waited or ran in the period."""
@@ -137,7 +138,7 @@ class StoredRuns:
             reached = end
             yield {key: seconds for key, seconds in held.items() if seconds > _ROUNDING}
 
-    def _changes(self, start: int, end: int) -> Sequence[Row[Any]]:
+    def _changes(self, start: int, end: int) -> Sequence[Sequence[Any]]:
         slots = {"cluster": self._cluster_id, "start": start, "end": end}
         return self._connection.execute(_CHANGES_IN_SLOTS, slots).all()
 
@@ -165,7 +166,9 @@ class StoredRuns:
         since, until = _edges(period)
         # A start that is only the time of one of our reads says nothing of the wait.
         ready_at = case((~runs.c.start_is_estimate, func.coalesce(runs.c.eligible_at, runs.c.submitted_at)), else_=0)
-        columns = [runs.c[name] for name in ("user_name", "account", "queue", "held_id", "labels_id", "started_at")]
+        columns: list[Any] = [
+            runs.c[name] for name in ("user_name", "account", "queue", "held_id", "labels_id", "started_at")
+        ]
         columns += [self._end, runs.c.suspended_seconds, ready_at, case((runs.c.ended_at < until, runs.c.outcome))]
         tallies: defaultdict[tuple[Any, ...], Tally] = defaultdict(Tally)
         holding, label_of = self._holding, (labels or {}).get
@@ -205,17 +208,18 @@ class StoredRuns:
                 suspended_seconds=suspended,
             )
 
-    def _overlapping(self, period: Period, which: Which, columns: Sequence[Any]) -> Iterator[Row[Any]]:
+    def _overlapping(self, period: Period, which: Which, columns: Sequence[Any]) -> Iterator[Sequence[Any]]:
         """A run that started before the period's end has ended within a day of it, unless it is one of the long."""
         since, until = _edges(period)
         started, ended = runs.c.started_at < until, runs.c.ended_at
         if which != "open":
             yield from self._rows(columns, started, ended >= since, ended < until + DAY)
-            yield from self._rows(columns, started, ended >= until + DAY, IS_LONG_RUN)
+            # The sum keeps the database from choosing the index of all ends, which would reach up to the present.
+            yield from self._rows(columns, started, ended + 0 >= until + DAY, IS_LONG_RUN)
         if which != "ended":
             yield from self._rows(columns, started, ended.is_(None), self._end >= since)
 
-    def _rows(self, columns: Sequence[Any], *conditions: ColumnElement[bool]) -> Iterator[Row[Any]]:
+    def _rows(self, columns: Sequence[Any], *conditions: ColumnElement[bool] | TextClause) -> Iterator[Sequence[Any]]:
         query = select(*columns).where(runs.c.cluster_id == self._cluster_id, *conditions)
         for rows in self._connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
             yield from rows

@@ -7,12 +7,17 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam
 
+from clustertop.analysis.past.changes import Seen, compare
+from clustertop.analysis.past.levels import levels_of
 from clustertop.fleet.reading import Reading
 from clustertop.history import clusters, coverage, schema
 from clustertop.history.clusters import StoredCluster
+from clustertop.history.events import store_events
 from clustertop.history.kinds import JOBS, KINDS, NODES
+from clustertop.history.levels import store_levels
 from clustertop.history.location import MAX_GAP_SECONDS
 from clustertop.history.merging import ReadTimes, WatchedRuns, accounted_changes
 from clustertop.history.reads import Head, head_at, store_head
@@ -21,7 +26,8 @@ from clustertop.history.schema import SECOND, to_microseconds
 from clustertop.history.shared import Mappings, Shapes, batches
 from clustertop.history.spans import Listed, OpenSpans, read_lists, store_sample
 from clustertop.history.store import Store
-from clustertop.model import Node, Report, Snapshot
+from clustertop.history.sums import update_sums
+from clustertop.model import Report
 from clustertop.model.run import RunPeriod
 from clustertop.model.units import now
 
@@ -60,6 +66,7 @@ class _Memory:
         self.spans: list[OpenSpans[Any]] = [OpenSpans(kind, lists[kind.code]) for kind in KINDS]
         self.runs = WatchedRuns(cluster.id, lists[JOBS.code].records)
         self.fingerprints: Sequence[str] = ()
+        self.seen = compare(Seen(), replace(head.report, snapshot=self.snapshot))[0] if head else Seen()
 
 
 class Writer:
@@ -147,7 +154,7 @@ class Writer:
     def change_runs(self, connection: Connection, cluster: StoredCluster, changes: Sequence[RunChange]) -> None:
         if changes:
             write_runs(connection, changes)
-            self._runs_changed(connection, cluster, changes)
+            update_sums(connection, cluster.id, changes, partial(self._mappings.value, connection))
 
     def outdate_memories(self, connection: Connection, cluster: StoredCluster) -> None:
         """Has every writer read the cluster back from the store before it next writes."""
@@ -179,7 +186,10 @@ class Writer:
             connection, self._mappings, changes[JOBS.code], times, has_all_jobs=snapshot.has_all_jobs
         )
         self.change_runs(connection, cluster, run_changes)
-        self._read_stored(connection, cluster, previous, snapshot, is_contiguous, changes[NODES.code])
+        if previous and not is_contiguous:
+            store_levels(connection, cluster.id, previous_at, {})
+        store_levels(connection, cluster.id, at, levels_of(snapshot))
+        memory.seen = store_events(connection, cluster, memory.seen, replace(head.report, snapshot=snapshot))
 
         if head.report.fingerprints != memory.fingerprints:
             clusters.store_fingerprints(connection, cluster.id, head.report.fingerprints)
@@ -188,22 +198,9 @@ class Writer:
         memory.version = head.number, cluster.revision
         memory.snapshot, memory.fingerprints = snapshot, head.report.fingerprints
 
-    def _read_stored(
-        self,
-        connection: Connection,
-        cluster: StoredCluster,
-        previous: Snapshot | None,
-        snapshot: Snapshot,
-        is_contiguous: bool,
-        node_changes: Sequence[tuple[Node | None, Node | None]],
-    ) -> None:
-        """Keeps what is derived from reads up to date. `cluster` is as it was before this read."""
-
-    def _runs_changed(self, connection: Connection, cluster: StoredCluster, changes: Sequence[RunChange]) -> None:
-        """Keeps what is derived from runs up to date."""
-
     def _store_failure(self, connection: Connection, cluster: StoredCluster, report: Report) -> None:
         """A failed read ends nothing: the read before it stands until the next, or until the gap is too long."""
+        store_events(connection, cluster, Seen(), report)
 
 
 def _has_other_nodes(connection: Connection, report: Report, cluster: StoredCluster) -> bool:

@@ -95,7 +95,14 @@ class _KeyedNames(Names):
 class _SnapshotNames(_KeyedNames):
     """Keeps the names that the snapshot's own machines show to be public."""
 
-    def __init__(self, key: bytes, snapshot: Snapshot, policy: Policy, scheduler_words: frozenset[str], past_users: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        key: bytes,
+        snapshot: Snapshot,
+        policy: Policy,
+        scheduler_words: frozenset[str],
+        past_users: Iterable[str] = (),
+    ) -> None:
         super().__init__(key, scheduler_words)
         nodes, jobs = snapshot.nodes or (), snapshot.jobs or ()
         self._policy = policy

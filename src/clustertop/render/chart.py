@@ -123,10 +123,16 @@ def _baseline(columns: Sequence[tuple[float | None, float]], glyphs: _Glyphs, lo
 def time_ticks(times: Sequence[datetime], apart: int) -> dict[int, str]:
     """Labels some of the positions, at least `apart` from one another. Each stands at the start of its step."""
     days = (times[-1] - times[0]).total_seconds() / 86400
-    starts = [position for position, time in enumerate(times) if not position or time.timestamp() != times[position - 1].timestamp()]
+    starts = [
+        position
+        for position, time in enumerate(times)
+        if not position or time.timestamp() != times[position - 1].timestamp()
+    ]
     midnights = [position for position in starts[1:] if times[position].date() != times[position - 1].date()]
     ticks: dict[int, str] = {}
-    for position in midnights if days > 3 else [position for position in starts if not times[position].second] or starts:
+    for position in (
+        midnights if days > 3 else [position for position in starts if not times[position].second] or starts
+    ):
         time = times[position]
         if not ticks or position - max(ticks) >= apart:
             is_day = days > 3 or not (time.hour or time.minute)

@@ -27,8 +27,10 @@ p { margin: 4px 0; } .dim, footer { color: var(--dim); } footer { margin-top: 40
 .figure b { display: block; font-size: 1.55rem; line-height: 1.3; } .figure span { display: block; font-size: 0.82rem; }
 svg { display: block; width: 100%; height: auto; break-inside: avoid; } svg text { fill: var(--dim); font-size: 12px; }
 svg line { stroke: #161b281c; } .legend { font-size: 0.85rem; color: var(--dim); }
-.legend i { display: inline-block; width: 11px; height: 11px; margin: 0 5px 0 14px; } .legend i:first-child { margin-left: 0; }
-.allocated { fill: var(--allocated); background: var(--allocated); } .free { fill: var(--free); background: var(--free); }
+.legend i { display: inline-block; width: 11px; height: 11px; margin: 0 5px 0 14px; }
+.legend i:first-child { margin-left: 0; }
+.allocated { fill: var(--allocated); background: var(--allocated); }
+.free { fill: var(--free); background: var(--free); }
 .waiting { fill: var(--waiting); background: var(--waiting); }
 .unavailable { fill: var(--unavailable); background: var(--unavailable); }
 .gap { fill: url(#gap); background: repeating-linear-gradient(135deg, #c3c9d6 0 1px, #fff 1px 4px); }
@@ -98,7 +100,7 @@ def charts(points: Sequence[Point], title: str) -> list[Markup]:
     if any(waiting := [point.waiting for point in points]):
         layers["waiting"] = waiting
         parts.append(_chart(points, {"waiting": waiting}, waiting, 100, f"{title} that jobs waited for"))
-    words = {name: name for name in ("allocated", "free", "unavailable", "waiting") if name in layers}
+    words: dict[str, str] = {name: name for name in ("allocated", "free", "unavailable", "waiting") if name in layers}
     if None in stacked["allocated"] or ("waiting" in layers and None in waiting):
         words["gap"] = "unknown"
     legend = [part for name, word in words.items() for part in (tag("i", class_=name), word)]

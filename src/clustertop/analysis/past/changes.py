@@ -71,7 +71,9 @@ def flapping(events: Iterable[Event]) -> dict[str, int]:
     return {node: count for node, count in times.items() if count >= FLAPPING_TIMES}
 
 
-def _node_events(seen: Seen, nodes: Mapping[str, Node], snapshot: Snapshot, event: Callable[..., Event]) -> Iterator[Event]:
+def _node_events(
+    seen: Seen, nodes: Mapping[str, Node], snapshot: Snapshot, event: Callable[..., Event]
+) -> Iterator[Event]:
     for name, node in nodes.items():
         before = seen.nodes.get(name)
         if before is None:
@@ -98,7 +100,9 @@ def _offered(node: Node, key: str) -> int | None:
     return 0 if node.resources else None
 
 
-def _job_events(seen: Seen, jobs: Mapping[RunKey, Job], snapshot: Snapshot, event: Callable[..., Event]) -> Iterator[Event]:
+def _job_events(
+    seen: Seen, jobs: Mapping[RunKey, Job], snapshot: Snapshot, event: Callable[..., Event]
+) -> Iterator[Event]:
     for key, job in jobs.items():
         before = seen.jobs.get(key)
         if job.state != before.state if before else seen.knew_all_jobs:

@@ -117,7 +117,10 @@ def is_comparable(past: ClusterPast) -> bool:
 
 def classes_in(maps: Iterable[Seconds]) -> list[str]:
     """The classes of accelerator that occur, and then `cpu`."""
-    return [*sorted({class_of(key) for seconds in maps for key in seconds if is_accelerator(key)}, key=key_order), "cpu"]
+    return [
+        *sorted({class_of(key) for seconds in maps for key in seconds if is_accelerator(key)}, key=key_order),
+        "cpu",
+    ]
 
 
 def hours(seconds: Seconds | None, kind: str) -> float | None:

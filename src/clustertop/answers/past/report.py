@@ -114,7 +114,12 @@ def _document_fields(context: Context) -> Mapping[str, Any]:
     for status, section in zip(REPORT.statuses(context), context.once(_sections), strict=True):
         earlier = section.past.before
         before = earlier and PeriodBefore(earlier.period.start, earlier.period.end, round(earlier.coverage, 6))
-        figures: dict[str, Any] = {"by": section.by, "total": section.total, "resources": section.uses, "before": before}
+        figures: dict[str, Any] = {
+            "by": section.by,
+            "total": section.total,
+            "resources": section.uses,
+            "before": before,
+        }
         statuses.append(ReportStatus(**structs.asdict(status), **figures))
     return {"clusters": statuses}
 

@@ -86,7 +86,13 @@ def figure_columns(rows: Sequence[ReportRow]) -> list[Column[Any]]:
         Column("memory_gib_hours", "GiB-hours", partial(held_text, "memory"), right=True, wide_only=True),
         Column("jobs", "Jobs", lambda row: f"{row.jobs:,}", right=True),
         Column("failed_jobs", "Failed", failed_text, right=True, drop_order=3),
-        Column("median_wait_seconds", "Median wait", lambda row: wait_text(row.median_wait_seconds), right=True, drop_order=2),
+        Column(
+            "median_wait_seconds",
+            "Median wait",
+            lambda row: wait_text(row.median_wait_seconds),
+            right=True,
+            drop_order=2,
+        ),
         Column("p90_wait_seconds", "90% wait", lambda row: wait_text(row.p90_wait_seconds), right=True, drop_order=1),
     ]
 

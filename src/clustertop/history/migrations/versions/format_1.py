@@ -70,6 +70,53 @@ def _create_tables() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "daily_sums",
+        sa.Column("cluster_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("user_name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("account", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("queue", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("models", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("resource", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("runs", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster_id", "day", "user_name", "account", "queue", "models", "resource"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("cluster_id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("previous_read_at", sa.BigInteger(), nullable=False),
+        sa.Column("node", sa.Text(), nullable=True),
+        sa.Column("resource", sa.Text(), nullable=True),
+        sa.Column("before", sa.Text(), nullable=True),
+        sa.Column("after", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("events_by_time", "events", ["cluster_id", "kind", "at"], unique=False)
+    op.create_table(
+        "held_changes",
+        sa.Column("cluster_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("slot", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("resource", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("change", sa.Double(), nullable=False),
+        sa.Column("delayed", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster_id", "slot", "resource"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "levels",
+        sa.Column("cluster_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("figures", sa.LargeBinary(), nullable=False),
+        sa.Column("totals", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("cluster_id", "at"),
+    )
+    op.create_table(
         "mappings",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("cluster_id", sa.Integer(), nullable=False),
@@ -126,7 +173,15 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("cluster_id", "submitted_at", "job_id", "run", "uid"),
         sqlite_with_rowid=False,
     )
-    op.create_index("runs_by_end", "runs", ["cluster_id", "ended_at"], unique=False)
+    op.create_index(
+        "long_runs",
+        "runs",
+        ["cluster_id", "started_at", "ended_at"],
+        unique=False,
+        sqlite_where=sa.text("ended_at - started_at > 86400000000"),
+        postgresql_where=sa.text("ended_at - started_at > 86400000000"),
+    )
+    op.create_index("runs_by_end", "runs", ["cluster_id", "ended_at", "started_at"], unique=False)
     op.create_table(
         "samples",
         sa.Column("cluster_id", sa.Integer(), autoincrement=False, nullable=False),
