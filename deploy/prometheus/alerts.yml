@@ -1,3 +1,5 @@
+# A failed read takes a cluster's series away, which would start each `for` again. So the rules about nodes and
+# accelerators keep the last value for up to 10 minutes, but only while the list that it came from is missing.
 groups:
   - name: clustertop
     rules:
@@ -7,6 +9,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No clustertop server is being scraped, so no other alert here can fire.
+
+      - alert: ClusterSilent
+        # The second half is for sites that give their clusters the same name.
+        expr: |
+          max_over_time(clustertop_up[2d:10m]) unless on (cluster) clustertop_up
+            or max_over_time(clustertop_up[2d:10m]) and on (job, instance) up == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Nothing reports on {{ $labels.cluster }} any more, so none of its alerts can fire."
 
       - alert: ClusterUnreadable
         expr: clustertop_up == 0
@@ -37,17 +49,71 @@ groups:
           summary: clustertop still runs its old config; its log says what is wrong with the new one.
 
       - alert: NodeDown
-        expr: clustertop_node_state{state="down"} == 1
+        expr: |
+          clustertop_node_state{state="down"}
+            or last_over_time(clustertop_node_state{state="down"}[10m]) unless ignoring (node, state) clustertop_nodes
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.node }} in {{ $labels.cluster }} is down."
 
+      - alert: NodeDrainedLong
+        expr: |
+          clustertop_node_state{state="draining"}
+            or last_over_time(clustertop_node_state{state="draining"}[10m]) unless ignoring (node, state) clustertop_nodes
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} in {{ $labels.cluster }} has taken no jobs for 12 hours."
+
+      - alert: NodeVanished
+        expr: |
+          max without (state) (max_over_time(clustertop_node_state[2d:10m]))
+            unless on (cluster, node) last_over_time(clustertop_node_state[15m])
+            and on (cluster) last_over_time(clustertop_nodes[10m])
+            unless on (cluster) max_over_time(clustertop_adds_nodes[2d:10m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} is no longer listed in {{ $labels.cluster }}."
+
+      - alert: AcceleratorsMissing
+        expr: |
+          clustertop_node_problem{cause=~"missing|unhealthy"}
+            or last_over_time(clustertop_node_problem{cause=~"missing|unhealthy"}[10m])
+              unless ignoring (node, cause, state) clustertop_nodes
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} in {{ $labels.cluster }} has {{ $labels.cause }} hardware; see `clustertop nodes --problems`."
+
+      - alert: AcceleratorsLost
+        # A card that falls off the bus may leave no trace but a lower capacity. One that is cut into pieces is not lost.
+        expr: |
+          max_over_time((sum by (cluster, node) (max by (cluster, node, class, model) (clustertop_node_accelerators_capacity{class=~"gpu|npu|mlu|tpu"})))[2d:10m])
+            - (
+              sum by (cluster, node) (max by (cluster, node, class, model) (last_over_time(clustertop_node_accelerators_capacity{class=~"gpu|npu|mlu|tpu"}[10m])))
+                or 0 * max by (cluster, node) (last_over_time(clustertop_node_state[10m]))
+            ) > 0
+            unless on (cluster, node) last_over_time(clustertop_node_accelerators_capacity{class!~"gpu|npu|mlu|tpu"}[10m])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} in {{ $labels.cluster }} has {{ $value }} fewer accelerators than within the last two days."
+
+      - alert: StuckJobHoldsAccelerators
+        expr: |
+          clustertop_node_problem{cause="stuck"}
+            or last_over_time(clustertop_node_problem{cause="stuck"}[10m]) unless ignoring (node, cause, state) clustertop_jobs
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A job that cannot start its program holds accelerators on {{ $labels.node }} in {{ $labels.cluster }}."
+
       - alert: AcceleratorsUnavailable
         # Whole devices only: the shares of a card that is held whole are unavailable, and that is no fault.
         expr: |
-          sum without (state) (clustertop_accelerators{state="unavailable", class=~"gpu|npu|mlu|tpu"})
-            / clustertop_accelerators_capacity > 0.2
+          sum without (state) (last_over_time(clustertop_accelerators{state="unavailable", class=~"gpu|npu|mlu|tpu"}[10m]))
+            / last_over_time(clustertop_accelerators_capacity[10m]) > 0.2
         for: 1h
         labels: {severity: warning}
         annotations:

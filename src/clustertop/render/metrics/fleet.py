@@ -7,6 +7,7 @@ from typing import get_args
 from clustertop.analysis.counts import task_counts
 from clustertop.analysis.holdings import demand_on_limits, held_by, requested_by, waiting_demand
 from clustertop.analysis.limits import resource_name, tightest_counts
+from clustertop.analysis.problems import problems, stuck_jobs
 from clustertop.model import Amounts, Job, JobState, Ledger, Node, NodeState, Report, Snapshot
 from clustertop.model.keys import ANY_MODEL, class_of
 from clustertop.model.units import CORE
@@ -50,6 +51,7 @@ def cluster_lines(report: Report, per_user: bool = False) -> Lines:
     if up and snapshot:
         _add_totals(series, snapshot)
         _add_nodes(series, snapshot)
+        _add_problems(series, snapshot)
         _add_queues(series, snapshot)
         _add_limits(series, snapshot, per_user)
         if snapshot.has_all_jobs:
@@ -94,6 +96,7 @@ class _Series:
 
 def _add_totals(series: _Series, snapshot: Snapshot) -> None:
     series.add(families.INFO, 1, snapshot.scheduler, snapshot.version or "")
+    series.add(families.ADDS_NODES, int(snapshot.adds_nodes))
     for code, count in Counter(warning.code for warning in snapshot.warnings).items():
         series.add(families.WARNINGS, count, code)
 
@@ -134,6 +137,13 @@ def _add_nodes(series: _Series, snapshot: Snapshot) -> None:
         series.add_ledgers(families.NODE_CAPACITY, key, ledgers, "total")
         for state in _STATES:
             series.add_ledgers(families.NODE_SPLIT, key, ledgers, state, state)
+
+
+def _add_problems(series: _Series, snapshot: Snapshot) -> None:
+    stuck = stuck_jobs(snapshot)
+    for node in snapshot.nodes or ():
+        for cause in dict.fromkeys(problem.cause for problem in problems(node, stuck.get(node.name, ()))):
+            series.add(families.NODE_PROBLEM, 1, node.name, cause)
 
 
 def _add_queues(series: _Series, snapshot: Snapshot) -> None:

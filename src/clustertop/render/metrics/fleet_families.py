@@ -63,6 +63,7 @@ DURATION = _gauge("collect_duration_seconds", "How long the latest read took, wh
 RELOADED = Family("clustertop_config_last_reload_successful", "gauge", "0 if the latest SIGHUP was refused, else 1.")
 
 INFO = _gauge("cluster_info", "Always 1; the labels say what runs the cluster.", "scheduler", "version")
+ADDS_NODES = _gauge("adds_nodes", "1 if the cluster adds and removes nodes on demand.")
 WARNINGS = _gauge("warnings", "Warnings from the latest read.", "code")
 NODES = _gauge("nodes", "Nodes that are ready, restricted, draining, down or unknown.", "state")
 JOBS = _gauge("jobs", "Jobs that are running, suspended, pending or held. Each array task counts.", "state")
@@ -76,6 +77,7 @@ WAITING_ON_LIMITS = Figure("", "waiting_on_limits", "asked for by the jobs that 
 _HOLD_OR_ASK = "jobs hold (allocated) or ask for (waiting, waiting_on_limits)."
 
 NODE_STATE = _gauge("node_state", "Always 1; the label is the node's present state.", "node", "state")
+NODE_PROBLEM = _gauge("node_problem", "1 while `nodes --problems` finds this fault of a node.", "node", "cause")
 NODE_SPLIT = Figure("node", "", "of a node by state: allocated, unavailable or free.", by_state=True)
 NODE_CAPACITY = Figure("node", "capacity", "installed in a node.")
 
@@ -104,6 +106,7 @@ SECTIONS: dict[str, tuple[Family, ...]] = {
     "Health": (UP, PARTIAL, LAST_SUCCESS, DURATION, RELOADED),
     "Clusters": (
         INFO,
+        ADDS_NODES,
         WARNINGS,
         NODES,
         JOBS,
@@ -117,7 +120,7 @@ SECTIONS: dict[str, tuple[Family, ...]] = {
         *WAITING,
         *WAITING_ON_LIMITS,
     ),
-    "Nodes": (NODE_STATE, *NODE_SPLIT, *NODE_CAPACITY),
+    "Nodes": (NODE_STATE, NODE_PROBLEM, *NODE_SPLIT, *NODE_CAPACITY),
     "Queues": (QUEUE_OPEN, QUEUE_JOBS, QUEUE_OLDEST, *QUEUE_SPLIT, *QUEUE_QUOTA),
     "Limits": (LIMIT_BOUND, LIMIT_USED, LIMIT_LEFT),
     "Accounts": (ACCOUNT_JOBS, *ACCOUNT_SPLIT),
@@ -127,6 +130,6 @@ FAMILIES = tuple(family for section in SECTIONS.values() for family in section)
 
 OLDEST_OF_ALL_QUEUES = Family(QUEUE_OLDEST.name, QUEUE_OLDEST.type, QUEUE_OLDEST.help, ("cluster",))
 """This takes QUEUE_OLDEST's place and name where queues may not be named, so that one alert rule suits both pages."""
-_NAMELESS_LABELS = {"cluster", "scheduler", "version", "code", "state", "class", "model", "node"}
+_NAMELESS_LABELS = {"cluster", "scheduler", "version", "code", "state", "class", "model", "node", "cause"}
 NAMELESS_FAMILIES = (*(family for family in FAMILIES if set(family.labels) <= _NAMELESS_LABELS), OLDEST_OF_ALL_QUEUES)
 """Those that name no user, account or namespace. Any queue may: partitions are often named after who paid for them."""
