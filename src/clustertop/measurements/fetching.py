@@ -9,6 +9,7 @@ from clustertop.analysis.status import Measured
 from clustertop.config.resolver import ConfiguredSource
 from clustertop.measurements.cards import measure_cards
 from clustertop.model import Report, Snapshot, SourceError
+from clustertop.sources.policies import policy_for
 from clustertop.transport.deadline import Deadline, in_background, outcome
 
 LEAST_INTERVAL = 30
@@ -38,5 +39,5 @@ def _measured(entry: ConfiguredSource, snapshot: Snapshot, seconds: int) -> Meas
         return Measured(seconds, error=no_series, warnings=measured.warnings)
     indexes_match = entry.shared.prometheus_indexes_match
     if indexes_match is None:
-        indexes_match = True
+        indexes_match = policy_for(snapshot).numbers_cards_as_the_driver
     return replace(measured, indexes_match=indexes_match)

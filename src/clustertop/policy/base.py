@@ -47,6 +47,8 @@ class Policy:
     """Amounts are handed out in multiples of these."""
     deciding_doubts: frozenset[Cause] = frozenset({Cause.ACCESS, Cause.LIMIT})
     """A doubt about a queue makes the verdict unknown if it has one of these causes. Others are listed as unchecked."""
+    numbers_cards_as_the_driver = True
+    """Whether a device's index is the one that its maker's tools and exporters give it."""
 
     def normalise(self, request: Request) -> Request:
         """Returns the request in this scheduler's units, without the names that only another scheduler knows."""

@@ -34,6 +34,8 @@ class Slurm(Policy):
     needs_free = {"cpu": CORE, "memory": MIB}
     steps = {"cpu": CORE, "memory": MIB, "storage": MIB}
     deciding_doubts = frozenset({Cause.ACCESS})
+    # Without AutoDetect in gres.conf, which no command shows, IDX follows the device files and not the PCI bus.
+    numbers_cards_as_the_driver = False
 
     def is_own_name(self, native_name: str) -> bool:
         return native_name.partition(":")[0] in ("gpu", "shard", "mps")
