@@ -51,6 +51,19 @@ class RunReader(ABC):
         """Every run of one job, or of the tasks of one array, oldest first."""
 
 
+class LazyRunReader(RunReader):
+    """Every read of a source lists its accounting, and few ask it, so its code is loaded only then."""
+
+    def __init__(self, load: Callable[[], RunReader], *, is_saved: bool = False) -> None:
+        self._load, self.is_saved = load, is_saved
+
+    def periods(self, since: datetime | None, until: datetime | None, inquiry: Inquiry) -> Iterator[RunPeriod]:
+        return self._load().periods(since, until, inquiry)
+
+    def runs_of(self, job_id: str, inquiry: Inquiry) -> Sequence[Run]:
+        return self._load().runs_of(job_id, inquiry)
+
+
 class WholeAccounting(RunReader):
     """An accounting that can only be read whole, such as a file."""
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from clustertop.analysis.holdings import held_on, shares_by_node, waiting_demand
-from clustertop.model import Access
+from clustertop.model import Access, SourceError
 from clustertop.model.keys import class_amount, class_ledger
 from clustertop.model.units import CORE, MIB
 from clustertop.transport.deadline import in_background
+from tests.support.accounting import periods_at
 from tests.support.ledgers import by_id, by_name, codes, read_one
 from tests.support.programs import wait_for
 from tests.support.slurm import slurm_cluster
@@ -226,6 +227,13 @@ def test_ssh_connects_once_and_names_the_host_in_its_check_command(site):
     snapshot = read_one(site.addresses["ssh"]).snapshot
     assert site.sshd.logins == before + 1
     assert snapshot.nodes[0].check_command.endswith("login 'scontrol -d show node cpu01'")
+
+
+@pytest.mark.parametrize("interface", ["scontrol", "ssh", "http"])
+def test_without_slurmdbd_there_are_no_past_jobs(site, interface):
+    with pytest.raises(SourceError, match="no accounting") as caught:
+        periods_at(site.addresses[interface])
+    assert caught.value.code == "not_found"
 
 
 def test_a_missing_or_expired_token(site, monkeypatch):

@@ -119,6 +119,12 @@ def test_a_value_between_two_free_texts_is_unknown_rather_than_wrong(saved):
     assert run.name is None
 
 
+@pytest.mark.parametrize("delimiter", "|;\t")
+def test_a_greeting_and_other_delimiters_change_nothing(saved, delimiter):
+    lines = (text.replace("|", delimiter) for text in ("Welcome to the cluster.", COLUMNS, line(elapsed="3600.0")))
+    assert periods_at(saved(*lines)) == periods_at(saved(COLUMNS, line()))
+
+
 def test_columns_come_in_any_order(saved):
     turned = ("|".join(text.split("|")[::-1]) for text in (COLUMNS, line()))
     assert runs_at(saved(*turned)) == runs_at(saved(COLUMNS, line()))

@@ -32,6 +32,7 @@ _LIMIT = re.compile(r"\[([ougp]):([^=\]]*)=([^\]]*)\]")
 
 _JOB_FIGURES = (
     *("priority", "ctime", "not_before", "walltime", "ncpus", "mem", "mem_used", "procs", "gpus", "pmem", "ngpus"),
+    *("etime", "cput_used", "walltime_used", "start_count", "run_count"),
     *("request_version", "start_time", "comp_time", "exit_status", "job_array_request", "cpupercent", "stime"),
     *("estimated_start", "obittime", "exit_code", "array_indices_submitted", "array_indices_remaining"),
     *("max_run_subjobs", "node_exclusive"),

@@ -6,6 +6,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING
 
 from clustertop.model import Gap, Notice, SourceError
+from clustertop.sources.accounting import LazyRunReader, RunReader
 from clustertop.sources.saved_output import SavedOutput, batch_script, too_little
 from clustertop.transport.document import Document
 
@@ -22,6 +23,7 @@ _TEXT = (
     r"(?m)^(?:(?:Job Id|Queue|Server): ?\S+ *\n[ \t]+\w[\w.]* = |\w\S*+ *\n\t* +(?:Mom|Host|ntype|state) = "
     r"|Resv ID: ?\S+ *\n[ \t]*\w+ = |Job [Ii][Dd] +Name +User +Time Use S Queue)"
 )
+_FINISHED_JOB = rb"job_state\W{1,6}[CFX]\b"
 # Tables that round, or leave out too much: the sign, the command, and what to save instead.
 _SUMMARIES = (
     (r"(?m)^Queue +Memory +CPU Time +Walltime", "qstat -q", "qstat -Qf"),
@@ -97,10 +99,23 @@ def _has_no_jobs(records: "Records") -> bool:
     return not any(node.jobs for node in records.nodes or ())
 
 
+def accounting(documents: Sequence[Document]) -> RunReader | None:
+    if not any(re.search(_FINISHED_JOB, document.data) for document in documents):
+        return None
+
+    def load() -> RunReader:
+        from clustertop.sources.pbs.accounting import PbsAccounting
+
+        return PbsAccounting(lambda inquiry: read(documents))
+
+    return LazyRunReader(load, is_saved=True)
+
+
 SAVED_OUTPUT = SavedOutput(
     command="pbsnodes -a",
     recognises=recognises,
     read=read,
+    accounting=accounting,
     unusable=(
         batch_script("#PBS"),
         too_little(r"\A[\w.-]+ +(?:down|offline|state-unknown)\b", "pbsnodes -l", _SAVE_NODES),

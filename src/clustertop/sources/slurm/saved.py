@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clustertop.model import Gap, SourceError
-from clustertop.sources.accounting import RunReader
+from clustertop.sources.accounting import LazyRunReader, RunReader
 from clustertop.sources.saved_output import SavedOutput, Unusable, batch_script, too_little
 from clustertop.transport.document import Document
 
@@ -25,15 +25,15 @@ _TEXT = re.compile(
 # The envelope's `meta` comes first or last, depending on the release.
 _META = re.compile(rb'"[Ss]lurm"\s*:\s*\{\s*"(?:version|release|cluster)"')
 _RECORDS = re.compile(r'"(?:alloc_memory|gres_drained|array_task_string|tres_req_str)"\s*:')
-_SACCT_HEADER = re.compile(r"(?:[A-Za-z]+\|)*JobID(?:Raw)?(?:\|[A-Za-z]+)*\|?[ \t]*(?:\n|\Z)")
+_SACCT_HEADER = re.compile(r"(?m)^(?=[A-Za-z]+([|;\t]))(?:[A-Za-z]+\1)*JobID(?:Raw)?(?:\1[A-Za-z]+)*\1? *$")
 _SACCT_JSON = re.compile(rb'"allocation_nodes"\s*:|"(?:openapi\\?/(?:dbv0|slurmdbd)[^"]*"[^]]*\]\s*,\s*"jobs|sacct)"')
 
 
 def is_sacct(document: Document) -> bool:
     if document.is_json:
         return document.head.startswith("{") and bool(_SACCT_JSON.search(document.data, 0, 65_536))
-    header = _SACCT_HEADER.match(document.head)
-    return header is not None and "|" in header[0]
+    header = _SACCT_HEADER.search(document.head, 0, 8192)  # A site's greeting may come first.
+    return header is not None and not _TEXT.search(document.head, 0, header.start())
 
 
 def recognises(document: Document) -> bool:
@@ -70,9 +70,13 @@ def read(documents: Sequence[Document], unrecognised: Sequence[Document] = ()) -
 def accounting(documents: Sequence[Document]) -> RunReader | None:
     if not (past := list(filter(is_sacct, documents))):
         return None
-    from clustertop.sources.slurm.saved_accounting import SavedAccounting
 
-    return SavedAccounting(past)
+    def load() -> RunReader:
+        from clustertop.sources.slurm.saved_accounting import SavedAccounting
+
+        return SavedAccounting(past)
+
+    return LazyRunReader(load, is_saved=True)
 
 
 SAVED_OUTPUT = SavedOutput(

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
+from msgspec import Raw
+
 from clustertop.model import Notice, SourceError
 from clustertop.model.run import Run, RunPeriod
 from clustertop.sources.accounting import RUNS_INCOMPLETE, Inquiry, RunReader, part_of
@@ -117,7 +119,7 @@ def _read(document: Document, warnings: list[Notice]) -> tuple[list[Row], int]:
 
 
 def _json_rows(document: Document) -> tuple[list[Row], list[int]]:
-    jobs = []
+    jobs: list[Raw] = []
     for raw in json_documents(document.data, document.name):
         reply = replies.decode_reply(raw, document.name)
         if reply.complaint:

@@ -3,7 +3,7 @@
 import re
 
 from clustertop.model import JobState, Notice
-from clustertop.model.job import WaitsFor
+from clustertop.model.job import Ending, WaitsFor
 from clustertop.sources.kubernetes import wire
 
 _NO_TROUBLE = "", "ContainerCreating", "PodInitializing", "Completed"
@@ -21,6 +21,7 @@ _LACK_OF_ROOM = re.compile(r"Insufficient |Too many pods|cannot allocate all cla
 _NODES_OUT_OF_SERVICE = re.compile(
     r"were unschedulable|node\.kubernetes\.io/(not-ready|unreachable)|no nodes available"
 )
+_ENDINGS: dict[str, Ending] = {"OOMKilled": "out_of_memory", "DeadlineExceeded": "timeout", "Preempting": "preempted"}
 
 
 def state_of(pod: wire.Pod) -> JobState:
@@ -69,3 +70,10 @@ def trouble_of(status: wire.PodStatus) -> Notice | None:
             words = _TROUBLES.get(stopped.reason, "cannot run")
             return Notice(stopped.reason, f"the container {container.name} {words}")
     return None
+
+
+def ending_of(pod: wire.Pod, reason: Notice | None) -> Ending:
+    if pod.status.phase == "Succeeded":
+        return "completed"
+    cause = reason or trouble_of(pod.status)
+    return _ENDINGS.get(cause.code if cause else "", "failed")

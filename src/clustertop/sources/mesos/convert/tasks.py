@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from clustertop.model import Allocation, Amounts, Chunk, Job, JobState, Notice
+from clustertop.model.job import Ending
 from clustertop.model.units import moment
 from clustertop.sources.mesos import wire
 from clustertop.sources.mesos.convert.resources import Translator
@@ -17,6 +18,14 @@ _STATES: Mapping[str | None, JobState] = {
 
 def is_running(task: wire.Task) -> bool:
     return _STATES.get(task.state) == "running"
+
+
+_ENDINGS: dict[str, Ending] = {
+    "TASK_FINISHED": "completed",
+    "TASK_KILLED": "cancelled",
+    **dict.fromkeys(("TASK_FAILED", "TASK_ERROR", "TASK_DROPPED"), "failed"),
+    **dict.fromkeys(("TASK_LOST", "TASK_GONE", "TASK_GONE_BY_OPERATOR"), "node_failure"),
+}
 
 
 class Jobs:
@@ -78,6 +87,7 @@ class Jobs:
             # The only status of a finished task is its end.
             started_at=moment(min(times)) if len(times) > (state != "running") else None,
             ended_at=moment(max(times)) if times and state == "finished" else None,
+            ending=_ENDINGS.get(task.state or "") if state == "finished" else None,
         )
         if state == "running" and node is not None:
             self.on_node[node].append(job)

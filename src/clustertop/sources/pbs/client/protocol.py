@@ -22,12 +22,20 @@ Forms = Sequence[Sequence[str]]
 
 _JOB = (
     *("Job_Name", "Job_Owner", "Account_Name", "job_state", "queue", "Priority", "Hold_Types", "depend", "comment"),
-    *("ctime", "Execution_Time", "Resource_List", "resources_used"),
+    *("ctime", "etime", "Execution_Time", "Resource_List", "resources_used"),
 )
-_TORQUE_JOB = *_JOB, "exec_host", "exec_gpus", "start_time", "comp_time", "exit_status"
+_TORQUE_JOB = *_JOB, "exec_host", "exec_gpus", "start_time", "start_count", "comp_time", "exit_status"
 _OPENPBS_JOB = (
     *_JOB,
-    *("exec_vnode", "stime", "estimated", "Exit_status", "array_indices_submitted", "array_indices_remaining"),
+    *(
+        "exec_vnode",
+        "stime",
+        "run_count",
+        "estimated",
+        "Exit_status",
+        "array_indices_submitted",
+        "array_indices_remaining",
+    ),
 )
 _VNODE = [name for name, bearing in VNODE.items() if bearing is Bearing.READ]
 # A server refuses a name that it does not know, so each list has further forms without the newest attributes.

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from clustertop.model import Notice, SourceError
 from clustertop.pbs.records import Record
+from clustertop.sources.accounting import LazyRunReader, RunReader
 from clustertop.sources.base import Attempt, Cluster, SingleSource
+from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.wire.output import Kind
 from clustertop.transport.deadline import Deadline
 
@@ -38,7 +40,18 @@ class PbsCluster(Cluster):
 
 class PbsSource(SingleSource):
     def clusters(self, attempt: Attempt) -> Sequence[Cluster]:
-        return [PbsCluster(self.name, self.read, raw=self.raw)]
+        return [PbsCluster(self.name, self.read, accounting=self.accounting(), raw=self.raw)]
+
+    def accounting(self) -> RunReader:
+        def load() -> RunReader:
+            from clustertop.sources.pbs.accounting import PbsAccounting
+
+            return PbsAccounting(lambda inquiry: self.read(Attempt(Deadline(inquiry.timeout), finished_jobs=True)))
+
+        return LazyRunReader(load)
+
+    @abstractmethod
+    def read(self, attempt: Attempt) -> wire.Records: ...
 
     @abstractmethod
     def raw(self, query: Query, deadline: Deadline) -> Raw:

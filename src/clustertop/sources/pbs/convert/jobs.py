@@ -11,8 +11,15 @@ from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.comments import meaning_of
 from clustertop.sources.pbs.convert.arrays import array_of
 from clustertop.sources.pbs.convert.family import Family, Problems, Request
-from clustertop.sources.pbs.convert.states import JOB_STATES
-from clustertop.sources.pbs.wire.values import DEFAULT_PROJECT, PAST_COMMENTS, RESERVATION_QUEUE, VERDICTS, time_of
+from clustertop.sources.pbs.convert.states import JOB_STATES, ending_of, exit_code_of
+from clustertop.sources.pbs.wire.values import (
+    DEFAULT_PROJECT,
+    PAST_COMMENTS,
+    RESERVATION_QUEUE,
+    VERDICTS,
+    count_of,
+    time_of,
+)
 from clustertop.text import some_of
 
 T = TypeVar("T")
@@ -74,7 +81,7 @@ def convert_jobs(
                 native_state=job.state,
                 reason=reason,
                 waits_for=_waits_for(job.state, reason) if waits else None,
-                accounting=accounting_of(job.group or job.group_list, job.project),
+                accounting=accounting_of(job.group or job.group_list, job.project, _earlier_runs(job, waits=waits)),
                 labels=request.labels if waits else _UNKNOWN.labels,
                 priority=priority_of(job.priority),
                 count=counts.get(job.id, 1),
@@ -90,6 +97,8 @@ def convert_jobs(
                 if waits
                 else None,
                 ended_at=time(job.obittime or job.comp_time) if state == "finished" else None,
+                ending=ending_of(job) if state == "finished" else None,
+                exit_code=exit_code_of(job) if state == "finished" else None,
                 time_limit_seconds=limit_of(job.walltime),
             )
         )
@@ -110,11 +119,19 @@ def _user(owner: str) -> str | None:
     return (owner.rpartition("@")[0] or owner) or None
 
 
-def _accounting(groups: str, project: str) -> Accounting | None:
+def _accounting(groups: str, project: str, run: int) -> Accounting | None:
     """`groups` is a name, or a `group_list` such as `physics@head,users`."""
     group = groups.partition(",")[0].partition("@")[0] or None
     own_project = None if project in ("", DEFAULT_PROJECT) else project
-    return Accounting(group=group, project=own_project) if group or own_project else None
+    return Accounting(group=group, project=own_project, run=run) if group or own_project or run else None
+
+
+def _earlier_runs(job: wire.Job, *, waits: bool) -> int:
+    """A job that is run again keeps its submit time, and the server counts its starts."""
+    starts = job.run_count or job.start_count
+    if not starts or "[]" in job.id:
+        return 0
+    return max(0, (count_of(starts) or 0) - (0 if waits else 1))
 
 
 def _queue(name: str) -> tuple[tuple[str, ...], tuple[Toleration, ...]]:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from clustertop.model import JobState, NodeState
-from clustertop.sources.pbs.wire import VARIOUS
-from clustertop.sources.pbs.wire.values import FINISHED_STATES, words
+from clustertop.model.job import Ending
+from clustertop.sources.pbs.wire import VARIOUS, Job
+from clustertop.sources.pbs.wire.values import FINISHED_STATES, count_of, words
 
 
 class Flag(NamedTuple):
@@ -53,6 +54,15 @@ JOB_STATES: dict[str, JobState] = {
     **dict.fromkeys("SU", "suspended"),
     **dict.fromkeys(FINISHED_STATES, "finished"),
 }
+# A negative exit status is the server's own, and the families number them differently. qdel sends SIGTERM and then
+# SIGKILL, and a status over 256 is that of a signal.
+_DELETED: dict[str, Ending] = {"271": "cancelled", "265": "cancelled"}
+_OPENPBS_ENDINGS: dict[str, Ending] = {
+    **_DELETED,
+    **dict.fromkeys(("-26", "-27"), "out_of_memory"),
+    **dict.fromkeys(("-28", "-29"), "timeout"),
+}
+_TORQUE_ENDINGS: dict[str, Ending] = {**_DELETED, "-10": "out_of_memory", "-11": "timeout", "-12": "timeout"}
 
 
 class NodeCondition(NamedTuple):
@@ -71,3 +81,20 @@ def condition_of(text: str, table: Mapping[str, Flag]) -> NodeCondition:
         state = "unknown"
     takes_jobs = state in ("ready", "restricted") and all(meaning.takes_jobs for meaning in known)
     return NodeCondition(state, takes_jobs, unknown)
+
+
+def ending_of(job: Job) -> Ending:
+    """Of a finished job. One that was moved goes on at another server."""
+    if job.state == "M":
+        return "requeued"
+    if not (status := job.exit_code or job.exit_status):
+        may_have_run = job.brief or job.stime or job.start_time or "[" in job.id
+        return "unknown" if may_have_run else "cancelled"
+    if status == "0":
+        return "completed"
+    return (_OPENPBS_ENDINGS if job.exit_code else _TORQUE_ENDINGS).get(status, "failed")
+
+
+def exit_code_of(job: Job) -> int | None:
+    status = count_of(job.exit_code or job.exit_status)
+    return status - 128 if status is not None and status > 256 else status

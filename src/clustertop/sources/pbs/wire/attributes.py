@@ -35,6 +35,7 @@ SETTINGS: dict[str, Bearing] = {
     **_all(Bearing.READ, "max_running max_user_run max_group_run max_user_res max_group_res"),
     # What can be seen.
     **_all(Bearing.READ, "pbs_version query_other_jobs job_history_enable state_count"),
+    **_all(Bearing.READ, "job_history_duration keep_completed"),
     # These add to a job's request, or bound it, in ways that are not followed.
     **_all(Bearing.DOUBT, "default_qsub_arguments required_login_property ghost_queue alt_router"),
     # A soft limit only marks jobs for preemption.

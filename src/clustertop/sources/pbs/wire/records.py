@@ -61,11 +61,14 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     depend: str = ""
     comment: str = ""
     ctime: str = ""
+    etime: str = ""
     not_before: str = _native("Execution_Time")
     walltime: str = _native("Resource_List.walltime")
     ncpus: str = _native("Resource_List.ncpus")
     mem: str = _native("Resource_List.mem")
     mem_used: str = _native("resources_used.mem")
+    cput_used: str = _native("resources_used.cput")
+    walltime_used: str = _native("resources_used.walltime")
     group: str = _native("egroup")
     group_list: str = ""
     brief: bool = False
@@ -80,6 +83,7 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     exec_host: str = ""
     exec_gpus: str = ""
     start_time: str = ""
+    start_count: str = ""
     comp_time: str = ""
     exit_status: str = ""
     job_array_request: str = ""
@@ -92,6 +96,7 @@ class Job(Struct, frozen=True, gc=False, omit_defaults=True):
     estimated_start: str = _native("estimated.start_time")
     exec_vnode: str = ""
     stime: str = ""
+    run_count: str = ""
     obittime: str = ""
     exit_code: str = _native("Exit_status")
     array_indices_submitted: str = ""

@@ -1,6 +1,7 @@
 """Reading a cluster from slurmrestd, over HTTP or its Unix socket."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from msgspec.json import Decoder
 
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.units import now
+from clustertop.sources.accounting import LazyRunReader, RunReader
 from clustertop.sources.address import Address
 from clustertop.sources.address.auth_options import TokenOptions
 from clustertop.sources.base import Attempt, SingleSource
@@ -29,6 +31,7 @@ from clustertop.transport.proxy import proxy_from_environment
 T = TypeVar("T")
 
 VERSIONS = tuple(f"v0.0.{number}" for number in range(45, 36, -1))
+_NOTHING_FOUND = re.compile(rb'"error_number"\s*:\s*9003\b')
 _NEW_TOKEN = "get one with `scontrol token`, and name it with the option token_file, or token_env=SLURM_JWT"
 
 
@@ -62,7 +65,8 @@ class RestSource(SingleSource):
             raise ConfigError(f"a {address.scheme} address needs a host; write {address.scheme}://HOST:6820")
         proxy = None if self._socket else proxy_from_environment(self._url)
         self._client = KeptClient(unix_socket=self._socket, proxy=proxy)
-        self._version = VERSIONS[0]
+        self._versions = dict.fromkeys(("slurm", "slurmdb"), VERSIONS[0])
+        self._server = self.name
         self._cluster: str | None = None
         self._limits = RestLimits()
 
@@ -103,25 +107,57 @@ class RestSource(SingleSource):
 
     def _get_limits(self, login: Login, api: str, path: str, deadline: Deadline) -> LimitsReply | None:
         client = self._client.using(self._options.tls() if self._address.transport == "https" else None)
-        response = client.request(f"{self._url}/{api}/{self._version}/{path}", deadline, headers=login.headers)
+        response = client.request(
+            f"{self._url}/{api}/{self._versions['slurm']}/{path}", deadline, headers=login.headers
+        )
         if response.status == 404:
             return None
         _checked(response, login)
         return decode_json(response.body, Decoder(LimitsReply), f"the reply from {response.server}")
 
+    def accounting(self) -> RunReader:
+        def load() -> RunReader:
+            from clustertop.sources.slurm.client.rest_accounting import RestAccounting
+
+            return RestAccounting(self.read, self._get_past, self._user, lambda: self._cluster)
+
+        return LazyRunReader(load)
+
+    def _user(self) -> str | None:
+        login = self._login()
+        return local_viewer().user if self._socket and not login.token else login.user
+
+    def _get_past(self, path: str, deadline: Deadline) -> bytes | None:
+        """Returns `None` for old versions' way of saying that a list is empty, which is an error."""
+        login = self._login()
+        response = self._in_any_version("slurmdb", path, login, deadline)
+        if response is None:
+            advice = "ask its administrator to load the slurmdbd plugin, or use slurm+ssh:// with a login node"
+            raise SourceError("not_found", f"{self._server} offers no accounting", advice, reached=True)
+        if _NOTHING_FOUND.search(response.body, 0, 4096):
+            return None
+        _checked(response, login, asked="slurmdbd")
+        return response.body
+
     def close(self) -> None:
         self._client.close()
 
     def _get(self, what: str, login: Login, deadline: Deadline) -> Response:
+        if (response := self._in_any_version("slurm", what, login, deadline)) is None:
+            problem = f"offers no Slurm API from {VERSIONS[-1]} to {VERSIONS[0]}"
+            raise SourceError("not_found", f"{self._server} {problem}", "check the address, or use slurm+ssh://")
+        return response
+
+    def _in_any_version(self, api: str, path: str, login: Login, deadline: Deadline) -> Response | None:
         """Asks in the API version that worked last time, else in the newest that the server has."""
         client = self._client.using(self._options.tls() if self._address.transport == "https" else None)
-        for version in dict.fromkeys((self._version, *VERSIONS)):
-            response = client.request(f"{self._url}/slurm/{version}/{what}", deadline, headers=login.headers)
-            if response.status != 404:
-                self._version = version
+        for version in dict.fromkeys((self._versions[api], *VERSIONS)):
+            response = client.request(f"{self._url}/{api}/{version}/{path}", deadline, headers=login.headers)
+            self._server = response.server
+            if response.status != 404 or _NOTHING_FOUND.search(response.body, 0, 4096):
+                self._versions[api] = version
                 return response
-        problem = f"offers no Slurm API from {VERSIONS[-1]} to {VERSIONS[0]}"
-        raise SourceError("not_found", f"{response.server} {problem}", "check the address, or use slurm+ssh://")
+        return None
 
     def _login(self) -> Login:
         options = self._options
@@ -132,7 +168,7 @@ class RestSource(SingleSource):
         return Login(options.user or self._address.user or tokens.user_of(token), token or None)
 
 
-def _checked(response: Response, login: Login) -> Reply:
+def _checked(response: Response, login: Login, asked: str = "the controller") -> Reply:
     server, complaint = response.server, ""
     try:
         reply = decode_reply(response.body, f"the reply from {server}")
@@ -153,8 +189,6 @@ def _checked(response: Response, login: Login) -> Reply:
         advice = "the site's PrivateData setting hides this"
         raise private_data.hidden(answered("forbidden", f"{server} refused ({complaint})", advice))
     if complaint:
-        advice = "check that the controller is up and that the token is for this cluster"
-        raise answered(
-            "refused", f"{server} got no answer from the controller ({complaint})", advice, step="connection"
-        )
+        advice = f"check that {asked} is up and that the token is for this cluster"
+        raise answered("refused", f"{server} got no answer from {asked} ({complaint})", advice, step="connection")
     raise response.refusal()

@@ -5,8 +5,9 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from clustertop.model import ErrorCode, SourceError, Viewer
+from clustertop.model import ErrorCode, SourceError
 from clustertop.model.units import now
+from clustertop.sources.accounting import LazyRunReader, RunReader
 from clustertop.sources.base import Attempt, Options, SingleSource
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.client import private_data, survey, tokens
@@ -67,17 +68,13 @@ class ScontrolSource(SingleSource):
     def read(self, attempt: Attempt) -> wire.Records:
         seal = f"~{os.urandom(6).hex()}"  # Slurm has room for 31 characters in a time
         is_here = self._runner.host is None
-        # Times need no zone, and array expressions are not shortened.
-        env: dict[str, str | None] = {"SLURM_TIME_FORMAT": f"%s{seal}", "SLURM_BITSTR_LEN": "0"}
-        env |= dict.fromkeys(_UNSET)
-        if is_here:
-            env |= self._local_environment()
+        env = self._environment() | {"SLURM_TIME_FORMAT": f"%s{seal}"}  # Such times need no zone.
         observed_at = now()
         wants_limits = attempt.limits.whose != "nobody"
         commands = _WITH_RESERVATIONS if wants_limits else _COMMANDS
         batch = Batch(commands, env=env, side_by_side=True, give_up_on=_NO_CONTROLLER)
         reply = self._runner.run(batch, attempt.deadline)
-        viewer = _token_holder(reply.viewer) if is_here else reply.viewer
+        viewer = tokens.holder(reply.viewer) if is_here else reply.viewer
         records = wire.Records(
             observed_at=observed_at, user=viewer.user, groups=viewer.groups, ssh_command=self._runner.login_command
         )
@@ -106,6 +103,19 @@ class ScontrolSource(SingleSource):
         self._accounting = self._accounting or AccountingReader(self._runner)
         self._accounting.fill(records, attempt, cluster, env)
 
+    def accounting(self) -> RunReader:
+        def load() -> RunReader:
+            from clustertop.sources.slurm.client.sacct import Sacct
+
+            return Sacct(self.read, self._runner, self._environment)
+
+        return LazyRunReader(load)
+
+    def _environment(self) -> dict[str, str | None]:
+        env: dict[str, str | None] = {"SLURM_BITSTR_LEN": "0"}  # Array expressions are then not shortened.
+        env |= dict.fromkeys(_UNSET)
+        return env | self._local_environment() if self._runner.host is None else env
+
     def _local_environment(self) -> dict[str, str | None]:
         env: dict[str, str | None] = {name: None for name in os.environ if name.startswith(_UNSET_PREFIXES)}
         # This is the same zone, but glibc then reads it once, and not for every time that scontrol prints.
@@ -115,12 +125,6 @@ class ScontrolSource(SingleSource):
                 raise SourceError("config", f"there is no file {conf}", "correct conf_file")
             env["SLURM_CONF"] = str(conf)
         return env
-
-
-def _token_holder(viewer: Viewer) -> Viewer:
-    """scontrol prefers a token to munge, so Slurm takes us for the user whom the token names."""
-    named = tokens.user_of(os.environ.get("SLURM_JWT", ""))
-    return Viewer(user=named) if named and named != viewer.user else viewer
 
 
 def _read_answers(records: wire.Records, attempt: Attempt, reply: Reply, seal: str) -> wire.Records:

@@ -1,12 +1,14 @@
 """What a JWT says of itself."""
 
 import base64
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from clustertop.model import Viewer
 from clustertop.model.units import now
 
 
@@ -25,3 +27,9 @@ def _claims(token: str) -> Mapping[str, Any]:
         if isinstance(claims := msgspec.json.decode(base64.urlsafe_b64decode(token.split(".")[1] + "==")), dict):
             return claims
     return {}
+
+
+def holder(viewer: Viewer) -> Viewer:
+    """Slurm's commands prefer a token to munge, so Slurm takes us for the user whom the token names."""
+    named = user_of(os.environ.get("SLURM_JWT", ""))
+    return Viewer(user=named) if named and named != viewer.user else viewer

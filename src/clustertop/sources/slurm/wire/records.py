@@ -134,6 +134,8 @@ class Job(Record, frozen=True, kw_only=True):
     submit_time: int | None = None
     start_time: int | None = None
     end_time: int | None = None
+    exit_code: int | None = None
+    """As a shell gives it. It is read only where it is not 0."""
     nodes: str = ""
     scheduled_nodes: str = ""
     """Those that backfill keeps for it."""

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.notation import host_count, hosts
-from clustertop.sources.slurm.wire.shapes import Number, Text, Words, as_number, as_states, as_words
+from clustertop.sources.slurm.wire.shapes import Exit, Number, Text, Words, as_exit_code, as_number, as_states, as_words
 
 # `shared` says this up to v0.0.44, and `exclusive` from v0.0.45 on.
 _EXCLUSIVE: dict[str, wire.Exclusive] = {"NONE": "NODE", "NODE": "NODE", "USER": "USER", "MCS": "MCS", "TOPO": "TOPO"}
@@ -70,6 +70,7 @@ class JsonJob(Struct, gc=False):
     submit_time: Number = None
     start_time: Number = None
     end_time: Number = None
+    exit_code: int | Exit | None = None
     nodes: Text = None
     scheduled_nodes: Text = None
     job_resources: _Resources | None = None
@@ -135,6 +136,7 @@ def read_job(job: JsonJob) -> wire.Job:
         submit_time=as_number(job.submit_time) or None,
         start_time=as_number(job.start_time) or None,
         end_time=as_number(job.end_time) or None,
+        exit_code=as_exit_code(job.exit_code) or None,
         nodes=job.nodes or "",
         scheduled_nodes=job.scheduled_nodes or "",
         request=_request(job),

@@ -6,8 +6,8 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from clustertop.model import SourceError
-from clustertop.sources.slurm.wire.sacct_rows import Row, Step, shell_status
-from clustertop.sources.slurm.wire.shapes import Number, Text, Words, as_number, as_states
+from clustertop.sources.slurm.wire.sacct_rows import Row, Step
+from clustertop.sources.slurm.wire.shapes import Exit, Number, Text, Words, as_exit_code, as_number, as_states
 from clustertop.transport.decoding import decode_json
 
 _NEVER = 2**32 - 2
@@ -77,20 +77,6 @@ class _State(Struct):
     current: Words = None
 
 
-class _Signal(Struct):
-    id: Number = None
-    signal_id: Number = None
-
-
-class ExitCode(Struct):
-    return_code: Number = None
-    signal: _Signal = field(default_factory=_Signal)
-
-    @property
-    def status(self) -> int | None:
-        return shell_status(as_number(self.return_code), as_number(self.signal.id or self.signal.signal_id))
-
-
 class _Reservation(Struct):
     name: str | int | None = None
 
@@ -110,7 +96,7 @@ class _Job(Struct):
     reservation: _Reservation = field(default_factory=_Reservation)
     array: _Array = field(default_factory=_Array)
     het: _Het = field(default_factory=_Het)
-    exit_code: ExitCode = field(default_factory=ExitCode)
+    exit_code: Exit | None = None
     tres: _JobTres = field(default_factory=_JobTres)
     steps: list[_Step] | None = None
 
@@ -139,7 +125,7 @@ def _row(job: _Job) -> Row:
         reservation=reservation if isinstance(reservation, str) else "",
         # A flag after the base state wins in sacct's text too.
         state=next((flag for flag in ("REQUEUED", "RESIZING", "REVOKED") if flag in states), "".join(states[:1])),
-        exit_code=job.exit_code.status,
+        exit_code=as_exit_code(job.exit_code),
         submit=_time(job.time.submission),
         eligible=_time(job.time.eligible),
         start=_time(job.time.start),

@@ -48,8 +48,3 @@ class Row(Struct, kw_only=True):
     steps: list[Step] = []
     observed_at: int = 0
     """When slurmdbd said this."""
-
-
-def shell_status(code: int | None, signal: int | None) -> int | None:
-    """One number for Slurm's `code:signal`. Slurm writes 125, which is no signal, for a job that ran out of memory."""
-    return code or (128 + signal if signal and signal < 65 else None if signal else code)

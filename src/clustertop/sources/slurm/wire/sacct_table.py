@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations_with_replacement, islice
 
 _FREE_TEXT = frozenset(
     {"JobName", "Comment", "AdminComment", "SystemComment", "Constraints", "WorkDir", "SubmitLine", "Extra"}
@@ -11,25 +10,31 @@ _FREE_TEXT = frozenset(
 _ID = re.compile(r"[0-9]{1,10}(?:_[0-9]{1,10}|_\[[0-9a-fA-Fx,:%.-]+\]?|\+[0-9]{1,5})?(?:\.[\w+]{1,40})?")
 _TIME = re.compile(r"[0-9][0-9T :+.Z-]*|Unknown|None|")
 _NUMBER, _TRES = re.compile(r"[0-9.]*[KMG]?"), re.compile(r"(?:\S+=\S+)?")
+_DURATION = re.compile(r"[0-9-]+:[0-9:.]+|INVALID")
+_DELIMITER = re.compile(r"JobID(?:Raw)?([|;\t])|([|;\t])JobID")
 _SHAPES = {
     **dict.fromkeys(("JobID", "JobIDRaw"), _ID),
     **dict.fromkeys(("Submit", "Eligible", "Start", "End"), _TIME),
-    **dict.fromkeys(("ElapsedRaw", "NNodes", "NCPUS", "AllocCPUS", "NTasks"), _NUMBER),
+    **dict.fromkeys(("ElapsedRaw", "NNodes", "NCPUS", "AllocCPUS", "NTasks", "UID", "GID", "CPUTimeRAW"), _NUMBER),
+    **dict.fromkeys(("Elapsed", "Suspended", "CPUTime", "TotalCPU", "SystemCPU", "UserCPU"), _DURATION),
     **dict.fromkeys(("ReqTRES", "AllocTRES"), _TRES),
     "State": re.compile(r"[A-Z_]+(?: by \S+)?"),
     "ExitCode": re.compile(r"(?:[0-9]+:[0-9]+)?"),
 }
 _MOST_LINES = 1100
 """Of one record. A job's name has at most 1,024 characters."""
-_MOST_VALUES = 50_000
-"""In all the ways of splitting one record that are tried."""
+_MOST_DELIMITERS = 1100
+"""In the free text of one record."""
+_MOST_TRIES = 20
+"""The further lines that are tried once a record has enough values, but not of the right shapes."""
 
 
 class Table:
     """Yields each record as a map from the header's names. A header further down starts another output."""
 
-    def __init__(self, text: str, delimiter: str = "|") -> None:
-        self._lines, self._delimiter = text.split("\n"), delimiter
+    def __init__(self, text: str, delimiter: str | None = None) -> None:
+        header = _DELIMITER.search(text, 0, 65_536)
+        self._lines, self._delimiter = text.split("\n"), delimiter or (header[1] or header[2] if header else "|")
         self._columns: list[str] = []
         self._id_column = 0
         self.unreadable: list[int] = []
@@ -42,7 +47,7 @@ class Table:
             position += 1
             values = line.split(self._delimiter)
             if not self._is_record(values):
-                if not line.strip() or self._take_header(values):
+                if not line.strip() or self._take_header(values) or not self._columns:
                     continue
                 if not (mended := self._mended(position - 1)):
                     if not (may_go_on and len(values) < len(self._columns) and not self._starts_record(values)):
@@ -76,32 +81,57 @@ class Table:
     def _mended(self, start: int) -> tuple[list[str], int] | None:
         """Reads a record that has too many delimiters or several lines. Also returns the place of the next line."""
         values, end = self._lines[start].split(self._delimiter), start + 1
-        free = [place for place, name in enumerate(self._columns) if name in _FREE_TEXT]
-        if not free:
+        first_free = next((place for place, name in enumerate(self._columns) if name in _FREE_TEXT), None)
+        if first_free is None or len(values) <= first_free:
             return None
-        while len(values) < len(self._columns):
-            if end == len(self._lines) or end - start > _MOST_LINES or len(values) <= free[0]:
-                return None
+        tries = 0
+        while tries < _MOST_TRIES and len(values) - len(self._columns) <= _MOST_DELIMITERS:
+            if len(values) >= len(self._columns):
+                tries += 1
+                if (agreed := _agreed_values(self._columns, values, self._delimiter)) and self._is_record(agreed):
+                    return agreed, end
+            if end == len(self._lines) or end - start > _MOST_LINES:
+                break
             more = self._lines[end].split(self._delimiter)
-            if self._is_record(more):
-                return None
+            if self._is_record(more) or (self._id_column < first_free and self._is_whole(more)):
+                break
             values[-1:] = f"{values[-1]}\n{more[0]}", *more[1:]
             end += 1
-        shares = combinations_with_replacement(free, len(values) - len(self._columns))
-        splits = [self._joined(values, owners) for owners in islice(shares, max(2, _MOST_VALUES // len(values)))]
-        if next(shares, None) is not None or not (fitting := list(filter(self._fits, splits))):
+        return None
+
+    def _is_whole(self, values: Sequence[str]) -> bool:
+        return len(values) >= len(self._columns) and self._starts_record(values)
+
+
+def _agreed_values(columns: Sequence[str], pieces: Sequence[str], delimiter: str) -> list[str] | None:
+    """Shares out the pieces so that each column gets a value of its shape, and only free text gets several.
+
+    Where the ways of doing that disagree about a column, its value is unknown. It finds where each column can start,
+    going forwards, and then keeps those starts from which the last column ends at the last piece.
+    """
+    spare = len(pieces) - len(columns)
+
+    def fits(name: str, piece: str) -> bool:
+        return "\n" not in piece and (name not in _SHAPES or _SHAPES[name].fullmatch(piece) is not None)
+
+    starts = [{0}]
+    for place, name in enumerate(columns):
+        if name in _FREE_TEXT:
+            starts.append(set(range(min(starts[-1]) + 1, place + spare + 2)))
+        else:
+            starts.append({start + 1 for start in starts[-1] if fits(name, pieces[start])})
+        if not starts[-1]:
             return None
-        # Where the ways to split it disagree, the value is unknown.
-        agreed = [column[0] if len(set(column)) == 1 else "" for column in zip(*fitting, strict=True)]
-        return (agreed, end) if self._is_record(agreed) else None
-
-    def _joined(self, values: Sequence[str], owners: Sequence[int]) -> list[str]:
-        """`owners` has a column's place once for each delimiter that is part of its text."""
-        pieces = iter(values)
-        return [self._delimiter.join(islice(pieces, 1 + owners.count(place))) for place in range(len(self._columns))]
-
-    def _fits(self, values: Sequence[str]) -> bool:
-        return all(
-            name in _FREE_TEXT or ("\n" not in value and (name not in _SHAPES or _SHAPES[name].fullmatch(value)))
-            for name, value in zip(self._columns, values, strict=True)
-        )
+    if len(pieces) not in starts[-1]:
+        return None
+    values, ends = [], {len(pieces)}
+    for name, possible in zip(columns[::-1], starts[-2::-1], strict=True):
+        if name in _FREE_TEXT:
+            last = max(ends)
+            begins = {start for start in possible if start < last}
+            values.append(delimiter.join(pieces[min(begins) : last]) if len(begins) == len(ends) == 1 else "")
+        else:
+            begins = {end - 1 for end in ends}
+            values.append(pieces[min(begins)] if len({pieces[start] for start in begins}) == 1 else "")
+        ends = begins
+    return values[::-1]

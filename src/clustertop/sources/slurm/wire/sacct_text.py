@@ -8,8 +8,9 @@ from sys import intern
 
 from clustertop.sources.slurm.wire.clock import Clock
 from clustertop.sources.slurm.wire.notation import count, gres_list, host_count
-from clustertop.sources.slurm.wire.sacct_rows import Row, Step, shell_status
+from clustertop.sources.slurm.wire.sacct_rows import Row, Step
 from clustertop.sources.slurm.wire.sacct_table import Table
+from clustertop.sources.slurm.wire.shapes import shell_status
 
 _DURATION = re.compile(r"(?:([0-9]{1,6})-)?(?:([0-9]{1,6}):)?([0-9]{1,2}):([0-9]{2}(?:\.[0-9]{1,6})?)")
 _NO_NODES = "None assigned"
@@ -18,7 +19,7 @@ _HOUR = 3600
 Record = Mapping[str, str]
 
 
-def read_rows(text: str, clock: Clock, delimiter: str = "|") -> tuple[list[Row], list[int]]:
+def read_rows(text: str, clock: Clock, delimiter: str | None = None) -> tuple[list[Row], list[int]]:
     """Returns the jobs with their steps, and the numbers of the lines that could not be read."""
     table = Table(text, delimiter)
     rows: list[Row] = []
@@ -140,6 +141,7 @@ def _shared(text: str | None) -> str | None:
 
 
 def _whole(text: str) -> int | None:
+    text = text.removesuffix(".0")  # as pandas writes a column that has gaps
     return int(text) if text.isascii() and text.isdigit() and len(text) < 12 else None
 
 

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.clock import Clock
 from clustertop.sources.slurm.wire.notation import count, how_many
+from clustertop.sources.slurm.wire.shapes import shell_status
 from clustertop.sources.slurm.wire.text_fields import CUT_OFF, WRAPPED, is_wrapped, minutes, seconds, value_of
 
 HEADER = re.compile(
@@ -44,6 +45,7 @@ _SHARE = re.compile(r"Nodes=([^\s=]+) CPU_IDs=(\S*) Mem=([0-9]{1,19}) GRES(?:_ID
 _NEEDS = re.compile(r"MinCPUsNode=([0-9]+) MinMemory(\w+)=(\S+) MinTmpDiskNode=\S+(?: MemUpdate=\S+)?\s+Features=(\S*)")
 _RESERVATION = re.compile(r"Reservation=([^\s=]+)\s+OverSubscribe=")
 _SHARING = re.compile(r"OverSubscribe=(\w+)(?: Exclusive=(\w+))? Contiguous=([01]) Licenses=(\S*)")
+_BAD_EXIT = re.compile(r" ExitCode=(?!0:0)([0-9]{1,3}):([0-9]{1,3})")
 _RUN_TIME = re.compile(r"RunTime=(\S+) $")
 _EXCLUSIVE: dict[str, wire.Exclusive] = {"NODE": "NODE", "USER": "USER", "MCS": "MCS", "TOPO": "TOPO"}
 # Before 26.05, OverSubscribe alone said which kind of --exclusive a job has.
@@ -171,6 +173,8 @@ def _job(
     # Most jobs of a long list wait, and have none of the rest.
     if shares := _SHARE.findall(text, size.end(), needs.start()):
         job = replace(job, shares=tuple(map(_share, shares)))
+    if not is_waiting and (status := _BAD_EXIT.search(text, state.end(), times.start())):
+        job = replace(job, exit_code=shell_status(int(status[1]), int(status[2])))
     if is_waiting and (plan := _PLAN.match(text, place.end())):
         job = replace(job, scheduled_nodes=value_of(plan[1]))
     if sharing and (reservation := _RESERVATION.search(text, needs.end(), sharing.start(1))):

@@ -1,0 +1,202 @@
+"""Past jobs from a real slurmdbd, by commands, over SSH and through slurmrestd."""
+
+import shutil
+import sys
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from clustertop import collect
+from clustertop.model.keys import class_amount
+from clustertop.model.run import run_of
+from clustertop.model.units import MIB, now
+from tests.support.accounting import accounting_at, periods_at, runs_at
+from tests.support.programs import wait_for
+from tests.support.slurm_accounting import accounting_cluster, manage
+from tests.support.sshd import sshd
+
+SETTINGS = (
+    *("AccountingStorageEnforce=limits,qos", "PreemptType=preempt/qos", "PreemptMode=REQUEUE"),
+    *("JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherFrequency=1"),
+)
+ODD_NAME = "a|b\n77|forged"
+RUNAWAY = "999999"
+interfaces = pytest.mark.parametrize("interface", ["commands", "ssh", "rest"])
+
+
+def sacct(slurm, columns):
+    return [line.split("|") for line in slurm.run("sacct", "-a", "-D", "-X", "-n", "-P", "-o", columns).splitlines()]
+
+
+def run_some_jobs(slurm):
+    """Returns the jobs' ids by what happens to them, and their runs as snapshots showed them meanwhile."""
+    jobs, watched = SimpleNamespace(), []
+
+    def watch():
+        watched.extend(map(run_of, collect(slurm.address)[0].snapshot.jobs))
+
+    def shell(script, *options):
+        return slurm.run("sbatch", "--parsable", "-o", "/dev/null", *options, "--wrap", script).strip()
+
+    on_gpu01 = "-p", "gpu", "-w", "gpu01"
+    jobs.preempted = slurm.submit(*on_gpu01, "--gres=gpu:a100:4", "--qos=low", "--requeue", "-J", ODD_NAME, user="bin")
+    jobs.suspended = slurm.submit("-p", "gpu", "--gres=gpu:v100:2")
+    jobs.array = slurm.submit("-p", "gpu", "--gres=gpu:t4:1", "--array=1-4")
+    jobs.hetjob = slurm.submit("-n1", ":", "-n2")
+    jobs.measured = shell(f"srun {sys.executable} -c 'import time; x = b\"x\" * 2**26; time.sleep(3)'; exit 3")
+    jobs.lost = shell("true")
+    for job in jobs.preempted, jobs.suspended, f"{jobs.array}_2", f"{jobs.hetjob}+1":
+        slurm.wait_for_state(job, "RUNNING")
+    watch()
+    slurm.run("scontrol", "suspend", jobs.suspended)
+    wait_for("a job to fail", lambda: jobs.measured not in slurm.states())
+    slurm.run("scontrol", "resume", jobs.suspended)
+    urgent = shell("sleep 1", *on_gpu01, "--gres=gpu:2", "--qos=high")
+    wait_for("the urgent job to end", lambda: urgent not in slurm.states())
+    slurm.run("scontrol", "update", f"JobId={jobs.preempted}", "StartTime=now")
+    slurm.wait_for_state(jobs.preempted, "RUNNING")
+    watch()
+    slurm.cancel_all()
+    wait_for("slurmdbd to hear of it", lambda: all(end != ["Unknown"] for end in sacct(slurm, "End")))
+    return jobs, watched
+
+
+def make_a_runaway(slurm, job):
+    earlier = ", ".join(f"time_{name} = time_{name} - 2 * 86400" for name in ("submit", "eligible", "start"))
+    change = f"UPDATE testbed_job_table SET id_job = {RUNAWAY}, state = 1, time_end = 0, {earlier} WHERE id_job = {job}"
+    slurm.run("mariadb", "--no-defaults", f"--socket={slurm.folder}/database.sock", "accounting", "-e", change)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with (
+        accounting_cluster(*SETTINGS, private_data="jobs") as slurm,
+        slurm.rest(with_database=True) as (host, _),
+        sshd(tmp_path_factory.mktemp("sshd")) as server,
+    ):
+        manage(slurm, "add qos low", "add qos high Preempt=low Priority=10", "add account vision")
+        manage(slurm, "add user bin account=vision QOS=low", "modify user root set QOS+=high")
+        server.set_path(Path(shutil.which("sacct")).parent, SLURM_CONF=slurm.conf, TZ="Asia/Kolkata")
+        for user in "root", "bin":
+            (slurm.folder / f"{user}.token").write_text(slurm.token(user))
+        slurm.addresses = {
+            "commands": slurm.address,
+            "ssh": server.address("slurm+ssh"),
+            "rest": f"slurm+http://{host}?token_file={slurm.folder}/root.token",
+            "rest as bin": f"slurm+http://{host}?token_file={slurm.folder}/bin.token",
+        }
+        slurm.jobs, slurm.watched = run_some_jobs(slurm)
+        make_a_runaway(slurm, slurm.jobs.lost)
+        slurm.want = Counter()
+        for account, elapsed, tres in sacct(slurm, "Account,ElapsedRaw,AllocTRES"):
+            amounts = dict(entry.split("=") for entry in tres.split(",") if entry)
+            slurm.want[account] += int(elapsed) * int(amounts.get("gres/gpu", 0))
+        ended_at = now()
+        wait_for("the next second", lambda: now() - ended_at > timedelta(seconds=1))
+        slurm.periods = {
+            name: periods_at(address, ended_at - timedelta(days=2.5)) for name, address in slurm.addresses.items()
+        }
+        yield slurm
+
+
+def runs(site, interface, job):
+    return [run for run in site.periods[interface][-1].runs if job in (run.id, run.group)]
+
+
+@interfaces
+def test_gpu_seconds_equal_sacct(site, interface):
+    got = Counter()
+    for period in site.periods[interface]:
+        for run in period.runs:
+            got[run.account] += class_amount(run.held, "gpu") * run.held_seconds(period.since, period.until)
+    assert site.want["vision"] > 0
+    assert got == pytest.approx(site.want)
+
+
+@interfaces
+def test_a_preempted_job_has_a_run_for_each_start(site, interface):
+    first, second = runs(site, interface, site.jobs.preempted)
+    assert [first.outcome, second.outcome] == ["preempted", "cancelled"]
+    assert class_amount(first.held, "gpu") == first.held["gpu/a100"] == 4
+    assert first.name == ODD_NAME
+
+
+@interfaces
+def test_a_watched_job_and_its_record_have_one_key(site, interface):
+    recorded = {run.key: run for run in site.periods[interface][-1].runs}
+    assert len({run.key for run in site.watched if run.id == site.jobs.preempted}) == 2
+    assert {f"{site.jobs.array}_2", f"{site.jobs.array}_[]", f"{site.jobs.hetjob}+1"} <= {
+        run.key.id for run in site.watched
+    }
+    for run in site.watched:
+        if run.id != site.jobs.lost:
+            assert recorded[run.key].started_at == run.started_at or run.started_at is None
+
+
+@interfaces
+def test_use_comes_from_the_steps(site, interface):
+    (run,) = runs(site, interface, site.jobs.measured)
+    assert run.outcome == "failed"
+    assert 64 * MIB < run.peak_memory_bytes < 256 * MIB
+    assert run.cpu_seconds > 0
+
+
+@interfaces
+def test_a_suspension_is_recorded(site, interface):
+    (run,) = runs(site, interface, site.jobs.suspended)
+    assert run.suspended_seconds > 0
+
+
+@interfaces
+def test_a_job_that_the_controller_does_not_know_is_a_runaway(site, interface):
+    (run,) = runs(site, interface, RUNAWAY)
+    assert run.outcome == "unknown"
+    assert RUNAWAY in site.periods[interface][-1].warnings[0].message
+
+
+@interfaces
+def test_the_days_follow_one_another(site, interface):
+    first, second, third = site.periods[interface]
+    assert first.until == second.since == first.since + timedelta(days=1)
+    assert second.until == third.since
+    assert third.shows_all_users is True
+
+
+@interfaces
+def test_one_job_is_looked_up(site, interface):
+    with accounting_at(site.addresses[interface]) as accounting:
+        assert [run.outcome for run in accounting.runs_of(site.jobs.preempted)] == ["preempted", "cancelled"]
+        assert [run.id for run in accounting.runs_of(f"{site.jobs.array}_2")] == [f"{site.jobs.array}_2"]
+        assert sum(run.count for run in accounting.runs_of(site.jobs.array)) == 4
+        assert len(accounting.runs_of(site.jobs.hetjob)) == 2
+        assert accounting.runs_of("4242") == []
+
+
+def test_private_data_is_never_taken_for_the_whole_cluster(site, monkeypatch, tmp_path):
+    period = site.periods["rest as bin"][-1]
+    assert {run.user for run in period.runs} == {"bin"}
+    assert period.shows_all_users is None
+    monkeypatch.setenv("SLURM_JWT", site.token("bin"))
+    (period,) = periods_at(site.address)
+    assert {run.user for run in period.runs} == {"bin"}
+    assert period.shows_all_users is False
+
+
+def test_saved_text_gives_the_same_runs(site, tmp_path):
+    (path := tmp_path / "sacct.txt").write_text(site.run("sacct", "-a", "-D", "-P", "--noconvert", "-o", "ALL"))
+    saved = {run.key: run for run in runs_at(path)}
+    for run in runs(site, "commands", site.jobs.preempted) + runs(site, "commands", site.jobs.measured):
+        assert saved[run.key].held == run.held
+        assert saved[run.key].ended_at == run.ended_at
+        assert saved[run.key].peak_memory_bytes == run.peak_memory_bytes
+
+
+@pytest.mark.parametrize("interface", ["commands", "rest"])
+def test_the_controller_tells_how_a_job_ended(site, cli, interface):
+    snapshot = cli.json("snapshot", "--all", "--from", site.addresses[interface])["reports"][0]["snapshot"]
+    (job,) = (job for job in snapshot["jobs"] if job["id"] == site.jobs.measured)
+    assert job["ending"] == "failed"
+    assert job["exit_code"] == 3
