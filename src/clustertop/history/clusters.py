@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from clustertop.fleet.naming import lasting_name, select_names
 from clustertop.fleet.reading import Reading, is_live
 from clustertop.history.schema import cluster_keys, clusters
+from clustertop.model import Report
 
 _BY_ID = select(clusters).where(clusters.c.id == bindparam("id")).with_for_update()
 
@@ -39,13 +40,16 @@ def locked_cluster(connection: Connection, cluster_id: int) -> StoredCluster:
 
 
 def find_cluster(
-    connection: Connection, reading: Reading, is_namesake: Callable[[StoredCluster], bool] = lambda cluster: False
+    connection: Connection,
+    reading: Reading | Report,
+    is_namesake: Callable[[StoredCluster], bool] = lambda cluster: False,
 ) -> StoredCluster | None:
     """Goes by the scheduler's own identity, else by a fingerprint of the newest read, else by the name.
 
     `is_namesake` may know that a cluster which has only the name in common is another one.
+    A report alone does not tell its address, so any cluster of its name will do.
     """
-    report = reading.report
+    report = reading if isinstance(reading, Report) else reading.report
     possible = [
         cluster
         for cluster in stored_clusters(connection)
@@ -63,8 +67,9 @@ def find_cluster(
     identical = [cluster for cluster in possible if report.identity and cluster.identity == report.identity]
     if proven := identical or with_key("fingerprint", *report.fingerprints):
         return proven[0]
-    named = with_key("name", _name_key(reading)) + with_key("name", report.cluster)
-    if not is_live(reading.entry):
+    named = [] if isinstance(reading, Report) else with_key("name", _name_key(reading))
+    named += with_key("name", report.cluster)
+    if isinstance(reading, Report) or not is_live(reading.entry):
         named += [cluster for cluster in possible if cluster.name == report.cluster]
     return next((cluster for cluster in named if not is_namesake(cluster)), None)
 

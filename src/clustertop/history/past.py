@@ -18,8 +18,18 @@ from clustertop.fleet.accounting import accountings_of
 from clustertop.fleet.naming import matches
 from clustertop.fleet.reading import Reading
 from clustertop.history.location import Location, NoStoreError
-from clustertop.model import ConfigError, Notice, SourceError
-from clustertop.model.past import MOST_RUNS, ClusterPast, Integrals, Owner, PastSource, Step, Tally, WantedPast
+from clustertop.model import ConfigError, Notice, Report, SourceError
+from clustertop.model.past import (
+    LATEST_PERIOD,
+    MOST_RUNS,
+    ClusterPast,
+    Integrals,
+    Owner,
+    PastSource,
+    Step,
+    Tally,
+    WantedPast,
+)
 from clustertop.model.period import Period, joined
 from clustertop.model.run import Run, RunKey, RunPeriod
 
@@ -86,9 +96,31 @@ def read_past(
         ]
 
 
+def read_stored_past(wanted: WantedPast, store: "Store", reports: Sequence[Report], now: datetime) -> list[ClusterPast]:
+    """What the store alone has of the clusters in these reports, for a caller that has no source to ask."""
+    from clustertop.history.clusters import find_cluster
+    from clustertop.history.stored_past import StoredPast
+
+    with store.transaction() as connection:
+        return [
+            _past(_up_to(report, wanted), report.cluster, StoredPast(connection, cluster, now), None, lambda note: None)
+            for report in reports
+            if (cluster := find_cluster(connection, report))
+        ]
+
+
+def _up_to(report: Report, wanted: WantedPast) -> WantedPast:
+    """The latest runs are those before the snapshot, which may have been saved long ago."""
+    if not wanted.latest_runs:
+        return wanted
+    end = report.snapshot.observed_at + timedelta(microseconds=1) if report.snapshot else wanted.period.end
+    return structs.replace(wanted, period=Period(end - LATEST_PERIOD, end))
+
+
 def _past(
     wanted: WantedPast, name: str, stored: "StoredPast | None", reading: Reading | None, progress: Progress
 ) -> ClusterPast:
+    wanted = _up_to(reading.report, wanted) if reading else wanted
     past = _Gathering(wanted, name, stored, reading, progress).past()
     if wanted.before is None:
         return past
@@ -136,7 +168,7 @@ class _Gathering:
         runs = list(self._runs.values())
         if stored:
             self._add_stored(stored, accounted)
-            listed = stored.runs.listed(period, wanted.users) if wanted.runs else ()
+            listed = stored.runs.listed(period, wanted.users, wanted.latest_runs) if wanted.runs else ()
             runs += [run for run in listed if run.key not in self._runs]
         sources = {"recorded reads": watched, "recorded accounting": imported, **self._asked_in_full}
         snapshot = self._reading.report.snapshot if self._reading else None
@@ -163,7 +195,7 @@ class _Gathering:
             return
         try:
             if accounting := accountings_of(reading.entry).get(self._name):
-                for gap in gaps:
+                for gap in gaps if accounting.is_saved else self._worth_asking(gaps):
                     for told in accounting.periods(gap.start, gap.end, self._tell):
                         if part := gap.overlap(Period(told.since, told.until)):
                             self._add_accounted(told, part)
@@ -172,6 +204,18 @@ class _Gathering:
                 self._warnings[Notice("no_accounting", str(error))] = None
             else:
                 self._error = str(error)
+
+    def _worth_asking(self, gaps: Sequence[Period]) -> Iterator[Period]:
+        """Where the latest runs will do, it goes back in growing steps until a few queues' worth have come."""
+        wanted, end = self._wanted, self._wanted.period.end
+        start = end - timedelta(seconds=wanted.accounting_seconds or wanted.period.seconds)
+        if not wanted.latest_runs:
+            yield from Period(start, end).parts_in(gaps)
+            return
+        length = _ONE_QUERY
+        while start < end and len(self._runs) < 3 * wanted.latest_runs:
+            yield from Period(max(start, end - length), end).parts_in(gaps)
+            end, length = end - length, 2 * length
 
     def _tell(self, note: str) -> None:
         self._progress(f"{self._name} ({note})")

@@ -69,10 +69,12 @@ class StoredRuns:
         seen_at: int | None = self._connection.scalar(query)
         return seen_at
 
-    def listed(self, period: Period, users: Sequence[str] = ()) -> list[Run]:
-        """Every run that waited or ran in the period."""
+    def listed(self, period: Period, users: Sequence[str] = (), latest: int | None = None) -> list[Run]:
+        """Every run that waited or ran in the period. With `latest`, a queue's period starts so many runs back."""
         since, until = _edges(period)
         wanted = [runs.c.submitted_at < until, *([runs.c.user_name.in_(users)] if users else ())]
+        for queue, start in self._latest_since(since, until, latest) if latest else ():
+            wanted.append(runs.c.queue.is_distinct_from(queue) | (self._end >= start))
         shared: dict[int, dict[str, Any]] = {}
         found = []
         for ended in [runs.c.ended_at >= since], [runs.c.ended_at.is_(None), self._end >= since]:
@@ -86,6 +88,15 @@ class StoredRuns:
                 if len(found) > MOST_RUNS:
                     raise ConfigError(f"that period has more than {MOST_RUNS:,} jobs; give a shorter one, or a user")
         return found
+
+    def _latest_since(self, since: int, until: int, count: int) -> Iterator[tuple[str | None, int]]:
+        """Each queue that had more runs than that, and when the first of its latest ones was submitted."""
+        inside = runs.c.cluster_id == self._cluster_id, runs.c.submitted_at >= since, runs.c.submitted_at < until
+        busy = select(runs.c.queue).where(*inside).group_by(runs.c.queue).having(func.count() > count)
+        for queue in self._connection.scalars(busy).all():
+            own = select(runs.c.submitted_at).where(*inside, runs.c.queue.is_not_distinct_from(queue))
+            first = own.order_by(runs.c.submitted_at.desc()).offset(count - 1).limit(1)
+            yield queue, self._connection.execute(first).scalar_one()
 
     def held(self, period: Period) -> dict[Owner, Tally]:
         """Only the amounts times seconds of each owner."""

@@ -273,6 +273,11 @@ class Job(Struct, frozen=True, gc=False, kw_only=True):
     """What else decides which nodes it can share with other jobs."""
 
     @property
+    def eligible_since(self) -> datetime | None:
+        """Where the scheduler does not tell when the last hold ended, it is the submit time."""
+        return (self.queueing and self.queueing.eligible_at) or self.submitted_at
+
+    @property
     def is_demand(self) -> bool:
         """Whether it is pending for lack of capacity. More nodes would not start a job that a rule holds back."""
         return self.state == "pending" and self.waits_for not in _RULES

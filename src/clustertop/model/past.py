@@ -4,7 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
@@ -26,6 +26,7 @@ UNKNOWN_AMOUNT = "?"
 of which nothing is known. That keeps a tally a plain sum, from which a run can be taken out again."""
 
 MOST_RUNS = 1_000_000
+LATEST_PERIOD = timedelta(days=90)
 
 
 class WantedPast(Struct, frozen=True, kw_only=True):
@@ -39,6 +40,11 @@ class WantedPast(Struct, frozen=True, kw_only=True):
     """Every run that waited or ran in the period."""
     users: tuple[str, ...] = ()
     """With `runs`, those of other users may be left out."""
+    latest_runs: int | None = None
+    """With `runs`, about so many of each queue's newest will do. The period then ends with the cluster's snapshot,
+    however old that is, and is at most `LATEST_PERIOD` long."""
+    accounting_seconds: int | None = None
+    """A live accounting is asked about no more than so much of the end of the period."""
     tallies: bool = False
     """What each owner held, and how their jobs fared."""
     label: str | None = None

@@ -88,6 +88,14 @@ class Judgement:
             return TrialInTurn(candidate, self.request, self.state, self.checkers)
         return Trial(candidate, self.request, self.state, self.checkers)
 
+    def in_queue(self, queue: str | None) -> "Judgement":
+        """The same judgement, as if the scheduler tried only this queue. It shares the work on its trials."""
+        narrowed = Judgement.__new__(Judgement)
+        narrowed.request, narrowed.state, narrowed.policy = self.request, self.state, self.policy
+        narrowed.viewer, narrowed.checkers = self.viewer, self.checkers
+        narrowed.trials = [trial for trial in self.trials if trial.candidate.queue_name == queue]
+        return narrowed
+
     @property
     def open_trials(self) -> list[Trial]:
         """Those that nothing refuses. Doubts put one last, and so does preempting."""
