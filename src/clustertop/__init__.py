@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from clustertop.analysis.judge.wording import NodeCount
     from clustertop.answers.questions import fit
     from clustertop.fleet.collect import collect
+    from clustertop.history.source import collect_at
     from clustertop.model import (
         Access,
         Allocation,
@@ -67,6 +68,7 @@ __all__ = [
     "Total",
     "Viewer",
     "collect",
+    "collect_at",
     "fit",
 ]
 
@@ -75,6 +77,7 @@ _HOMES = {
     "NodeCount": "clustertop.analysis.judge.wording",
     "Request": "clustertop.parsing.written_request",
     "collect": "clustertop.fleet.collect",
+    "collect_at": "clustertop.history.source",
     "fit": "clustertop.answers.questions",
 }
 

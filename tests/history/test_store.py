@@ -40,6 +40,13 @@ def test_recorders_that_start_together_create_it_once(location):
         assert connection.execute(text(f"SELECT * FROM {schema.FORMAT_TABLE}")).all() == [("1",)]
 
 
+def test_a_recorder_that_was_killed_before_it_made_a_table_leaves_a_usable_file(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "history.db")) as connection:
+        connection.executescript("BEGIN IMMEDIATE; COMMIT")
+    assert (tmp_path / "history.db").stat().st_size
+    create(locate(tmp_path / "history.db"))
+
+
 def test_a_reader_creates_nothing(location, tmp_path):
     with pytest.raises(NoStoreError, match="clustertop record"):
         Store(location)

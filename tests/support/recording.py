@@ -2,7 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import count
 
+from msgspec import json
 from sqlalchemy import func, select
 
 from clustertop.config.file import Config
@@ -10,7 +12,9 @@ from clustertop.config.resolver import Resolver
 from clustertop.fleet.reading import Reading
 from clustertop.history import schema
 from clustertop.history.runs import StoredRun
-from clustertop.model import Job, Ledger, Node, Report, Snapshot, totals_of
+from clustertop.history.store import Store
+from clustertop.history.writer import Outcome, Writer
+from clustertop.model import FORMAT, Job, Ledger, Node, Report, Snapshot, SnapshotFile, totals_of
 from clustertop.model.job import Allocation
 
 START = datetime(2026, 1, 5, 10, tzinfo=UTC)
@@ -69,3 +73,26 @@ def row_counts(store):
     with store.transaction() as connection:
         tables = schema.metadata.tables.values()
         return {table.name: connection.scalar(select(func.count()).select_from(table)) for table in tables}
+
+
+def busy_snapshot(number):
+    """A read every minute, in which a few of 30 jobs have been replaced since the last."""
+    ids = range(3 * number, 3 * number + 30)
+    jobs = [job(str(job_id), started=job_id // 3 - 10, user=f"user{job_id % 4}") for job_id in ids]
+    return snapshot(number, *jobs, nodes=[node(gpus=number % 8)])
+
+
+def record_until_killed(location, pipe):
+    """Goes on after the store's last read, and sends the number of each read once it is committed."""
+    with Store(location, writes=True) as store:
+        writer = Writer(store)
+        for number in count(row_counts(store)["reads"]):
+            while record(writer, busy_snapshot(number)) != [Outcome.STORED]:
+                pass  # PostgreSQL may not have noticed yet that the lease's last holder is dead.
+            pipe.send(number)
+
+
+def saved_read(folder, snapshot, name="lab"):
+    path = folder / f"{name}-{snapshot.observed_at.timestamp():.0f}.json"
+    path.write_bytes(json.encode(SnapshotFile(FORMAT, (reading(snapshot, name).report,))))
+    return path

@@ -10,6 +10,7 @@ from functools import partial
 import click
 
 from clustertop.cli.exit_status import EXIT_DOWN
+from clustertop.cli.history_options import stored_entry
 from clustertop.cli.options import settings
 from clustertop.cli.progress import progress
 from clustertop.cli.terminal import tell
@@ -32,6 +33,8 @@ def resolve_entries(resolver_type: type[Resolver] = Resolver) -> list[Configured
     if chosen.debug:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("clustertop").setLevel(logging.DEBUG)
+    if chosen.at:
+        return [stored_entry(chosen.at)]
     flags = {"context": chosen.context, "kubeconfig": chosen.kubeconfig, "namespace": chosen.queue}
     given = {name: value for name, value in flags.items() if value}
     resolver = resolver_type(load_config(chosen.config), read_timeout(chosen.timeout), given)

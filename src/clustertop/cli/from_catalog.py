@@ -18,6 +18,7 @@ from clustertop.cli.options import (
     TableCommand,
     option_for,
     output_option,
+    past_options,
     settings,
     source_options,
     stacked,
@@ -25,8 +26,9 @@ from clustertop.cli.options import (
 )
 from clustertop.cli.output import show_answer
 from clustertop.cli.tables import show_table
+from clustertop.model.units import now
 
-answer_options = stacked(output_option("table", "wide", "json", "yaml"), source_options)
+answer_options = stacked(output_option("table", "wide", "json", "yaml"), past_options, source_options)
 """The options that every question's command ends with."""
 
 
@@ -84,9 +86,9 @@ def show_declared_table(table: Table[Any], values: Mapping[str, Any]) -> None:
 
 
 def _own_parameters(declared: Declaration) -> list[Parameter]:
-    """Every command has `--queue` among its source options, because that also says what to read."""
-    parameters = declared.parameters_in("command")
-    return [parameter for parameter in parameters if parameter not in COMMON_FILTERS and parameter.name != "queue"]
+    """Every command has `--queue` among its source options, because that also says what to read, and `--timezone`."""
+    parameters, shared = declared.parameters_in("command"), ("queue", "timezone")
+    return [parameter for parameter in parameters if parameter not in COMMON_FILTERS and parameter.name not in shared]
 
 
 def _identifier(name: str) -> str:
@@ -113,7 +115,7 @@ def _ask(question: Question[Any], values: Mapping[str, Any]) -> None:
     asked = question.context((), settings().with_filters(typed_values(question, values)), as_flags=True)
     readings = read_fleet(resolve_entries(), question.needs_finished_jobs(asked), limits=question.needs_limits(asked))
     reports = [reading.report for reading in readings]
-    answer = question.answer(replace(asked, reports=reports))
+    answer = question.answer(replace(asked, reports=reports, now=now()))
     show_answer(answer, partial(question.layout, answer))
     tell_problems(reports)
     click.get_current_context().exit(EXIT_BY_VERDICT[question.verdict(answer)])

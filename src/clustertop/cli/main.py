@@ -18,6 +18,7 @@ from clustertop.cli.typed_flags import refuse_dropped_flags
 _OTHER_COMMANDS = {
     "top": "The live view; top node and top job are arena's layouts.",
     "snapshot": "Print the whole model, which --from reads back.",
+    "record": "Keep the history of your clusters.",
     "capture": "Save the scheduler's own records, for a bug report.",
     "clusters": "List, add and remove your clusters.",
     "doctor": "Check each cluster's set-up, and say how to mend it.",

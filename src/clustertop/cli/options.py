@@ -29,6 +29,9 @@ class Settings:
         self.all_contexts = False
         self.kubeconfig: str | None = None
         self.queue: str | None = None
+        self.history: str | None = None
+        self.at: str | None = None
+        self.timezone: str | None = None
         self.debug = False
         self.output: str | None = None
         self.watch: str | None = None
@@ -43,6 +46,8 @@ class Settings:
     def with_filters(self, typed: Typed) -> Typed:
         """Adds the common filters to what was typed for a command's own parameters."""
         common = {**self.filters, QUEUE.name: [self.queue] if self.queue else []}
+        if self.timezone:
+            common["timezone"] = [self.timezone]
         return {name: [*typed.get(name, ()), *common.get(name, ())] for name in {*typed, *common}}
 
 
@@ -116,6 +121,13 @@ debug_option = shared("--debug", is_flag=True, help="Show tracebacks.")
 watch_option = shared(
     "--watch", is_flag=False, flag_value=USUAL_PACE, metavar="[SECONDS]", help="Print it again and again."
 )
+history_option = shared("--history", metavar="FILE|URL", help="Keep history in this SQLite file or PostgreSQL.")
+timezone_option = shared("--timezone", metavar="ZONE", help="The zone of times, such as Europe/Oslo.  [default: local]")
+past_options = stacked(
+    shared("--at", metavar="TIME", help="Answer as of this past time, such as 2h or 'yesterday 03:00'."),
+    shared("--history", metavar="FILE|URL", help="Read this history, which `record` keeps."),
+    timezone_option,
+)
 _cluster_options = stacked(
     shared(
         "--from",
@@ -179,6 +191,7 @@ def table_options_for(parameters: Sequence[Parameter]) -> Callable[[F], F]:
         ),
         watch_option,
         *map(_filter_option, filters),
+        past_options,
     )
 
 

@@ -19,7 +19,7 @@ from clustertop.transport.files import read_settings, typed_path
 SYSTEM_PATH = Path("/etc/clustertop/config.toml")
 MAX_TIMEOUT = 86_400
 _NUMBER = re.compile(r"-?[0-9.,:]{1,10} ?[a-z]{0,8}")
-_KEYS = ("clusters", "timeout", "resources")
+_KEYS = ("clusters", "timeout", "resources", "history")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Config:
     """The files that were read. Where two disagree, the later one wins."""
     timeout: float | None = None
     resources: Mapping[str, str] = field(default_factory=dict)
+    history: str | None = field(default=None, repr=False)
+    """A file's path or a PostgreSQL URL, which may have a password."""
     clusters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     origins: Mapping[str, Path] = field(default_factory=dict)
     """The file that each cluster is in."""
@@ -47,6 +49,7 @@ class Config:
             files=self.files + later.files,
             timeout=later.timeout or self.timeout,
             resources={**self.resources, **later.resources},
+            history=later.history or self.history,
             clusters={**self.clusters, **later.clusters},
             origins={**self.origins, **later.origins},
             overridden={name: path for name, path in self.origins.items() if name in later.clusters},
@@ -102,6 +105,7 @@ def parse_config(text: str, path: Path) -> Config:
             files=(path,),
             timeout=read_timeout(document.get("timeout")),
             resources=read_resources(document.get("resources")),
+            history=_read_history(document.get("history"), path),
             clusters=clusters,
             origins=dict.fromkeys(clusters, path),
         )
@@ -111,6 +115,15 @@ def parse_config(text: str, path: Path) -> Config:
         raise ConfigError(f"{path} is not valid TOML ({error}); {advice if unquoted else 'correct it'}") from None
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
+
+
+def _read_history(value: object, config_path: Path) -> str | None:
+    """A relative path starts at the config's folder, so that every command finds the same store."""
+    if value is None:
+        return None
+    if not isinstance(value, str) or not value.strip():
+        raise ConfigError('write history as a path or a URL in quotes: history = "/var/lib/clustertop/history.db"')
+    return value if "://" in value else str(config_path.parent / typed_path(value.strip()))
 
 
 def read_timeout(value: object) -> float | None:

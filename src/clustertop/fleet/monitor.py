@@ -145,6 +145,13 @@ class Monitor:
                 self._state = state_of(self.sources, self._plan.patterns, self.tasks.version, paused=self._paused)
             return self._state
 
+    def own_readings(self) -> list[Reading]:
+        """The latest reading by every route, as a subscriber gets it: not merged, and not renamed to be unique."""
+        with self._lock:
+            readings = [cluster.reading for source in self.sources for cluster in source.listed]
+            readings += [source.failed_listing for source in self.sources if not source.names]
+            return [reading for reading in readings if reading]
+
     def wait(
         self, until: Callable[[FleetState], object] = lambda state: not state.first_reads, timeout: float | None = None
     ) -> FleetState:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 
 from sqlalchemy import Connection, Engine
 
-from clustertop.history.location import Location, StoreError
+from clustertop.history.location import Location, RefusedStoreError, StoreError
 
 WAIT_SECONDS = 10
 """How long a statement waits for a lock, and a connection for its server."""
@@ -48,4 +48,6 @@ class Backend(ABC):
         self.engine.dispose()
 
     def foreign(self) -> StoreError:
-        return StoreError(f"{self.location} is not a clustertop history, so it was left alone; name another --history")
+        return RefusedStoreError(
+            f"{self.location} is not a clustertop history, so it was left alone; name another --history"
+        )

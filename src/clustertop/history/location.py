@@ -19,6 +19,10 @@ class StoreError(ClustertopError):
     """A store cannot be opened, read or written. Its text never has a password."""
 
 
+class RefusedStoreError(StoreError):
+    """It is newer, damaged or not ours, so trying again is of no use."""
+
+
 class NoStoreError(StoreError):
     """Nothing has been recorded at this location."""
 

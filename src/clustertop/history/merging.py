@@ -65,12 +65,16 @@ class WatchedRuns:
         self._suspended = (self._suspended - gone - present.keys()) | {
             key for key, job in present.items() if job.state == "suspended"
         }
+        submitted = {row.job_id: row for key, row in before.items() if key in gone and row.started_at is None}
         for row in as_rows(connection, mappings, self._cluster_id, seen, is_accounted=False):
             old = after.get(row.key)
             if old and _has_gone_back_to_the_queue(old, row, times):
                 # The scheduler does not number this job's runs, so the one that ended makes way under its start time.
                 earlier = replace(_ended(old, times, row.started_at), uid=old.started_at or 0, outcome="requeued")
                 after[earlier.key], old = earlier, None
+            if not row.submitted_at and (waited := submitted.get(row.job_id)):
+                # Some schedulers tell the submit time only while a job waits.
+                row = replace(row, eligible_at=row.eligible_at or waited.eligible_at or waited.submitted_at)
             after[row.key] = _as_watched(old, row, times, is_suspended=row.key in self._suspended)
         self.may_have_unseen = self.may_have_unseen and not has_all_jobs
         resubmitted = {key[1]: key[0] for key in present}
@@ -102,12 +106,19 @@ def accounted_changes(
     connection: Connection, mappings: Mappings, cluster_id: int, told_runs: Iterable[Run], told_at: datetime
 ) -> list[RunChange]:
     told = {row_key(run.id, run.submitted_at, run.run, None): run for run in told_runs if _is_one_run(run)}
-    before = find_runs(connection, cluster_id, told)
-    by_start = {(row.submitted_at, row.job_id, row.started_at): key for key, row in before.items() if row.uid}
+    before = find_runs(connection, cluster_id, told) | find_runs(
+        connection, cluster_id, [(0, *key[1:]) for key in told]
+    )
+    # A read may have lacked a part of a run's key, and then only its id and start tell which run it was.
+    unkeyed = {(row.job_id, row.started_at): key for key, row in before.items() if row.uid or not row.submitted_at}
     after, observed_at = dict(before), to_microseconds(told_at)
     for row in as_rows(connection, mappings, cluster_id, told, is_accounted=True):
-        _, _, run, uid = key = by_start.get((row.submitted_at, row.job_id, row.started_at), row.key)
-        after[key] = _as_accounted(after.get(key), replace(row, run=run, uid=uid) if uid else row, observed_at)
+        key = unkeyed.get((row.job_id, row.started_at), row.key)
+        old = after.pop(key, None)
+        if key[3]:  # It made way for a later run, which now has its key.
+            row = replace(row, submitted_at=key[0], run=key[2], uid=key[3])
+        merged = _as_accounted(old, row, observed_at)
+        after[merged.key] = merged
     return _differences(before, after)
 
 

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
 
+from clustertop.fleet.naming import select_names
 from clustertop.history.clusters import StoredCluster, stored_clusters
 from clustertop.history.location import NoStoreError
 from clustertop.history.reads import head_at
-from clustertop.history.schema import coverage, from_microseconds, reads, to_microseconds
+from clustertop.history.schema import clusters, coverage, from_microseconds, reads, to_microseconds
 from clustertop.history.spans import read_lists
 from clustertop.history.store import Store
 from clustertop.model import Notice, Report
@@ -19,17 +20,26 @@ NOT_RECORDED = "not_recorded"
 _NO_FINISHED_JOBS = Notice("finished_not_recorded", "finished jobs were not read then; jobs --since lists them")
 
 
+def watched_clusters(store: Store) -> list[StoredCluster]:
+    """A cluster of which only the accounting was imported has no moments, so it is left out if there are others."""
+    with store.transaction() as connection:
+        if not (found := stored_clusters(connection)):
+            raise NoStoreError(f"the history {store.location} is empty; start `clustertop record`")
+    return [cluster for cluster in found if cluster.last_read] or found
+
+
 def reports_at(
     store: Store, moment: datetime, patterns: Sequence[str] = (), *, finished_jobs: bool = False
 ) -> list[Report]:
-    """Each cluster's last read at or before the moment. In a gap it is `stale`, and before the first read `down`."""
+    ids = {cluster.name: cluster.id for cluster in watched_clusters(store)}
+    return [report_at(store, ids[name], moment, finished_jobs=finished_jobs) for name in select_names([*ids], patterns)]
+
+
+def report_at(store: Store, cluster_id: int, moment: datetime, *, finished_jobs: bool = False) -> Report:
+    """The last read at or before the moment. In a gap it is `stale`, and before the first read `down`."""
     with store.transaction() as connection:
-        if not stored_clusters(connection):
-            raise NoStoreError(f"the history {store.location} is empty; start `clustertop record`")
-        wanted = stored_clusters(connection, patterns)
-        # A cluster of which only the accounting was imported has no moments, and would be down at all of them.
-        watched = [cluster for cluster in wanted if cluster.last_read or patterns] or wanted
-        return [_report_at(connection, cluster, moment, finished_jobs) for cluster in watched]
+        row = connection.execute(select(clusters).filter_by(id=cluster_id)).one()
+        return _report_at(connection, StoredCluster(*row), moment, finished_jobs)
 
 
 def _report_at(connection: Connection, cluster: StoredCluster, moment: datetime, finished_jobs: bool) -> Report:
@@ -56,7 +66,7 @@ def _report_at(connection: Connection, cluster: StoredCluster, moment: datetime,
 
 
 def _stands(connection: Connection, cluster: StoredCluster, read_at: int, at: int) -> bool:
-    if read_at == cluster.last_read_at:
+    if read_at in (at, cluster.last_read_at):
         return at - read_at <= cluster.max_gap
     around = coverage.c.since <= at, coverage.c.until >= at
     period = select(coverage.c.since).where(coverage.c.cluster_id == cluster.id, coverage.c.kind == "reads", *around)

@@ -18,9 +18,10 @@ import psutil
 from sqlalchemy import Connection, QueuePool, create_engine, event
 
 from clustertop.history.backend import MIGRATION_WAIT_SECONDS, WAIT_SECONDS, Backend
-from clustertop.history.location import Location, NoStoreError, StoreError
+from clustertop.history.location import Location, NoStoreError, RefusedStoreError, StoreError
 
 APPLICATION_ID = int.from_bytes(b"ctop")
+_SMALLEST_PAGE = 512
 _NETWORK_FILE_SYSTEMS = (
     *("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "gluster", "afs", "panfs", "weka", "9p", "ocfs", "gfs"),
     *("fuse.", "virtiofs", "pvfs", "orangefs"),
@@ -65,19 +66,19 @@ class SqliteBackend(Backend):
 
     def _refuse_foreign_file(self) -> None:
         """Looks at the file as immutable, which leaves no journal or lock beside somebody else's database."""
-        if not self._path.is_file():
+        if not self._path.is_file() or 0 < self._path.stat().st_size < _SMALLEST_PAGE:
             raise self.foreign()
-        if self._path.stat().st_size == 0:
-            return
         try:
             with closing(sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True)) as connection:
+                (schema_version,) = connection.execute("PRAGMA schema_version").fetchone()
                 (application_id,) = connection.execute("PRAGMA application_id").fetchone()
         except sqlite3.DatabaseError as error:
             # A file that is being written can look damaged without its journal, so that is judged later.
             if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
                 raise self.explain(error) from None
         else:
-            if application_id != APPLICATION_ID:
+            # A recorder that is just starting, or that was killed then, has left a database that never had a table.
+            if application_id != APPLICATION_ID and (application_id or schema_version):
                 raise self.foreign()
 
     @contextmanager
@@ -150,7 +151,8 @@ class SqliteBackend(Backend):
         if code == sqlite3.SQLITE_NOTADB:
             return self.foreign()
         what, advice = _EXPLANATIONS.get(code, (f"could not be used ({error})", "check that nobody has altered it"))
-        return StoreError(f"the history {self.location} {what}; {advice}")
+        kind = RefusedStoreError if code == sqlite3.SQLITE_CORRUPT else StoreError
+        return kind(f"the history {self.location} {what}; {advice}")
 
     def close(self) -> None:
         super().close()

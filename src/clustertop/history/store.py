@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from clustertop.history.backend import Backend
-from clustertop.history.location import Location, NoStoreError, StoreError
+from clustertop.history.location import Location, NoStoreError, RefusedStoreError, StoreError
 from clustertop.history.postgresql import PostgresqlBackend
 from clustertop.history.schema import FORMAT, FORMAT_TABLE
 from clustertop.history.sqlite import SqliteBackend
@@ -87,7 +87,7 @@ class Store:
         if not found.isdecimal():
             raise self.backend.foreign()
         if int(found) > FORMAT:
-            raise StoreError(
+            raise RefusedStoreError(
                 f"the history {self.location} has format {found}, and this clustertop knows only {FORMAT}; "
                 "it was left as it is, so upgrade clustertop"
             )

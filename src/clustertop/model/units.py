@@ -1,15 +1,29 @@
 """The units of sizes, CPUs and time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import lru_cache
 
 KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
 CORE = 1000
 _LAST_MOMENT = 2**33
+_present: ContextVar[datetime | None] = ContextVar("present", default=None)
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return _present.get() or datetime.now(UTC)
+
+
+@contextmanager
+def as_if_at(present: datetime) -> Iterator[None]:
+    """Stops `now` in this thread, so that an answer about a past moment reckons every age from that moment."""
+    token = _present.set(present)
+    try:
+        yield
+    finally:
+        _present.reset(token)
 
 
 @lru_cache(maxsize=4096)

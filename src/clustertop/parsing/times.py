@@ -67,6 +67,13 @@ def parse_moment(text: str, now: datetime, zone: ZoneInfo) -> datetime:
     return _named(text, now, zone).start
 
 
+def parse_past_moment(text: str, now: datetime, zone: ZoneInfo) -> datetime:
+    """Like `parse_moment`, but it refuses the future. A minute is allowed for clocks that differ."""
+    if (moment := parse_moment(text, now, zone)) > now + timedelta(minutes=1):
+        raise ConfigError(f"{local_text(moment, zone)} has not come yet; give a past time, such as yesterday 03:00")
+    return moment
+
+
 def parse_period(since: str, until: str | None, now: datetime, zone: ZoneInfo) -> Period:
     """Returns the period from `since` up to `until`, which never reaches past `now`."""
     end = None if until is None else parse_moment(until, now, zone)

@@ -1,7 +1,7 @@
 """`/api/v1`: a route for each table and question of the catalog, and one for the whole snapshot."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic
 
@@ -16,7 +16,7 @@ from clustertop.model import FORMAT, SnapshotFile
 from clustertop.render.data import TableDocument
 from clustertop.render.table import Row
 from clustertop.server.published import PublishedState
-from clustertop.server.query import CLUSTER, LIMIT, OFFSET, SEARCH, SORT, Query
+from clustertop.server.query import AT, CLUSTER, LIMIT, OFFSET, SEARCH, SORT, ZONE, Query
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,13 @@ class TablePage(Struct, Generic[Row]):
     limit: int
 
 
+def with_past(endpoint: Endpoint) -> Endpoint:
+    """Every answer can be had as of a past moment. `app.py` then hands it that moment's state."""
+    own = {parameter.name for parameter in endpoint.parameters}
+    added = [parameter for parameter in (AT, ZONE) if parameter.name not in own]
+    return replace(endpoint, parameters=[*endpoint.parameters, *added])
+
+
 def api_endpoints() -> list[Endpoint]:
     endpoints = [
         Endpoint("/api/v1/snapshot", "All that is known of every cluster.", [CLUSTER], SnapshotFile, _snapshot)
@@ -52,7 +59,7 @@ def api_endpoints() -> list[Endpoint]:
             parameters, reply_type = [CLUSTER, *declared.parameters_in("api")], declared.answer_type
             answer = partial(answer_question, declared)
         endpoints.append(Endpoint(f"/api/v1/{name}", declared.about, parameters, reply_type, answer))
-    return endpoints
+    return list(map(with_past, endpoints))
 
 
 def answer_question(question: Question[Answer], state: PublishedState, query: Query) -> Answer:

@@ -16,16 +16,20 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from clustertop.history.location import StoreError
 from clustertop.model import ConfigError
+from clustertop.model.units import as_if_at, now
+from clustertop.parsing.times import parse_past_moment, parse_zone
 from clustertop.render.metrics import Payload, accepts_gzip
-from clustertop.server.api import Endpoint, api_endpoints
+from clustertop.server.api import Endpoint, api_endpoints, with_past
 from clustertop.server.guard import SEES_NAMES, Guard, Rules
 from clustertop.server.openapi import openapi_document
 from clustertop.server.page_answers import page_endpoints
 from clustertop.server.page_catalog import catalog_module
+from clustertop.server.past import unavailable
 from clustertop.server.published import PublishedState
 from clustertop.server.publisher import Publisher
-from clustertop.server.query import Query
+from clustertop.server.query import AT, ZONE, Query
 from clustertop.server.replies import JSON, ApiError, Reply, bug_message, json_bytes
 from clustertop.server.reply_cache import WORKERS
 from clustertop.text import one_line, suggestion
@@ -56,7 +60,10 @@ def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
         "/metrics": metrics,
         "/healthz": _constant(b"ok\n", "text/plain; charset=utf-8"),
         "/openapi.json": _constant(json.encode(openapi_document(api, rules.token is not None)), JSON),
-        **{endpoint.path: partial(_answer, endpoint, publisher, workers) for endpoint in (*api, *page_endpoints())},
+        **{
+            endpoint.path: partial(_answer, endpoint, publisher, workers)
+            for endpoint in (*api, *map(with_past, page_endpoints()))
+        },
         **dict(_page_files(files(__package__) / "page", "/static")),
         "/static/catalog.js": _constant(catalog_module(), _FILE_TYPES[".js"]),
     }
@@ -75,15 +82,28 @@ async def _answer(endpoint: Endpoint, publisher: Publisher, workers: asyncio.Sem
     if unchanged := _unchanged(request, state.etag):
         return unchanged
     encoding = "gzip" if accepts_gzip(request.headers.get("accept-encoding")) else None
-    work = partial(_work_out, endpoint, state, query, encoding)
+    work = partial(_work_out, endpoint, publisher, state, query, encoding)
     return await state.replies.get((endpoint.path, query, encoding), work, workers)
 
 
-def _work_out(endpoint: Endpoint, state: PublishedState, query: Query, encoding: str | None) -> Reply:
+def _reply_body(endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query) -> bytes:
+    if not (at := query.value(AT)):
+        return json_bytes(endpoint.answer(state, query))
+    moment = parse_past_moment(at, now(), parse_zone(query.value(ZONE)))
+    with as_if_at(moment):
+        return json_bytes(endpoint.answer(publisher.state_at(moment), query))
+
+
+def _work_out(
+    endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query, encoding: str | None
+) -> Reply:
     try:
-        return Reply.of(Payload(json_bytes(endpoint.answer(state, query))), JSON, state.etag, encoding)
+        return Reply.of(Payload(_reply_body(endpoint, publisher, state, query)), JSON, state.etag, encoding)
     except ApiError as error:
         return error.reply
+    except StoreError as error:
+        log.debug("answering %s failed: %s", endpoint.path, error)
+        return unavailable(error).reply
     except ConfigError as error:
         return Reply.error(400, "bad_request", str(error))
     except Exception as error:

@@ -6,8 +6,10 @@ from functools import lru_cache, partial
 from itertools import count
 
 from clustertop.answers.catalog import tables
+from clustertop.model.recording import RecordingHealth
 from clustertop.render.metrics import Payload
 from clustertop.render.metrics.fleet import Lines, fleet_page
+from clustertop.render.metrics.history import history_page
 from clustertop.server.query import CLUSTER, SORT, Query
 from clustertop.server.reply_cache import ReplyCache
 from clustertop.server.shown import BuiltTable, ShownFleet, build_table
@@ -23,11 +25,19 @@ _versions = count()
 class PublishedState:
     """It never changes, so whatever is worked out from it can be cached until the next one replaces it."""
 
-    def __init__(self, fleet: ShownFleet, lines: Sequence[Lines], *, interval: float, reloaded: bool) -> None:
+    def __init__(
+        self,
+        fleet: ShownFleet,
+        lines: Sequence[Lines],
+        *,
+        interval: float,
+        reloaded: bool,
+        recording: RecordingHealth | None = None,
+    ) -> None:
         self.fleet, self.interval = fleet, interval
         self.etag = f'W/"{_RUN_ID}-{next(_versions)}"'
-        self.metrics = Payload(fleet_page(lines, reloaded))
-        self.nameless_metrics = Payload(fleet_page(lines, reloaded, names=False))
+        self.metrics = Payload(fleet_page(lines, reloaded) + history_page(recording))
+        self.nameless_metrics = Payload(fleet_page(lines, reloaded, names=False) + history_page(recording))
         for page in self.metrics, self.nameless_metrics:
             page.negotiate("gzip")  # Compressing now means that no scrape waits for it.
         self.replies = ReplyCache()

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -11,9 +12,11 @@ from clustertop.fleet.state import FleetState
 from clustertop.measurements.keeper import MeasuredSnapshot
 from clustertop.model import Report
 from clustertop.model.measurement import DEFAULT_WINDOW
+from clustertop.model.recording import RecordingHealth
 from clustertop.model.units import now
 from clustertop.render.metrics.fleet import Lines, cluster_lines
 from clustertop.server.outage_log import OutageLog, Say
+from clustertop.server.past import ServedHistory
 from clustertop.server.published import STARTING, PublishedState
 from clustertop.server.redaction import Redactor
 from clustertop.server.replies import bug_message
@@ -41,18 +44,23 @@ class Publisher:
         window: int = DEFAULT_WINDOW,
         hidden_names: bool = False,
         per_user: bool = False,
+        history: ServedHistory | None = None,
         say: Say = lambda line: None,
     ) -> None:
         self.reloaded = True
         """Whether the last attempt to load the config succeeded."""
         self._interval, self._window, self._per_user = interval, window, per_user
         self._redactor, self._outages = Redactor(hidden_names), OutageLog(say)
+        self.history = history or ServedHistory()
+        self._past: tuple[datetime, PublishedState] | None = None
         self._prepared: dict[str, _PreparedCluster] = {}
         self._measured: dict[str, tuple[MeasuredSnapshot, MeasuredSnapshot]] = {}
         """Each cluster's measurements as the keeper has them, and as readers see them."""
         self.state = PublishedState(ShownFleet(window=window), (), interval=interval, reloaded=self.reloaded)
 
-    def publish(self, fleet: FleetState, measured: Mapping[str, MeasuredSnapshot]) -> None:
+    def publish(
+        self, fleet: FleetState, measured: Mapping[str, MeasuredSnapshot], recording: RecordingHealth | None = None
+    ) -> None:
         reports = [*fleet.reports, *map(_not_read_yet, fleet.first_reads)]
         self._prepared = {report.cluster: self._prepare(report) for report in reports}
         clusters = self._prepared.values()
@@ -68,10 +76,19 @@ class Publisher:
             problem=fleet.problem,
         )
         lines = [cluster.lines for cluster in clusters]
-        self.state = PublishedState(shown, lines, interval=self._interval, reloaded=self.reloaded)
+        self.state = PublishedState(shown, lines, interval=self._interval, reloaded=self.reloaded, recording=recording)
+        self._past = None
         logged = [cluster.logged for cluster in clusters if cluster.read.error_code != STARTING]
         self._outages.update(logged, fleet.problem)
         self._outages.update_measurements(measured)
+
+    def state_at(self, moment: datetime) -> PublishedState:
+        """The fleet as it was. Any thread may call it. The last one is kept, because a page asks for several tables."""
+        past = self._past
+        if past is None or past[0] != moment:
+            fleet = self.history.fleet_at(moment, self._redactor.report, self._window)
+            past = self._past = moment, PublishedState(fleet, (), interval=self._interval, reloaded=self.reloaded)
+        return past[1]
 
     def _prepare(self, report: Report) -> _PreparedCluster:
         before = self._prepared.get(report.cluster)

@@ -22,6 +22,8 @@ def _whole_number(allowed: range, texts: Sequence[str]) -> int:
 
 
 CLUSTER = Parameter("cluster", "Only clusters with such a name; * and ? are wildcards.", many=True)
+AT = Parameter("at", "Answer from the history as of this past time, such as 2h or 2026-11-05T03:00:00Z.")
+ZONE = Parameter("timezone", "The zone of a time that names none, such as Europe/Oslo. Without it, the server's.")
 SEARCH = Parameter("search", "Only rows that have every word, in any letter case, and no word that follows a !.")
 SORT = Parameter("sort", "Sort by these keys; -KEY puts the largest first.", parse=comma_list, many=True)
 OFFSET = Parameter(

@@ -7,10 +7,12 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import wait
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -20,6 +22,7 @@ from clustertop.config.resolver import ConfiguredSource
 from clustertop.fleet.events import ProgramOutputs
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.naming import UnknownClusterError
+from clustertop.history.location import RefusedStoreError
 from clustertop.measurements.keeper import MeasurementKeeper
 from clustertop.model import ClustertopError, ConfigError
 from clustertop.model.measurement import DEFAULT_WINDOW
@@ -29,11 +32,17 @@ from clustertop.server.guard import MAX_HEAD_BYTES, Rules, host_name, read_token
 from clustertop.server.hub_id import lasting_hub_id
 from clustertop.server.listening import Certificate, ListenAddress, RenewableTls
 from clustertop.server.outage_log import Say
+from clustertop.server.past import ServedHistory
 from clustertop.server.publisher import Publisher
 from clustertop.text import some_of
 from clustertop.transport.deadline import in_background
 
+if TYPE_CHECKING:
+    from clustertop.history.recorder import Recording
+    from clustertop.history.subscriber import RecordingSubscriber
+
 STOP_SECONDS = 3
+_OPEN_HISTORY_SECONDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +59,13 @@ class Settings:
     prefix: str = ""
     hidden_names: bool = False
     per_user: bool = False
+    recording: "Recording | None" = None
+    shares_history: bool = False
+
+    def served_history(self) -> ServedHistory:
+        is_shared = bool(self.token_file or self.hidden_names or self.shares_history)
+        location = self.recording.location if self.recording else None
+        return ServedHistory(location, is_shared=is_shared, patterns=self.patterns)
 
     def rules(self) -> Rules:
         if not (self.address.is_loopback or self.token_file or self.no_token):
@@ -108,6 +124,7 @@ class Service:
             window=settings.window,
             hidden_names=settings.hidden_names,
             per_user=settings.per_user,
+            history=settings.served_history(),
             say=say,
         )
         self._keeper = MeasurementKeeper(self._publish, settings.window)
@@ -115,6 +132,7 @@ class Service:
         self._monitor = Monitor(
             self._entries, settings.interval, patterns=settings.patterns, on_change=lambda state: self._publish()
         )
+        self._recorder = _recorder_for(settings.recording, say) if settings.recording else None
         self._publishing, self._reloading = threading.Lock(), threading.Lock()
 
     def run_until_signal(self) -> None:
@@ -152,7 +170,7 @@ class Service:
         with self._publishing:
             fleet = self._monitor.state()
             self._keeper.follow(zip(fleet.reports, fleet.entries, strict=True))
-            self._publisher.publish(fleet, self._keeper.latest())
+            self._publisher.publish(fleet, self._keeper.latest(), self._recorder.health if self._recorder else None)
 
     async def _serve(self, listener: socket.socket) -> None:
         server, loop = WebServer(make_app(self._publisher, self._rules), self._tls), asyncio.get_running_loop()
@@ -162,7 +180,11 @@ class Service:
         self._publish()
         self._announce(replace(self._settings.address, port=listener.getsockname()[1]))
         self._monitor.subscribe(ProgramOutputs(self._say))
-        with self._monitor, closing(self._keeper):
+        with ExitStack() as running:
+            if self._recorder:
+                self._monitor.subscribe(running.enter_context(self._recorder))
+            running.enter_context(self._monitor)
+            running.enter_context(closing(self._keeper))
             check = in_background(partial(self._check_patterns, server))
             await server.serve([listener])
         check.result(STOP_SECONDS)
@@ -180,6 +202,8 @@ class Service:
     def _announce(self, address: ListenAddress) -> None:
         url = f"{'https' if self._tls else 'http'}://{address}{self._settings.prefix}/"
         self._say(f"serving {url} and reading each cluster every {self._settings.interval:g} s")
+        if self._settings.recording:
+            self._say(f"recording to {self._settings.recording.location}")
         if not self._rules.token and not self._rules.open_to_all:
             if sys.platform == "linux":
                 self._say("other users get only metrics without names; --token-file or --no-token gives them the rest")
@@ -189,3 +213,16 @@ class Service:
             self._say(
                 "warning: the token crosses the network in the clear; add --tls-cert, or put a TLS proxy in front"
             )
+
+
+def _recorder_for(recording: "Recording", say: Say) -> "RecordingSubscriber":
+    """Only a store that can never be used keeps the server from starting. Any other failure is tried again."""
+    from clustertop.history.recorder import Recorder
+    from clustertop.history.subscriber import RecordingSubscriber
+
+    recorder = Recorder(recording)
+    opening = in_background(recorder.open)
+    wait([opening], _OPEN_HISTORY_SECONDS)
+    if opening.done() and isinstance(error := opening.exception(), RefusedStoreError | ConfigError):
+        raise error
+    return RecordingSubscriber(recorder, say)

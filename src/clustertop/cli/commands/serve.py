@@ -7,15 +7,14 @@ from pathlib import Path
 import click
 
 from clustertop.cli.fleet import resolve_entries
-from clustertop.cli.options import settings, whole_source_options
+from clustertop.cli.history_options import chosen_recording, history_location, interval_seconds, recording_options
+from clustertop.cli.options import history_option, settings, whole_source_options
 from clustertop.cli.terminal import tell
 from clustertop.config.resolver import FALLBACK, ConfiguredSource, Resolver
 from clustertop.model import ConfigError
 from clustertop.model.measurement import DEFAULT_WINDOW
-from clustertop.parsing.quantities import parse_duration
 from clustertop.text import split_commas
 
-MIN_INTERVAL, MAX_INTERVAL = 0.1, 86_400
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -47,6 +46,9 @@ SIGHUP reloads the config, the token and the certificate.""",
 @click.option("--prefix", default="", metavar="PATH", help="Serve under this path too, for a proxy that keeps it.")
 @click.option("--hide-names", is_flag=True, help="Hide the names of users, accounts, namespaces and jobs.")
 @click.option("--user-metrics", is_flag=True, help="Add series for each user to /metrics.")
+@history_option
+@recording_options
+@click.option("--share-history", is_flag=True, help="Show the history even without a token or --hide-names.")
 @whole_source_options
 @click.pass_context
 def command(
@@ -62,6 +64,9 @@ def command(
     prefix: str,
     hide_names: bool,
     user_metrics: bool,
+    max_gap: str | None,
+    keep: str | None,
+    share_history: bool,
 ) -> None:
     """Prometheus metrics, a JSON API and a web page for the whole fleet.
 
@@ -76,9 +81,14 @@ def command(
         raise ConfigError("--token-file and --no-token contradict each other; give one")
     if tls_key and not tls_cert:
         raise ConfigError("--tls-key needs its certificate; add --tls-cert FILE")
+    seconds, location, recording = interval_seconds(interval), history_location(), None
+    if not location.is_default:
+        recording = chosen_recording(location, max_gap, keep, seconds, has_finished_jobs=False)
+    elif max_gap or keep or share_history:
+        raise ConfigError("--max-gap, --keep and --share-history need a history; add --history FILE")
     chosen = Settings(
         address=ListenAddress.parse(listen),
-        interval=_interval(interval),
+        interval=seconds,
         window=WINDOW._replace(flags=("--idle-for",)).value([idle_for], as_flag=True),
         patterns=split_commas(settings().clusters),
         token_file=token_file,
@@ -88,6 +98,8 @@ def command(
         prefix=_prefix(prefix),
         hidden_names=hide_names,
         per_user=user_metrics,
+        recording=recording,
+        shares_history=share_history,
     )
 
     origins = FleetOrigins()
@@ -111,12 +123,6 @@ def command(
     if settings().queue:
         tell("warning: -n does not narrow what is served; it holds every namespace and queue that you may read", "warn")
     service.run_until_signal()
-
-
-def _interval(text: str) -> float:
-    if not MIN_INTERVAL <= (seconds := parse_duration(text)) <= MAX_INTERVAL:
-        raise ConfigError(f"--interval cannot be {text!r}; give from {MIN_INTERVAL} seconds to a day")
-    return seconds
 
 
 def _host(text: str) -> str:

@@ -5,7 +5,7 @@ import sys
 import click
 
 from clustertop.cli.fleet import exit_if_down, read_reports, tell_not_narrowed, tell_problems
-from clustertop.cli.options import output_option, settings, whole_source_options
+from clustertop.cli.options import output_option, past_options, settings, whole_source_options
 from clustertop.cli.terminal import write_data
 from clustertop.model import FORMAT, SnapshotFile
 from clustertop.render.data import as_document
@@ -21,6 +21,7 @@ Examples:
 )
 @click.option("-a", "--all", "finished", is_flag=True, help="Finished jobs too.")
 @output_option("json", "yaml")
+@past_options
 @whole_source_options
 def command(finished: bool) -> None:
     """Print all that is known of every cluster, in a form that --from reads back."""

@@ -1,0 +1,81 @@
+"""What `--history`, `--at`, `--max-gap` and `--keep` mean. It imports no database library until one is needed."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from clustertop.cli.options import settings, stacked
+from clustertop.cli.terminal import tell
+from clustertop.config.file import load_config
+from clustertop.config.resolver import ConfiguredSource
+from clustertop.history.location import MAX_GAP_SECONDS, Location, locate
+from clustertop.model import ConfigError
+from clustertop.model.units import as_if_at, now
+from clustertop.parsing.quantities import parse_duration
+
+if TYPE_CHECKING:
+    from clustertop.history.recorder import Recording
+
+MIN_INTERVAL, MAX_INTERVAL = 0.1, 86_400
+_DAY = 86_400
+
+recording_options = stacked(
+    click.option("--max-gap", metavar="DURATION", help="For how long a read stands without another.  [default: 15m]"),
+    click.option("--keep", metavar="DURATION", help="Delete history that is older, such as 400d.  [default: keep all]"),
+)
+
+
+def history_location() -> Location:
+    """The store that the flag names, or else the config, or else the user's own."""
+    return locate(settings().history or load_config(settings().config).history)
+
+
+def reads_store_alone() -> bool:
+    return bool(settings().history and not settings().addresses)
+
+
+def stored_entry(at: str) -> ConfiguredSource:
+    """The store at the moment of `--at`, which from here on is the present for the rest of the command."""
+    from clustertop.history.source import entry_at
+    from clustertop.parsing.times import parse_past_moment, parse_zone
+
+    chosen, context = settings(), click.get_current_context()
+    repeating = {"--watch": chosen.watch, "--wait": context.params.get("wait") or context.params.get("max_wait")}
+    for flag, value in repeating.items():
+        if value:
+            raise click.UsageError(f"--at shows one past moment, so {flag} has nothing to wait for; give one of them")
+    if chosen.addresses or chosen.context or chosen.kubeconfig or chosen.all_contexts:
+        tell("warning: --at reads only the history, and no cluster itself; pick from it with --cluster", "warn")
+    moment = parse_past_moment(at, now(), parse_zone(chosen.timezone))
+    entry = entry_at(history_location(), moment)
+    context.call_on_close(entry.source.close)
+    context.with_resource(as_if_at(moment))
+    return entry
+
+
+def interval_seconds(text: str) -> float:
+    if not MIN_INTERVAL <= (seconds := parse_duration(text)) <= MAX_INTERVAL:
+        raise ConfigError(f"--interval cannot be {text!r}; give from {MIN_INTERVAL} seconds to a day")
+    return seconds
+
+
+def chosen_recording(
+    location: Location, max_gap: str | None, keep: str | None, interval: float | None, *, has_finished_jobs: bool
+) -> "Recording":
+    from clustertop.history.recorder import Recording
+
+    max_gap_seconds = parse_duration(max_gap) if max_gap else MAX_GAP_SECONDS
+    if not 1 <= max_gap_seconds <= 366 * _DAY:
+        raise ConfigError(f"--max-gap cannot be {max_gap!r}; give from a second to a year")
+    if interval and interval >= max_gap_seconds:
+        raise ConfigError("every read would be followed by a gap; give a --max-gap that is longer than --interval")
+    keep_seconds = parse_duration(keep) if keep else None
+    # A bare 90 is 90 seconds, and 6m six minutes. Either would delete nearly everything.
+    if keep_seconds is not None and not _DAY <= keep_seconds <= 36_500 * _DAY:
+        raise ConfigError(f"--keep cannot be {keep!r}; give from one day to 36500, such as 400d")
+    return Recording(
+        location=location,
+        max_gap_seconds=max_gap_seconds,
+        keep_seconds=keep_seconds,
+        has_finished_jobs=has_finished_jobs,
+    )

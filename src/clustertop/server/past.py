@@ -1,0 +1,63 @@
+"""What a server shows of its history: who may see it, and the fleet as it was at a moment."""
+
+import threading
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from clustertop.fleet.naming import matches
+from clustertop.history.location import Location, NoStoreError, StoreError
+from clustertop.model import Report
+from clustertop.server.replies import ApiError
+from clustertop.server.shown import ShownFleet
+
+if TYPE_CHECKING:
+    from clustertop.history.store import Store
+
+
+class ServedHistory:
+    """Any thread may use it. `location` is None for a server that keeps no history."""
+
+    def __init__(
+        self, location: Location | None = None, *, is_shared: bool = False, patterns: Sequence[str] = ()
+    ) -> None:
+        self._location, self._is_shared, self._patterns = location, is_shared, patterns
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    def store(self) -> "Store":
+        """Opens it for reading, if readers may see it. Whoever shows what is in it must hide names where asked to."""
+        if self._location is None:
+            raise ApiError(404, "no_history", "this server keeps no history; whoever runs it can add --history FILE")
+        if not self._is_shared:
+            raise ApiError(
+                403,
+                "history_not_shared",
+                "history is personal data, so this server shows it only with --token-file, --hide-names or "
+                "--share-history; whoever runs it can add one of them",
+            )
+        from clustertop.history.store import Store
+
+        with self._opening:
+            self._store = self._store or Store(self._location)
+            return self._store
+
+    def serves(self, cluster: str) -> bool:
+        """A store that several recorders share may hold clusters that `--cluster` leaves out."""
+        return not self._patterns or any(matches(pattern, cluster) for pattern in self._patterns)
+
+    def fleet_at(self, moment: datetime, shown: Callable[[Report], Report], window: int) -> ShownFleet:
+        store = self.store()
+        from clustertop.history.moments import report_at, watched_clusters
+
+        served = [cluster for cluster in watched_clusters(store) if self.serves(cluster.name)]
+        if not served:
+            raise NoStoreError("none of the served clusters has been recorded")
+        return ShownFleet(reports=[shown(report_at(store, cluster.id, moment)) for cluster in served], window=window)
+
+
+def unavailable(error: StoreError) -> ApiError:
+    """The error's own words name the server's files and database, so they are only for its log."""
+    if isinstance(error, NoStoreError):
+        return ApiError(404, "no_history", "nothing has been recorded yet; try again shortly")
+    return ApiError(503, "history_unavailable", "the history cannot be read just now; try again later")
