@@ -9,6 +9,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import reduce
+from itertools import chain, islice
 from operator import itemgetter, or_
 
 from clustertop.analysis.plan.packing import tightest
@@ -17,8 +18,6 @@ from clustertop.analysis.plan.shapes import Way
 from clustertop.analysis.plan.timeline import UNTIMED, Span, Timeline
 from clustertop.policy.scheduling import Calendar
 
-_MAX_TRIES = 8
-"""After so many searches for one job, its earliest slot stands."""
 _TIME = itemgetter(0)
 
 
@@ -60,28 +59,29 @@ class Bookings:
     def add_started(self, name: str, span: Span) -> None:
         self._unbooked.add(name, span)
 
-    def slot_for(self, earliest: Slot, seconds: float, not_before: float) -> Slot | None:
-        """`None` if the scheduler gives up before it finds one, and so books nothing."""
-        way, tried, tries = earliest.way, not_before, 0
-        if earliest.start == self._running.now:
-            return earliest
-        while tries < _MAX_TRIES:
+    def slot_for(self, way: Way, seconds: float, not_before: float) -> Slot | None:
+        """`None` if the scheduler gives up before it finds one, and so books nothing.
+
+        It checks reservations only for the time that it tries, so the slot may run into one.
+        """
+        tried, fewest_nodes = not_before, max(part.fewest_nodes for part in way.trial.parts)
+        openings, opened = way.openings(), 0
+        upcoming = next(openings, None)
+        while self.is_in_window(tried):
             reach, later = self._unreserved(way, tried, seconds)
             later = min(later, self._next_freeing(reach, tried, seconds))
-            if later < earliest.start:
+            open_nodes = reach & ~self._booked_in(tried, tried + seconds + 1)
+            while upcoming and upcoming[0] <= later and (opened & open_nodes).bit_count() < fewest_nodes:
+                opened, upcoming = opened | 1 << upcoming[1], next(openings, None)
+            may_be_enough = (opened & open_nodes).bit_count() >= fewest_nodes
+            if not (may_be_enough and (found := self._after_a_batch(way, seconds, open_nodes, later))):
                 tried = later
                 continue
-            tries += 1
-            found = self._after_a_batch(way, seconds, reach & ~self._booked_in(tried, tried + seconds + 1))
-            if found is None or (start := max(tried, found.start)) > later:
-                if later == math.inf:
-                    return None
-                tried = later
-            elif start > tried and self._mask(found.nodes) & self._booked_in(start, self._rounded(start + seconds)):
-                tried = start
-            else:
-                return found._replace(start=start) if earliest.start <= start < UNTIMED else earliest
-        return earliest
+            start = max(tried, found.start)
+            if start == tried or not self._mask(found.nodes) & self._booked_in(start, self._rounded(start + seconds)):
+                return found._replace(start=start)
+            tried = start
+        return None
 
     def _unreserved(self, way: Way, start: float, seconds: float) -> tuple[int, float]:
         """The job's nodes that no reservation takes while it would run, and when to try again because of those."""
@@ -93,7 +93,7 @@ class Bookings:
         for span, mask in self._reserved.items():
             is_in_the_way = span.end > start and span.start < start + seconds and mask & self._reach[key]
             if is_in_the_way and span.reservation != way.candidate.reservation:
-                reach, later = reach & ~mask, min(later, span.end)
+                reach, later = reach & ~mask, min(later, self._rounded(span.end - 1) + self.calendar.step_seconds + 1)
         return reach, later
 
     def _next_freeing(self, reach: int, start: float, seconds: float) -> float:
@@ -107,19 +107,20 @@ class Bookings:
                 break
         return math.inf
 
-    def _after_a_batch(self, way: Way, seconds: float, open_nodes: int) -> Slot | None:
-        def search() -> Search:
-            return Search(way, self._unbooked, seconds, is_open=is_open, choose=tightest)
-
+    def _after_a_batch(self, way: Way, seconds: float, open_nodes: int, not_after: float) -> Slot | None:
         def is_open(name: str) -> bool:
             return name in self._positions and bits[self._positions[name]] == "1"
 
         bits = f"{open_nodes:0{len(self._positions)}b}"[::-1]
-        first = search().earliest(self._running.now)
-        if first is None or first.start == self._running.now or first.start >= UNTIMED:
-            return first
-        end = next((end for end in self._ends_of_batches(is_open) if end >= first.start), first.start)
-        return first if end == first.start else search().earliest(end, end) or first
+        times = (time for time, position, _ in way.openings() if bits[position] == "1")
+        least = next(islice(times, max(part.fewest_nodes for part in way.trial.parts) - 1, None), math.inf)
+        for end in chain([self._running.now], self._ends_of_batches(is_open)):
+            if end > not_after or end >= UNTIMED:
+                break
+            search = Search(way, self._unbooked, seconds, is_open=is_open, choose=tightest) if end >= least else None
+            if search and (slot := search.earliest(end, end)):
+                return slot
+        return None
 
     def _ends_of_batches(self, is_open: Callable[[str], bool]) -> Iterator[float]:
         """A batch is closed only by a job on an open node, and only if the next job anywhere ends beyond its reach."""
@@ -143,7 +144,7 @@ class Bookings:
                 reach *= 2
 
     def _rounded(self, time: float) -> float:
-        return time - time % self.calendar.step_seconds
+        return time - time % self.calendar.step_seconds if time < math.inf else time
 
     def _split_at(self, time: float) -> int:
         position = bisect_right(self._begins, time) - 1

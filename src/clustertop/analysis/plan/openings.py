@@ -8,9 +8,9 @@ takes no Python code for each entry. It errs only by offering a node that the ju
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import compress, repeat
-from operator import and_, ge, itemgetter
+from operator import add, and_, ge, itemgetter
 
 from clustertop.analysis.plan.timeline import Running
 from clustertop.model import Node
@@ -26,13 +26,20 @@ class NodeKind:
         self._running, self._members = running, members
         self.example = members[0][1]
         self._free: dict[tuple[str, ...], list[float]] = {}
+        self._flags: dict[tuple[tuple[str, ...], int], int] = {}
 
     def openings(self, wanted: Wanted) -> Iterator[Opening]:
         """In the order of time. A node comes again whenever another job leaves it."""
-        has_enough: Iterator[bool] = repeat(True)
-        for keys, amount in wanted:
-            has_enough = map(and_, has_enough, map(ge, self._free_after(keys), repeat(amount)))
-        return compress(self._openings, has_enough)
+        if not wanted:
+            return iter(self._openings)
+        flags = reduce(and_, (self._has_enough(keys, amount) for keys, amount in wanted))
+        return compress(self._openings, flags.to_bytes(len(self._openings)))
+
+    def _has_enough(self, keys: tuple[str, ...], amount: int) -> int:
+        """A byte for each opening, all in one number, so that one operation joins two such lists."""
+        if (keys, amount) not in self._flags:
+            self._flags[keys, amount] = int.from_bytes(bytes(map(ge, self._free_after(keys), repeat(amount))))
+        return self._flags[keys, amount]
 
     @cached_property
     def _events(self) -> Sequence[tuple[Opening, dict[str, float]]]:
@@ -57,7 +64,8 @@ class NodeKind:
 
     def _free_after(self, keys: tuple[str, ...]) -> Sequence[float]:
         if keys not in self._free:
-            self._free[keys] = [sum(map(free.__getitem__, keys)) for _, free in self._events]
+            columns = ([free[key] for _, free in self._events] for key in keys)
+            self._free[keys] = reduce(lambda sums, column: list(map(add, sums, column)), columns)
         return self._free[keys]
 
 

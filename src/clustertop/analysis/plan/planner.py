@@ -144,7 +144,7 @@ class Plan:
             queue=way.candidate.queue_name,
             nodes=found.slot.nodes,
             after=found.after,
-            is_kept=found.is_kept,
+            is_kept=found.kept is not None and found.kept.start == time,
             doubts=way.doubts
             if self._snapshot.has_all_waiting and not self._hides_jobs
             else (*way.doubts, _UNSEEN_JOBS),

@@ -35,7 +35,8 @@ class Found(NamedTuple):
     seconds: float
     """For how long it runs."""
     after: tuple[str, ...]
-    is_kept: bool = False
+    kept: Slot | None = None
+    """What the scheduler keeps for it, which differs from `slot` only where that is a start which cannot be."""
 
 
 class Bound(NamedTuple):
@@ -78,9 +79,10 @@ class Replay:
         entries = list(self._admit(line, shape_of))
         for entry in entries:
             while entry.tasks_left and self._keeps_left and self._is_tried_now(entry):
-                if isinstance(found := self._find(entry, may_keep=True), Found) and not found.is_kept:
+                found = self._find(entry, may_keep=True)
+                if isinstance(found, Found) and not found.kept and found.slot.start > self._running.now:
                     break
-                self._settle(entry, found, may_keep=True)
+                self._settle(entry, found)
         self._run_the_rest([entry for entry in entries if entry.tasks_left])
 
     def find_for_new(self, job: Job, turn: Turn, ways: Sequence[Way]) -> Found | str:
@@ -138,7 +140,7 @@ class Replay:
                 continue
             if is_shared and isinstance(found, Found):
                 found = found._replace(seconds=self._seconds(entry.job, found.slot.way))
-            self._settle(entry, found, may_keep=False)
+            self._settle(entry, found)
             changes += 1
             for again in [rank, *blocked] if entry.tasks_left else blocked:
                 heapq.heappush(heap, (time, again))
@@ -219,12 +221,8 @@ class Replay:
             if reservation.name == way.candidate.reservation:
                 bound = max(bound, Bound(reservation.starts_at.timestamp() if reservation.starts_at else 0))
                 not_after = reservation.ends_at.timestamp() if reservation.ends_at else math.inf
-        step = self._bookings.calendar.step_seconds if self._bookings else 0
-        while slot := Search(way, self._timeline, limit, step=step).earliest(bound.time, not_after):
-            is_kept = may_keep and self._would_keep(slot)
-            if self._bookings and is_kept:
-                booked = self._bookings.slot_for(slot, limit, bound.time)
-                slot, is_kept = booked or slot, booked is not None and self._would_keep(booked)
+        while slots := self._slots(way, limit, bound.time, not_after, may_keep=may_keep):
+            slot, kept = slots
             holding = way.trial.holding(slot.layout)
             allowed = self._allowances.allowed_from(holding.charges, slot.start, seconds)
             if allowed.time == math.inf:
@@ -236,34 +234,55 @@ class Replay:
                     for taken in holding.allocations
                     for job_id in self._timeline.making_room(taken, slot.start, is_exclusive=is_exclusive)
                 ]
-                return Found(slot, seconds, tuple(dict.fromkeys([*bound.after, *after])), is_kept)
+                return Found(slot, seconds, tuple(dict.fromkeys([*bound.after, *after])), kept)
             bound = Bound(allowed.time, (*bound.after, *allowed.after))
         return NO_ROOM
+
+    def _slots(
+        self, way: Way, limit: float, not_before: float, not_after: float, *, may_keep: bool
+    ) -> tuple[Slot, Slot | None] | None:
+        """Returns the slot in which the job starts, and the one that the scheduler keeps for it."""
+        bookings, may_keep = self._bookings, may_keep and self._keeps_left > 0
+        booked = bookings.slot_for(way, limit, not_before) if bookings and may_keep else None
+        kept = booked if bookings and booked and bookings.is_in_window(booked.start) else None
+        if kept and kept.start <= not_after and self._is_free_of_others(kept, limit):
+            return kept, kept
+        step = bookings.calendar.step_seconds if bookings else 0
+        if (slot := Search(way, self._timeline, limit, step=step).earliest(not_before, not_after)) is None:
+            return None
+        return slot, slot if may_keep and not bookings else kept
+
+    def _is_free_of_others(self, slot: Slot, limit: float) -> bool:
+        """A calendar can miss reservations, and knows nothing of the later jobs for which it keeps no nodes."""
+        own, now = slot.way.candidate.reservation, self._running.now
+        return not any(
+            span.reservation != own if span.reservation else span.allocation and span.start > now
+            for name in slot.nodes
+            for span in self._timeline.spans.get(name, ())
+            if span.end > slot.start and span.start < slot.start + limit
+        )
 
     def _seconds(self, job: Job, way: Way) -> float:
         return self._running.seconds_of(job, way.candidate.time_limit_seconds or None)
 
-    def _would_keep(self, slot: Slot) -> bool:
-        return self._keeps_left > 0 and (not self._bookings or self._bookings.is_in_window(slot.start))
-
-    def _settle(self, entry: _Entry, found: Found | str, *, may_keep: bool) -> None:
+    def _settle(self, entry: _Entry, found: Found | str) -> None:
         job_id = entry.job.id
         if isinstance(found, str):
             self.results.setdefault(job_id, found)
             entry.tasks_left = 0
             return
         slot, start, end = found.slot, found.slot.start, found.slot.start + found.seconds
-        is_kept = may_keep and start > self._running.now
-        self.results.setdefault(job_id, found._replace(is_kept=is_kept))
+        kept = found.kept if start > self._running.now else None
+        self.results.setdefault(job_id, found._replace(kept=kept))
         entry.tasks_left -= 1
         entry.times.append((start, end))
-        self._keeps_left -= is_kept
+        self._keeps_left -= kept is not None
         holding = slot.way.trial.holding(slot.layout)
         self._allowances.charge(job_id, holding.charges, start, end)
-        if self._bookings and is_kept:
-            self._bookings.book(job_id, start, found.seconds, slot.nodes)
+        if self._bookings and kept:
+            self._bookings.book(job_id, kept.start, found.seconds, kept.nodes)
             return
         for taken in holding.allocations:
             self._timeline.add(taken.node, span := Span(start, end, taken, job_id))
-            if self._bookings and may_keep:
+            if self._bookings and start == self._running.now:
                 self._bookings.add_started(taken.node, span)

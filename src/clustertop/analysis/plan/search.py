@@ -59,13 +59,11 @@ class Search:
         self._nodes_tried = 0
 
     def earliest(self, not_before: float, not_after: float = math.inf) -> Slot | None:
-        openings, due, seen = self._way.openings(), self._due, self._positions
+        openings, due = self._way.openings(), self._due
         upcoming = next(openings, None)
         time, gained = not_before, 0
         most_gained = sum(part.fewest_nodes for part in self._parts) + _SPARE_NODES
         while True:
-            while upcoming and upcoming[2] in seen:
-                upcoming = next(openings, None)
             is_new = upcoming is not None and (not due or upcoming < due[0])
             opening = upcoming if is_new else due[0] if due else None
             if gained and (opening is None or opening[0] > time or gained >= most_gained):
@@ -76,8 +74,8 @@ class Search:
                 return None
             _, position, name = opening
             if is_new:
-                seen[name] = position
-                if not self._is_open(name) or not self._way.selects(self._running.state.nodes[name]):
+                self._positions[name], upcoming = position, next(openings, None)
+                if not self._is_open(name):
                     continue
             else:
                 heapq.heappop(due)

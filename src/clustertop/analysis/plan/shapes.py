@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import tee
 
 from clustertop.analysis.constraints import matcher
 from clustertop.analysis.judge.judgement import Judgement
@@ -21,7 +22,6 @@ class Way:
 
     def __init__(self, trial: Trial, judgement: Judgement, kinds: Sequence[NodeKind]) -> None:
         self.trial, self.candidate, self._judgement, self._kinds = trial, trial.candidate, judgement, kinds
-        self._matchers = [matcher(part.constraints or [()]) for part in trial.parts]
 
     @cached_property
     def doubts(self) -> tuple[Notice, ...]:
@@ -38,10 +38,22 @@ class Way:
         return self.is_over_a_limit or (has_counts and not self.doubts)
 
     def openings(self) -> Iterator[Opening]:
-        return heapq.merge(*(kind.openings(wanted) for kind, wanted in self._wanted))
+        """Each node once, from when it first may have room. Every search shares the work of finding them."""
+        self._openings, own = tee(self._openings)
+        return own
 
-    def selects(self, node: Node) -> bool:
-        return any(matches(node) for matches in self._matchers)
+    @cached_property
+    def _openings(self) -> Iterator[Opening]:
+        return self._first_openings()
+
+    def _first_openings(self) -> Iterator[Opening]:
+        parts, nodes, seen = self.trial.parts, self.trial.state.nodes, set[str]()
+        matchers = [matcher(part.constraints) for part in parts] if all(part.constraints for part in parts) else []
+        for opening in heapq.merge(*(kind.openings(wanted) for kind, wanted in self._wanted)):
+            if (name := opening[2]) not in seen:
+                seen.add(name)
+                if not matchers or any(matches(nodes[name]) for matches in matchers):
+                    yield opening
 
     def reaches(self, node: Node) -> bool:
         queue = self.candidate.queue

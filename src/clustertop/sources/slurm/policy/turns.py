@@ -12,6 +12,7 @@ from clustertop.sources.slurm.policy.enrolment import Enrolment
 from clustertop.sources.slurm.policy.job_size import JobSize
 from clustertop.sources.slurm.policy.jobs_ahead import Rank
 
+_USUAL_ORDERING = Ordering()
 _USUAL_DEPTH = 500
 _ARRAY_TASKS = 20
 """The default of bf_max_job_array_resv."""
@@ -22,7 +23,7 @@ _THROTTLE = re.compile(r"%([0-9]{1,9})\]$")
 
 def scheduling(site: Site) -> Scheduling:
     """Where the config was not read, Slurm's defaults are assumed."""
-    ordering = _ordering(site)
+    ordering = Directory.of(site).rules.ordering or _USUAL_ORDERING
     if not ordering.backfills:
         return Scheduling(keeps_room_for=None)
     calendar = Calendar(
@@ -58,8 +59,9 @@ def turn_of_new(request: Request, candidate: Candidate, site: Site, viewer: View
 
 def _in_line(site: Site, queues: tuple[str, ...], priority: float, *, in_reservation: bool) -> Turn:
     directory = Directory.of(site)
-    tier = max([directory.rules_of(name).tier or 0 for name in queues], default=0)
-    return Turn((not in_reservation, -tier, -priority), None if _ordering(site).backfills else ",".join(queues))
+    tier = max([directory.rules_of(name).tier or 0 for name in queues] or [0])
+    backfills = (directory.rules.ordering or _USUAL_ORDERING).backfills
+    return Turn((not in_reservation, -tier, -priority), None if backfills else ",".join(queues))
 
 
 def _with_dependencies(turn: Turn, expression: str) -> Turn:
@@ -71,10 +73,3 @@ def _with_dependencies(turn: Turn, expression: str) -> Turn:
     if len(dependencies) < len(terms):
         return turn._replace(unplannable="it depends on something other than the start or the good end of a job")
     return turn._replace(dependencies=dependencies, needs_one_dependency="?" in expression)
-
-
-def _ordering(site: Site) -> Ordering:
-    return Directory.of(site).rules.ordering or _USUAL_ORDERING
-
-
-_USUAL_ORDERING = Ordering()
