@@ -138,3 +138,11 @@ def test_an_accounted_run_that_the_next_read_lacks_does_not_run_for_ever(writer)
 def test_a_runaway_job_holds_nothing(writer):
     account(writer, 20, run(0, outcome="unknown"))
     assert times(writer) == [(0, 0)]
+
+
+def test_a_run_whose_submit_time_is_told_only_while_it_waits_counts_once(writer):
+    record(writer, snapshot(0, job(started=None)), snapshot(5, job(started=2, submitted_at=None)), snapshot(10))
+    assert whole_runs(writer)[0].eligible_at == at(-10)
+    account(writer, 20, run(2, 7))
+    assert times(writer) == [(2, 7)]
+    assert whole_runs(writer)[0].submitted_at == at(-10)

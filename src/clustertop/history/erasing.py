@@ -12,13 +12,15 @@ from sqlalchemy import ColumnElement, Connection, func, select, union
 
 from clustertop.history.clusters import stored_clusters
 from clustertop.history.kinds import JOBS, LIMITS, MEMBERSHIPS, NODES
+from clustertop.history.levels import drop_levels_before
 from clustertop.history.runs import by_key
-from clustertop.history.schema import coverage, mappings, reads, runs, samples, shapes, spans, to_microseconds
+from clustertop.history.schema import coverage, events, mappings, reads, runs, samples, shapes, spans, to_microseconds
 from clustertop.history.shared import batches
 from clustertop.history.spans import OPEN
 from clustertop.history.writer import Writer
 
 FORGOTTEN = "(forgotten)"
+_RUNS_AT_ONCE = 5000
 _FIELDS_THAT_NAME_PEOPLE = frozenset(
     {
         *("user", "users", "denied_users", "other_users", "only_user", "groups", "denied_groups"),
@@ -31,7 +33,7 @@ _FIELDS_THAT_NAME_PEOPLE = frozenset(
 def drop_before(writer: Writer, cluster_id: int, moment: datetime) -> None:
     """Deletes what ended before the moment. The read that stood then stays, and so every later moment is whole."""
     cutoff = to_microseconds(moment)
-    with writer.changing(cluster_id) as (connection, cluster):
+    with writer.changing(cluster_id) as (connection, _):
         old_reads = reads.c.cluster_id == cluster_id, reads.c.at <= cutoff
         standing = connection.execute(select(reads).where(*old_reads).order_by(reads.c.at.desc()).limit(1)).first()
         if standing:
@@ -40,9 +42,19 @@ def drop_before(writer: Writer, cluster_id: int, moment: datetime) -> None:
         periods = coverage.c.cluster_id == cluster_id, coverage.c.since < cutoff
         connection.execute(coverage.delete().where(*periods, coverage.c.until < cutoff))
         connection.execute(coverage.update().where(*periods).values(since=cutoff))
-        old_runs = runs.c.cluster_id == cluster_id, runs.c.ended_at < cutoff
-        labels = set(connection.scalars(select(runs.c.labels_id).where(*old_runs).distinct()))
-        connection.execute(runs.delete().where(*old_runs))
+        drop_levels_before(connection, cluster_id, cutoff)
+        connection.execute(events.delete().where(events.c.cluster_id == cluster_id, events.c.at < cutoff))
+    # The runs go after their coverage, so that a period never counts as known while a part of them is gone.
+    old_runs = select(runs).where(runs.c.cluster_id == cluster_id, runs.c.ended_at < cutoff).limit(_RUNS_AT_ONCE)
+    labels: set[int | None] = set()
+    while True:
+        with writer.changing(cluster_id) as (connection, cluster):
+            rows = by_key(connection.execute(old_runs)).values()
+            writer.change_runs(connection, cluster, [(row, None) for row in rows])
+        labels.update(row.labels_id for row in rows)
+        if len(rows) < _RUNS_AT_ONCE:
+            break
+    with writer.changing(cluster_id) as (connection, cluster):
         _drop_unused(connection, cluster_id, labels)
         writer.outdate_memories(connection, cluster)
 
@@ -59,13 +71,14 @@ def forget_user(writer: Writer, user: str, patterns: Collection[str] = ()) -> di
     """Erases a person's jobs, limits and sums, and blanks their name elsewhere. It counts the runs by cluster."""
     with writer.store.transaction() as connection:
         chosen = stored_clusters(connection, list(patterns))
-    erased = {}
+    erased, word = {}, re.compile(rf"(?<![^\W_]){re.escape(user)}(?![^\W_])")
     for cluster_id in (cluster.id for cluster in chosen):
         with writer.changing(cluster_id) as (connection, cluster):
             theirs = select(runs).where(runs.c.cluster_id == cluster_id, runs.c.user_name == user)
             rows = by_key(connection.execute(theirs)).values()
             writer.change_runs(connection, cluster, [(row, None) for row in rows])
-            _forget_in_spans(connection, cluster_id, user)
+            _forget_in_spans(connection, cluster_id, user, word)
+            _forget_in_events(connection, cluster_id, word)
             _drop_unused(connection, cluster_id, {row.labels_id for row in rows})
             writer.outdate_memories(connection, cluster)
         erased[cluster.name] = len(rows)
@@ -74,8 +87,14 @@ def forget_user(writer: Writer, user: str, patterns: Collection[str] = ()) -> di
     return erased
 
 
-def _forget_in_spans(connection: Connection, cluster_id: int, user: str) -> None:
-    word = re.compile(rf"(?<![^\W_]){re.escape(user)}(?![^\W_])")
+def _forget_in_events(connection: Connection, cluster_id: int, word: re.Pattern[str]) -> None:
+    for reason in connection.scalars(select(events.c.reason).filter_by(cluster_id=cluster_id).distinct()).all():
+        if reason and word.search(reason):
+            naming = events.update().filter_by(cluster_id=cluster_id, reason=reason)
+            connection.execute(naming.values(reason=word.sub(FORGOTTEN, reason)))
+
+
+def _forget_in_spans(connection: Connection, cluster_id: int, user: str, word: re.Pattern[str]) -> None:
     naming = {}
     for shape_id, body in connection.execute(select(shapes.c.id, shapes.c.body).filter_by(cluster_id=cluster_id)):
         if json.encode(user)[1:-1] in (text := zlib.decompress(body)):
@@ -85,8 +104,9 @@ def _forget_in_spans(connection: Connection, cluster_id: int, user: str) -> None
     has_named_jobs = False
     for batch in batches(their_own, 10_000):
         theirs = spans.c.cluster_id == cluster_id, kinds, spans.c.shape_id.in_(batch)
-        packed = connection.scalars(select(spans.c.own).where(*theirs, spans.c.kind == JOBS.code))
-        has_named_jobs = any([word.search(msgpack.decode(own)[0][0]) for own in packed]) or has_named_jobs  # noqa: C419
+        packed = connection.scalars(select(spans.c.own).where(*theirs, spans.c.kind == JOBS.code)).all()
+        job_ids = (own[0] for own, _ in map(msgpack.decode, packed))
+        has_named_jobs = has_named_jobs or any(map(word.search, job_ids))
         connection.execute(spans.delete().where(*theirs))
     for shape_id, shape in naming.items():
         if (blanked := _blanked(shape, lambda text: word.sub(FORGOTTEN, text))) != shape:

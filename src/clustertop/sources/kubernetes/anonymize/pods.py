@@ -45,6 +45,7 @@ def pod(names: Names, labels: Labels, records: wire.Records) -> Fields:
     return {
         "metadata": {
             **meta(names, names.job),
+            "uid": names.uuid,
             "labels": labels.entries,
             "annotations": cards.pod_annotations(names),
             "owner_references": {"kind": names.keyword, "name": Derived(partial(_owner, names, hashes))},

@@ -148,6 +148,7 @@ class PodConverter:
         native_state = trouble.code if trouble else template.waiting_reason or status.phase or None
         job = Job(
             id=pod_id,
+            uid=meta.uid or None,
             name=meta.name,
             group=group,
             group_kind=group_kind,

@@ -19,6 +19,7 @@ class Owner(Native):
 
 
 class PodMeta(Meta):
+    uid: str = ""
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
     labels: dict[str, str] | None = None

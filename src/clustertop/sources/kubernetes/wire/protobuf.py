@@ -65,6 +65,7 @@ _CONTAINER_STATUS = {
 _META = {
     "name": (1, _TEXT),
     "namespace": (3, _TEXT),
+    "uid": (5, _TEXT),
     "creationTimestamp": (8, _TIME),
     "deletionTimestamp": (9, _TIME),
     "labels": (11, _map(_TEXT)),
@@ -179,12 +180,15 @@ class PodPages:
         if spec.HasField("affinity"):  # a DaemonSet's pods differ in it, because it names their node
             affinity = self._affinity[spec.affinity.SerializeToString()]
             spec.ClearField("affinity")
+        uid = meta.uid.decode("utf-8", "replace")
         meta.ClearField("name")
+        meta.ClearField("uid")
         meta.ClearField("creationTimestamp")
         spec.ClearField("nodeName")
         status.ClearField("startTime")
+        shared_meta = self._meta[meta.SerializeToString()]
         return wire.Pod(
-            replace(self._meta[meta.SerializeToString()], name=name, creation_timestamp=created, annotations=notes),
+            replace(shared_meta, name=name, uid=uid, creation_timestamp=created, annotations=notes),
             replace(self._spec[spec.SerializeToString()], node_name=node, affinity=affinity),
             replace(self._status[status.SerializeToString()], start_time=started),
         )
