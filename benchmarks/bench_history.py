@@ -19,7 +19,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from benchmarks.measure import cpu_seconds, heading, verdict
-from clustertop import Allocation, Chunk, Device, Job, Ledger, Node, Notice, Report, Snapshot, collect
+from clustertop import Allocation, Chunk, Device, Job, Ledger, Node, Notice, Report, Snapshot, collect, runtime
 from clustertop.config.file import Config
 from clustertop.config.resolver import Resolver
 from clustertop.fleet.reading import Reading
@@ -240,6 +240,7 @@ def watched(writer: Writer, reads: int, folder: Path) -> None:
 
 
 def main() -> None:
+    runtime.collect_garbage_less_often()  # as the program does
     is_large = "--large" in sys.argv
     heading(f"History of {NODES:,} nodes and {RUNNING + WAITING:,} jobs at a time, read every minute, in SQLite")
     with tempfile.TemporaryDirectory() as name:

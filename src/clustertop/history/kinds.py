@@ -16,12 +16,15 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import replace
 
 from clustertop.model import Job, Ledger, Limit, Node, Queue, Snapshot
+from clustertop.model.node import DeviceState
 from clustertop.model.section import Section
 from clustertop.model.site_rules import Membership
 
 Record = TypeVar("Record")
 Values = Sequence[Any]
 
+_DEVICE_STATES: tuple[DeviceState, ...] = "free", "allocated", "unavailable", "unknown"
+"""A span has a state's position here, so a new one goes at the end."""
 _ALL_THAT_IS_FREE = -1
 """As a shape's `restricted`. A tainted node then keeps its shape while jobs come and go."""
 
@@ -102,7 +105,9 @@ def _node_figures(node: Node) -> Values | None:
     # A change of the order of a node's resources ends no span, so figures go by the sorted keys.
     used = [node.resources[key].used for key in sorted(node.resources)]
     gauges = [[device.memory_used, device.utilization] for device in node.devices or ()]
-    return [used, gauges if any(gauge != [None, None] for gauge in gauges) else None]
+    if gauges.count([None, None]) < len(gauges):
+        return [used, gauges]
+    return [used, None] if used.count(None) < len(used) else None
 
 
 def _node_without_figures(node: Node) -> Node:
@@ -125,7 +130,8 @@ def _split_node(node: Node) -> tuple[Node, Values]:
             allocated.append(ledger.allocated)
     # Several cards usually have one holder, so each holding is written once and the cards point to it.
     holdings: dict[object, int] = {}
-    pointers = [holdings.setdefault((device.state, device.job_ids), len(holdings)) for device in node.devices or ()]
+    held = [(_DEVICE_STATES.index(device.state), device.job_ids) for device in node.devices or ()]
+    pointers = [holdings.setdefault(holding, len(holdings)) for holding in held]
     devices = node.devices and tuple([replace(device, state="free", job_ids=None) for device in node.devices])
     shape = replace(node, since=None, resources=emptied, devices=devices)
     return shape, (node.since, allocated, list(holdings), pointers)
@@ -141,7 +147,7 @@ def _join_node(shape: Node, own: Values, figures: Values | None) -> Node:
     }
     devices = shape.devices
     if devices:
-        held = [(state, None if job_ids is None else tuple(job_ids)) for state, job_ids in holdings]
+        held = [(_DEVICE_STATES[state], None if job_ids is None else tuple(job_ids)) for state, job_ids in holdings]
         parts = zip(devices, map(held.__getitem__, pointers), gauges or [(None, None)] * len(devices), strict=True)
         devices = tuple(
             [
