@@ -54,7 +54,7 @@ def big_cluster(folder: Path, nodes: int) -> Iterator[ControlPlane]:
             plane.create(node(_NODE, sizes, labels={"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"}))
             for number in range(WORKLOADS):
                 plane.create(_template(number))
-        (machine,), templates = _take(plane, "/registry/minions/"), _take(plane, "/registry/pods/")
+        (machine,), templates = take_from_etcd(plane, "/registry/minions/"), take_from_etcd(plane, "/registry/pods/")
         _put(plane, (_clone(machine, {_NODE: n}) for n in range(nodes)))
         _put(
             plane,
@@ -87,7 +87,7 @@ def _text(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _take(plane: ControlPlane, prefix: str) -> list[tuple[bytes, bytes]]:
+def take_from_etcd(plane: ControlPlane, prefix: str) -> list[tuple[bytes, bytes]]:
     span = {"key": _text(prefix.encode()), "range_end": _text(prefix.encode() + b"\xff"), "prev_kv": True}
     found = _etcd(plane, "deleterange", span)["prev_kvs"]
     return [(base64.b64decode(entry["key"]), base64.b64decode(entry["value"])) for entry in found]

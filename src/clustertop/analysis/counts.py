@@ -1,6 +1,5 @@
 """How many nodes and jobs a cluster has. Where its list is incomplete, a count is only a lower bound."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -40,7 +39,7 @@ def cluster_counts(snapshot: Snapshot) -> ClusterCounts:
 
 def task_counts(snapshot: Snapshot, jobs: Iterable[Job]) -> dict[JobState, Count]:
     """Counts some of a snapshot's jobs by state. An array counts once for each of its tasks."""
-    tasks = Counter[JobState]()
+    tasks = dict.fromkeys(JOB_STATES, 0)
     for job in jobs:
         tasks[job.state] += job.count
     all_jobs, all_waiting = snapshot.has_all_jobs, snapshot.has_all_waiting

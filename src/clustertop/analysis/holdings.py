@@ -43,12 +43,25 @@ def held_on(node: Node | None, shares: Sequence[Share]) -> dict[str, int | None]
 
 
 def held_by(jobs: Sequence[Job], nodes: Mapping[str, Node]) -> dict[str, int | None] | None:
-    if any(job.allocations is None for job in jobs):
+    if None in [job.allocations for job in jobs]:
         return None
+    allocations = [allocation for job in jobs for allocation in job.allocations or ()]
+    # Alike jobs share one object of amounts, which is added once for all of them.
+    amounts = [allocation.resources for allocation in allocations]
+    by_id = dict(zip(map(id, amounts), amounts, strict=True))
     held: dict[str, int | None] = {}
-    for name, shares in shares_by_node(jobs).items():
-        add_amounts(held, held_on(nodes.get(name), shares))
+    for identity, count in Counter(map(id, amounts)).items():
+        add_amounts(held, by_id[identity], count)
+    names = {allocation.node for allocation in allocations}
+    if sharing := [nodes[name] for name in names if name in nodes and _has_shared_device(nodes[name])]:
+        shares = shares_by_node(jobs)
+        for node in sharing:
+            add_amounts(held, counted_twice(node, shares[node.name]), -1)
     return held
+
+
+def _has_shared_device(node: Node) -> bool:
+    return node.devices is not None and any(len(device.job_ids or ()) > 1 for device in node.devices)
 
 
 def holding(job: Job) -> Amounts | None:
@@ -73,15 +86,19 @@ def waiting_demand(snapshot: Snapshot, queue: str | None = None) -> Amounts | No
     """What pending jobs ask for. Those that wait for something other than capacity are not demand."""
     if not snapshot.has_all_waiting:
         return None
-    return requested_by(job for job in snapshot.jobs or () if job.is_demand and (not queue or queue in job.queues))
+    return requested_by(job for job in _pending(snapshot) if job.is_demand and (not queue or queue in job.queues))
 
 
 def demand_on_limits(snapshot: Snapshot, queue: str | None = None) -> Amounts | None:
     """What the jobs that a limit holds back ask for."""
     if not snapshot.has_all_waiting:
         return None
-    jobs = (job for job in snapshot.jobs or () if job.waits_on_limits)
+    jobs = (job for job in _pending(snapshot) if job.waits_on_limits)
     return requested_by(job for job in jobs if not queue or queue in job.queues)
+
+
+def _pending(snapshot: Snapshot) -> list[Job]:
+    return [job for job in snapshot.jobs or () if job.state == "pending"]
 
 
 def unexplained(node: Node, shares: Sequence[Share]) -> dict[str, int | None]:

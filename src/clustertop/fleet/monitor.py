@@ -76,6 +76,8 @@ class Monitor:
         self._threads: list[threading.Thread] = []
         self._state: FleetState | None = None
         self._paused = self._stopped = False
+        self._has_failed = False
+        """Whether a read has failed, even in part, since the last sweep."""
         self._sweep_at = clock.monotonic() + SWEEP_SECONDS
 
     @property
@@ -218,6 +220,8 @@ class Monitor:
         return () if self.interval is None or self._paused else self.sources
 
     def _announce(self, reading: Reading) -> None:
+        if reading.report.status != "ok" or reading.causes:
+            self._has_failed = True
         for subscription in self._subscriptions:
             subscription.send(reading)
 
@@ -241,7 +245,8 @@ class Monitor:
     def _sweep_if_due(self) -> None:
         """Frees the replies of failed reads, but spends at most a hundredth of the time on that."""
         start = self.clock.monotonic()
-        if start >= self._sweep_at:
+        if start >= self._sweep_at and self._has_failed:
+            self._has_failed = False
             self._sweep_at = start + max(SWEEP_SECONDS, 100 * runtime.free_failed_replies())
 
     def _tell_changes(self) -> None:

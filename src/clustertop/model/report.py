@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clustertop.model.admission import Admission
 from clustertop.model.device_claim import DeviceClass
@@ -115,6 +116,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def names_hidden(self) -> bool:
         """Whether a server has put stand-ins in place of the names of users, queues and jobs."""
         return any(warning.code == "names_hidden" for warning in self.warnings)
+
+    def is_repeat_of(self, other: "Snapshot") -> bool:
+        """Whether only the time differs. That is quick to tell where the two share their records."""
+        return replace(self, observed_at=other.observed_at) == other
 
     def _has(self, *gaps: Gap) -> bool:
         return any(warning.code in gaps for warning in self.warnings)

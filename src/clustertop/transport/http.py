@@ -178,7 +178,7 @@ class HttpClient:
         try:
             if receive and reply.status == 200:
                 content = b""
-                while chunk := reply.read1(_STREAM_CHUNK_BYTES, decode_content=False):
+                for chunk in _as_it_arrives(reply):
                     receive(chunk)
             else:
                 content = _content(reply, limit, f"the reply from {server}")
@@ -204,6 +204,12 @@ def _content(reply: urllib3.BaseHTTPResponse, limit: int, what: str) -> bytes:
     if reply.headers.get("Content-Encoding", "").lower() == "gzip":
         chunks = gunzip(chunks, what)
     return gather(chunks, limit, what)
+
+
+def _as_it_arrives(reply: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    if reply.chunked:
+        return reply.read_chunked(_STREAM_CHUNK_BYTES, decode_content=False)
+    return iter(lambda: reply.read1(_STREAM_CHUNK_BYTES, decode_content=False), b"")
 
 
 class KeptClient:

@@ -85,6 +85,17 @@ def test_every_step_equals_a_full_conversion(seed):
         assert converter(records) == convert(records), step
 
 
+def test_an_autoscaler_that_comes_and_goes_is_noticed():
+    cluster, converter = Cluster(lab_objects()), Converter()
+    assert not converter(cluster.records(0)).adds_nodes
+    cluster.send("ADDED", pod("cluster-autoscaler-1"))
+    assert converter(cluster.records(1)).adds_nodes
+    cluster.send("ADDED", pod("another"))
+    assert converter(cluster.records(2)).adds_nodes
+    cluster.send("DELETED", pod("cluster-autoscaler-1"))
+    assert not converter(cluster.records(3)).adds_nodes
+
+
 def test_only_the_changed_pod_and_its_node_are_new_objects():
     cluster, converter = Cluster(lab_objects()), Converter()
     before = converter(cluster.records(0))

@@ -150,6 +150,25 @@ def test_one_silent_stream_makes_the_cluster_stale_and_a_list_mends_it(api, foll
     ended.set()
 
 
+def test_a_cluster_that_comes_back_does_not_wait_for_the_next_round(api, follow):
+    with follow(HOUR, changes_at_once=True) as monitor:
+        api.lists.interfere = lambda request: status_reply(401)
+        monitor.refresh()
+        report_when(monitor, lambda report: report.status == "stale")
+        api.lists.interfere = lambda request: None
+        api.add(pod("second", "n"))
+        report_when(monitor, has_job("second"))
+
+
+def test_an_expired_watch_is_listed_at_once(api, follow):
+    with follow(HOUR) as monitor:
+        api.answer_watch = lambda request: (
+            request.query["resourceVersion"] == "100" and api.version > 100 and status_reply(410)
+        )
+        api.lists.objects, api.version = [node("n"), pod("missed", "n")], 200
+        report_when(monitor, has_job("missed"))
+
+
 def test_a_server_that_went_back_in_time_is_listed_again(api, follow):
     with follow(0.2) as monitor:
         api.lists.objects, api.version = [node("n"), pod("restored", "n")], 5

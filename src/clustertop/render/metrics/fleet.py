@@ -43,19 +43,45 @@ def fleet_page(clusters: Sequence[Lines], reloaded: bool = True, names: bool = T
 
 
 def cluster_lines(report: Report, per_user: bool = False) -> Lines:
+    return ClusterRenderer(per_user).lines(report)
+
+
+class ClusterRenderer:
+    """Renders the successive reports of one cluster, and its figures again only when they have changed."""
+
+    def __init__(self, per_user: bool = False) -> None:
+        self._per_user = per_user
+        self._last: tuple[str, Snapshot, Lines] | None = None
+
+    def lines(self, report: Report) -> Lines:
+        if report.snapshot is None or report.status not in ("ok", "partial"):
+            return _status_lines(report)
+        cluster, snapshot, last = report.cluster, report.snapshot, self._last
+        if last and last[0] == cluster and snapshot.is_repeat_of(last[1]):
+            figures = last[2]
+        else:
+            figures = self._figures(cluster, snapshot)
+        self._last = cluster, snapshot, figures
+        return {**_status_lines(report), **figures}
+
+    def _figures(self, cluster: str, snapshot: Snapshot) -> Lines:
+        series = _Series(cluster)
+        _add_totals(series, snapshot)
+        _add_nodes(series, snapshot)
+        _add_problems(series, snapshot)
+        _add_queues(series, snapshot)
+        _add_limits(series, snapshot, self._per_user)
+        if snapshot.has_all_jobs:
+            _add_jobs(series, snapshot, self._per_user)
+        return series.lines()
+
+
+def _status_lines(report: Report) -> Lines:
     series, snapshot, up = _Series(report.cluster), report.snapshot, report.status in ("ok", "partial")
     series.add(families.UP, int(up))
     series.add(families.PARTIAL, int(report.status == "partial"))
     series.add(families.LAST_SUCCESS, snapshot.observed_at.timestamp() if snapshot else None)
     series.add(families.DURATION, report.duration_seconds)
-    if up and snapshot:
-        _add_totals(series, snapshot)
-        _add_nodes(series, snapshot)
-        _add_problems(series, snapshot)
-        _add_queues(series, snapshot)
-        _add_limits(series, snapshot, per_user)
-        if snapshot.has_all_jobs:
-            _add_jobs(series, snapshot, per_user)
     return series.lines()
 
 
@@ -177,7 +203,8 @@ def _add_jobs(series: _Series, snapshot: Snapshot, per_user: bool) -> None:
         _add_holdings(series, snapshot, families.QUEUE_SPLIT, members, nodes, name)
         series.add(families.QUEUE_OLDEST, _oldest_pending(members), name)
     series.add(families.OLDEST_OF_ALL_QUEUES, _oldest_pending(jobs))
-    for name, members in _grouped(jobs, lambda job: _account_to_name(job, per_user)).items():
+    charged = [job for job in jobs if job.account]
+    for name, members in _grouped(charged, lambda job: _account_to_name(job, per_user)).items():
         _add_counts(series, snapshot, families.ACCOUNT_JOBS, members, name)
         _add_holdings(series, snapshot, families.ACCOUNT_SPLIT, members, nodes, name)
     if per_user:
@@ -192,7 +219,7 @@ def _account_to_name(job: Job, per_user: bool) -> tuple[str, ...]:
 
 
 def _oldest_pending(jobs: Iterable[Job]) -> float | None:
-    times = [job.submitted_at for job in jobs if job.is_demand and job.submitted_at]
+    times = [job.submitted_at for job in jobs if job.state == "pending" and job.is_demand and job.submitted_at]
     return min(times).timestamp() if times else None
 
 
@@ -216,7 +243,8 @@ def _add_holdings(
     held = held_by([job for job in jobs if job.state in ("running", "suspended")], nodes)
     series.add_amounts(figure, held, (owner,), ("allocated",))
     if snapshot.shows_waiting:
-        asked = requested_by(job for job in jobs if job.is_demand)
+        pending = [job for job in jobs if job.state == "pending"]
+        asked = requested_by(job for job in pending if job.is_demand)
         series.add_amounts(figure, asked, (owner,), ("waiting",), ANY_MODEL)
-        limited = requested_by(job for job in jobs if job.waits_on_limits)
+        limited = requested_by(job for job in pending if job.waits_on_limits)
         series.add_amounts(figure, limited, (owner,), ("waiting_on_limits",), ANY_MODEL)

@@ -51,6 +51,7 @@ class _Followed:
     """How many lists in a row, before this one, were followed by no watch that worked."""
     polled_until: float = 0.0
     was_watched: bool = False
+    has_told_expiry: bool = False
     last_read: Cache | None = None
 
 
@@ -59,14 +60,14 @@ class Follower:
 
     def __init__(self, route: Route, following: Following) -> None:
         self.route, self._following = route, following
-        self._pace = Pace(following.interval, time.monotonic() + following.next_round_in)
+        self._pace = Pace(following.interval, time.monotonic() + following.next_round_in, following.wants_changes)
         self._lock = threading.Lock()
         self._followed: dict[Target, _Followed] = {}
         self._answers: dict[object, Future[Any]] = {}
         """The outcome of each request of this round."""
         self._round_number, self._round_began_at = 0, now()
         self._identity: str | None = None
-        self._has_said_cut_off = self._has_woken = self._is_closed = False
+        self._has_failed = self._has_said_cut_off = self._has_woken = self._is_closed = False
         self._news = threading.Event()
         in_background(self._tell_news)
 
@@ -78,9 +79,9 @@ class Follower:
     def read(self, attempt: Attempt, following: Following, namespace: str, context: str | None) -> wire.Records:
         self._following, self._has_woken = following, False
         self._pace.next_round_at = time.monotonic() + following.next_round_in
-        # After an outage nothing that the server said before is taken for granted.
-        if following.is_round or self._has_said_cut_off:
+        if following.is_round or self._has_failed:  # A failure is not to be repeated from memory.
             self._begin_round()
+        self._has_failed = True
         try:
             self._check_streams(attempt.deadline)
             records = self._read_lists(attempt, namespace, context)
@@ -88,7 +89,7 @@ class Follower:
                 self._drop(lambda target: True)  # Another cluster answers at this address now.
                 self._begin_round()
                 records = self._read_lists(attempt, namespace, context)
-            self._identity = records.identity or self._identity
+            self._identity, self._has_failed = records.identity or self._identity, False
             return records
         finally:
             self._news.set()
@@ -231,20 +232,18 @@ class Follower:
         if bool(self._cut_off()) != self._has_said_cut_off:
             return True
         everything = [followed for followed in self._all_followed() if followed.last_read is not None]
+        expired = [followed for followed in everything if followed.stream.state == "expired"]
+        if not all(followed.has_told_expiry for followed in expired):
+            for followed in expired:
+                followed.has_told_expiry = True  # If this read cannot list it, the rounds go on trying.
+            return True
         if self._has_said_cut_off:
             return False
-        if any(followed.stream.state == "expired" and self._may_ask(followed.stream) for followed in everything):
-            return True
         # A new node beside the pods of the last round would look empty.
         polled = {followed.stream.target.kind for followed in everything if followed.stream.state == "polled"}
         if not self._following.wants_changes or not polled.isdisjoint(_DECIDE_WHAT_IS_FREE):
             return False
         return any(followed.stream.cache() is not followed.last_read for followed in everything)
-
-    def _may_ask(self, stream: Stream) -> bool:
-        """Whether no list is under way for it, and none has failed in this round."""
-        answer = self._answers.get(stream.target)
-        return answer is None or (answer.done() and not answer.exception())
 
 
 class _FollowedApi(Api):

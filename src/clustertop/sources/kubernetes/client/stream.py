@@ -41,6 +41,9 @@ _LEAST_PROVING_SECONDS = 0.5
 """A watch that ends sooner was cut short, because we never ask for less than a second."""
 _DRAINED_SECONDS = 0.05
 """If the server has had nothing to send for this long, no backlog is left."""
+_NO_WAIT_SECONDS = 0.002
+_BATCH_SECONDS = 0.2
+"""After an event that had to be waited for, the next ones may gather. Waking for each costs more than decoding it."""
 _SECONDS_FOR_BOOKMARK = 4
 """The server sends a bookmark about two seconds before a watch ends."""
 _MOST_PENDING = 2000
@@ -66,6 +69,8 @@ class Pace:
     interval: float
     next_round_at: float
     """By the monotonic clock. Later rounds are taken to follow at the interval."""
+    wants_changes: bool
+    """Whether a change is also read between two rounds."""
 
 
 class _Head(Struct):
@@ -186,10 +191,13 @@ class Stream:
 
         def receive(chunk: bytes) -> None:
             nonlocal waiting_since
+            has_waited = time.monotonic() - waiting_since > _NO_WAIT_SECONDS
             if waiting_since != opened:  # The wait for the first chunk includes connecting.
                 note_pause()
             with reading_reply():
                 self._take_in(decoder, chunk)
+            if has_waited and not self._has_backlog:
+                time.sleep(_BATCH_SECONDS)
             waiting_since = time.monotonic()
 
         accept = accepted_types(self.target.kind)
@@ -211,7 +219,8 @@ class Stream:
                     self._pending.append(event)
                 if len(self._pending) >= _MOST_PENDING and len(self.cache()) > MAX_OBJECTS:
                     raise Response("the API server", 410).refusal()  # The next list names the limit.
-                self._on_news()
+                if self._pace.wants_changes:
+                    self._on_news()
             elif isinstance(event, Bookmark):
                 self._has_backlog = False
             else:

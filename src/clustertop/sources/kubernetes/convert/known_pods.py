@@ -23,6 +23,8 @@ class ConvertedPods(NamedTuple):
     tenants: Mapping[str, Sequence[Tenant]]
     """By the name of their node."""
     bad_quantities: list[str]
+    new: list[wire.Pod]
+    """Those that the last read did not have as they are now."""
 
 
 class KnownPods:
@@ -50,10 +52,12 @@ class KnownPods:
         converter = PodConverter(records, hosts, dra, self._used, self._work)
         with_claims, before, known = dra.pods_with_claims, self._known, {}
         jobs, tenants, bad_quantities = [], defaultdict[str, list[Tenant]](list), []
+        new = []
         for pod in records.pods or ():
             node_name = pod.spec.node_name
             if (converted := before.get(id(pod))) is None:
                 converted = converter.convert(pod)
+                new.append(pod)
             elif (
                 not means_the_same
                 or converted.uses_dra
@@ -74,7 +78,7 @@ class KnownPods:
         if not means_the_same:
             self._most_work = max(_LEAST_SHARED_WORK, 2 * len(self._work.owners_of_parts))
         self._known, self._meanings = known, meanings
-        return ConvertedPods(converter, jobs, tenants, bad_quantities)
+        return ConvertedPods(converter, jobs, tenants, bad_quantities, new)
 
 
 def _with_same_job(converted: ConvertedPod, earlier: Job) -> ConvertedPod:

@@ -79,10 +79,15 @@ class Converter:
             tenants = pods.tenants.get(name, []) if saw_all_pods and name not in in_doubt else None
             nodes[name] = converter.convert(host, tenants, self._nodes.get(name))
         self._nodes = nodes
-        return _snapshot(records, nodes, pods, dra)
+        # If no pod was a sign of an autoscaler last time, only a new one can be.
+        had_no_sign = self._last is not None and not self._last[1].adds_nodes
+        adds_nodes = clouds.adds_nodes(replace(records, pods=pods.new) if had_no_sign else records)
+        return _snapshot(records, nodes, pods, dra, adds_nodes=adds_nodes)
 
 
-def _snapshot(records: wire.Records, listed: Mapping[str, ConvertedNode], pods: ConvertedPods, dra: Dra) -> Snapshot:
+def _snapshot(
+    records: wire.Records, listed: Mapping[str, ConvertedNode], pods: ConvertedPods, dra: Dra, *, adds_nodes: bool
+) -> Snapshot:
     nodes = [converted.node for converted in listed.values()]
     nodes += [unreadable_node(record) for record in records.unreadable if record.kind == "Node"]
     nodes.sort(key=lambda node: natural_key(node.name))
@@ -104,7 +109,7 @@ def _snapshot(records: wire.Records, listed: Mapping[str, ConvertedNode], pods: 
             *dra.warnings,
             *(warning for converted in listed.values() for warning in converted.warnings),
         ),
-        adds_nodes=clouds.adds_nodes(records),
+        adds_nodes=adds_nodes,
         has_unread_devices=dra.has_unread_devices,
         expects_devices=dra.expects_devices,
         device_classes=dra.device_classes(),
