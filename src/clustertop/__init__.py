@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from clustertop.analysis.fit.answer import ClusterFit, FitAnswer, Miss, Place
     from clustertop.analysis.judge.wording import NodeCount
+    from clustertop.answers.past.library import past
     from clustertop.answers.questions import fit
     from clustertop.fleet.collect import collect
     from clustertop.history.source import collect_at
@@ -70,6 +71,7 @@ __all__ = [
     "collect",
     "collect_at",
     "fit",
+    "past",
 ]
 
 _HOMES = {
@@ -79,6 +81,7 @@ _HOMES = {
     "collect": "clustertop.fleet.collect",
     "collect_at": "clustertop.history.source",
     "fit": "clustertop.answers.questions",
+    "past": "clustertop.answers.past.library",
 }
 
 if not TYPE_CHECKING:

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from clustertop.answers import catalog
+from clustertop.answers.past.common import PastTable
 from clustertop.model import FORMAT, SnapshotFile
 from clustertop.model.units import now
 from tests.support.http import Reply, http_server
@@ -17,6 +18,7 @@ COMMANDS = {
     name: [*(name if entry.command is None else entry.command).split(), *entry.flags[:1], *ARGUMENTS.get(name, ())]
     for name, entry in catalog.entries("command").items()
     if name != "idle"  # It needs a Prometheus.
+    and not isinstance(entry.load(), PastTable)  # Its figures are not those of the last read.
 }
 
 

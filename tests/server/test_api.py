@@ -269,7 +269,15 @@ def test_the_maps_cells_add_up_to_the_totals(known_devices):
             assert [cells.count(letter) for letter in "aurf"] == expected
 
 
-@pytest.mark.parametrize("endpoint", [*api_endpoints(), *page_endpoints()], ids=lambda endpoint: endpoint.path)
+PRESENT_ENDPOINTS = [
+    endpoint
+    for endpoint in (*api_endpoints(), *page_endpoints())
+    if all(parameter.name != "since" for parameter in endpoint.parameters)
+]
+"""The others need a history, and test_past_tables.py has one."""
+
+
+@pytest.mark.parametrize("endpoint", PRESENT_ENDPOINTS, ids=lambda endpoint: endpoint.path)
 def test_a_reply_is_of_its_declared_type(server, endpoint):
     reply = server.json(endpoint.path, **EXAMPLES.get(endpoint.path, {}))
     assert json.loads(msgspec.json.encode(msgspec.convert(reply, endpoint.reply_type))) == reply

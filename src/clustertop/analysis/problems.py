@@ -7,7 +7,9 @@ from clustertop.model import Amounts, Job, Ledger, Node, Snapshot, add_amounts
 from clustertop.model.keys import class_of, is_accelerator, is_held_whole
 from clustertop.model.units import CORE, GIB
 
-Cause = Literal["down", "draining", "unknown", "unhealthy", "missing", "blocked", "stranded", "stuck", "overcommitted"]
+Cause = Literal[
+    "down", "draining", "unknown", "unhealthy", "missing", "blocked", "stranded", "stuck", "overcommitted", "flapping"
+]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 # With less than this left, hardly any job that wants a card can start.
@@ -22,6 +24,8 @@ class Problem(NamedTuple):
     """Idle accelerators that nobody can get for this reason. Each is counted under one cause."""
     jobs: Sequence[Job] = ()
     """The stuck jobs that hold them."""
+    outages: int = 0
+    """How often a node that flaps has gone out of service."""
 
 
 def is_stuck(job: Job) -> bool:
@@ -40,7 +44,8 @@ def stuck_jobs(snapshot: Snapshot) -> dict[str, list[Job]]:
     return by_node
 
 
-def problems(node: Node, stuck: Sequence[Job] = ()) -> Iterator[Problem]:
+def problems(node: Node, stuck: Sequence[Job] = (), outages: int = 0) -> Iterator[Problem]:
+    """`outages` is how often the node has lately gone out of service, if that is often enough to call it flapping."""
     cards = {key: ledger for key, ledger in node.resources.items() if is_accelerator(key)}
     if node.state in ("down", "draining", "unknown"):
         yield Problem(
@@ -67,6 +72,8 @@ def problems(node: Node, stuck: Sequence[Job] = ()) -> Iterator[Problem]:
     for key, ledger in node.resources.items():
         if ledger.allocated is not None and ledger.allocatable is not None and ledger.allocated > ledger.allocatable:
             yield Problem("overcommitted", key, {})
+    if outages:
+        yield Problem("flapping", None, {}, outages=outages)
 
 
 def installed(node: Node, key: str) -> int | None:

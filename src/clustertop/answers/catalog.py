@@ -13,7 +13,8 @@ route, a tab in the live view and a view on the page. A front end works like thi
         table.why_empty(context)                       # what to say when there are no rows
         table.document(context, rows)                  # what programs get
 
-A table with `measured_over` also needs `Context.measurements`, which `measurements.fetching` gets.
+A table with `measured_over` also needs `Context.measurements`, which `measurements.fetching` gets. One whose
+`needs_past` gives something needs `Context.past`, which `history.past.read_past` gets.
 
 `declarations` has the records, `parameters` the filters, and `search` the search language. This module imports no
 table until one is asked for, so that `clustertop --help` stays quick.
@@ -39,7 +40,10 @@ class Entry(NamedTuple):
     command: str | None = None
     """The words after `clustertop` that show it, where they are not its name. It then gets no command of its own."""
     flags: tuple[str, ...] = ()
-    """The spellings of a flag that chooses it, where it shares `command` and its parameters with another table."""
+    """The spellings of a flag that chooses it, where it shares `command` and its parameters with another table.
+
+    If the flag is one of its own parameters, then any parameter that only it has chooses it.
+    """
 
     def load(self) -> "Table[Any] | Question[Any]":
         module, _, name = self.home.partition(":")
@@ -76,6 +80,22 @@ ENTRIES = [
     Entry("why", ".questions:WHY", "Why is this job waiting?"),
     Entry("idle", ".idle:IDLE", "Which held GPUs do nothing?"),
     Entry("limits", ".limits:LIMITS", "What binds you, and how much of it is left."),
+    Entry("history", ".past.history:HISTORY", "Chart what was allocated, free and waited for.", ("command", "api")),
+    Entry(
+        "events",
+        ".past.events:EVENTS",
+        "Nodes that failed or came back, and cards that went missing.",
+        ("command", "api"),
+    ),
+    Entry("report", ".past.report:REPORT", "GPU-hours, waits and lost hours of a period.", ("command", "api")),
+    Entry(
+        "runs",
+        ".past.runs:RUNS",
+        "List the jobs of a period, with what they used.",
+        front_ends=("command", "api"),
+        command="jobs",
+        flags=("--since",),
+    ),
     Entry("top-node", ".top_node:TOP_NODE", "GPUs by node, as arena shows them.", ("command",), command="top node"),
     Entry("top-job", ".top_job:TOP_JOB", "GPUs by workload, as arena shows them.", ("command",), command="top job"),
 ]

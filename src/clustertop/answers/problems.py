@@ -1,10 +1,11 @@
 """`nodes --problems`: a row for each thing that is wrong with a node."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from clustertop.analysis.past.changes import FLAPPING_HOURS, flapping
 from clustertop.analysis.problems import (
     CAUSES,
     Cause,
@@ -17,10 +18,12 @@ from clustertop.analysis.problems import (
     stuck_jobs,
 )
 from clustertop.analysis.selection import Filters, select_nodes
-from clustertop.answers.declarations import Context, Table, per_cluster
+from clustertop.answers.declarations import Context, Table
 from clustertop.answers.nodes import NODES
 from clustertop.model import Amounts, Node, Snapshot
 from clustertop.model.keys import BYTES
+from clustertop.model.past import WantedPast
+from clustertop.model.period import Period
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, Link
 from clustertop.render.text import Look, table_lines
@@ -45,15 +48,27 @@ class ProblemRow(Struct, frozen=True, kw_only=True):
     """The accelerators that nobody can get because of it."""
 
 
-def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[ProblemRow]:
+def _recent_events(context: Context) -> WantedPast:
+    # A period lacks its end, and the read at this very moment may show the latest outage.
+    period = Period(context.now - timedelta(hours=FLAPPING_HOURS), context.now + timedelta.resolution)
+    return WantedPast(period=period, events=True, is_optional=True, asks_accounting=False)
+
+
+def _all_rows(context: Context) -> Iterator[ProblemRow]:
+    outages = {past.cluster: flapping(past.events) for past in context.past}
+    for cluster, snapshot in context.snapshots():
+        yield from _rows(cluster, snapshot, context.filters, outages.get(cluster, {}))
+
+
+def _rows(cluster: str, snapshot: Snapshot, filters: Filters, outages: Mapping[str, int]) -> Iterator[ProblemRow]:
     stuck = stuck_jobs(snapshot)
     found = [
         (node, problem)
         for node in select_nodes(snapshot, filters)
-        for problem in problems(node, stuck.get(node.name, ()))
+        for problem in problems(node, stuck.get(node.name, ()), outages.get(node.name, 0))
     ]
     for node, problem in sorted(found, key=lambda pair: CAUSES.index(pair[1].cause)):
-        since = None if problem.resource or problem.jobs else node.since
+        since = None if problem.resource or problem.jobs or problem.outages else node.since
         yield ProblemRow(
             cluster=cluster,
             name=node.name,
@@ -67,6 +82,8 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[Proble
 
 
 def _detail(node: Node, problem: Problem) -> str:
+    if problem.outages:
+        return f"went out of service {problem.outages} times in {FLAPPING_HOURS} hours"
     if problem.jobs:
         return some_of([f"{job.id} ({job.reason.code})" if job.reason else job.id for job in problem.jobs])
     if (key := problem.resource) is None:
@@ -86,6 +103,10 @@ def _detail(node: Node, problem: Problem) -> str:
     }[problem.cause]
 
 
+def _has_no_start(row: ProblemRow) -> bool:
+    return bool(row.resource) or row.cause == "flapping"
+
+
 _COLUMNS: list[Column[ProblemRow]] = [
     CLUSTER,
     Column("name", "NAME", lambda row: row.name, link=lambda row: Link("node", {"name": row.name})),
@@ -93,7 +114,7 @@ _COLUMNS: list[Column[ProblemRow]] = [
     Column(
         "age",
         "FOR",
-        lambda row: cells.NONE if row.resource else cells.duration(row.age_seconds),
+        lambda row: cells.NONE if _has_no_start(row) else cells.duration(row.age_seconds),
         lambda row: row.age_seconds,
         right=True,
     ),
@@ -105,7 +126,7 @@ _COLUMNS: list[Column[ProblemRow]] = [
         wide_cell=lambda row: cells.accelerators(row.lost),
         shrink_to=14,
     ),
-    Column("since", "SINCE", lambda row: cells.NONE if row.resource else cells.moment(row.since), wide_only=True),
+    Column("since", "SINCE", lambda row: cells.NONE if _has_no_start(row) else cells.moment(row.since), wide_only=True),
     Column("detail", "DETAIL", lambda row: row.detail, shrink_to=24),
 ]
 
@@ -133,7 +154,8 @@ PROBLEMS: Table[ProblemRow] = Table(
     title="Problems",
     help="A row for each thing that is wrong with a node, with the idle accelerators that nobody can get for it.",
     row_type=ProblemRow,
-    rows_of=per_cluster(_rows),
+    needs_past=_recent_events,
+    rows_of=_all_rows,
     columns=_COLUMNS,
     identity=("name", "cause", "resource"),
     searched=("name", "cause", "resource", "detail", "lost"),

@@ -25,7 +25,7 @@ from clustertop.cli.options import (
     table_options_for,
 )
 from clustertop.cli.output import show_answer
-from clustertop.cli.tables import show_table
+from clustertop.cli.tables import past_added, show_table
 from clustertop.model.units import now
 
 answer_options = stacked(output_option("table", "wide", "json", "yaml"), past_options, source_options)
@@ -41,10 +41,9 @@ def command_for(entry: catalog.Entry) -> click.Command:
         variants = [
             other for other in catalog.entries("command").values() if other.flags and other.command == entry.name
         ]
-        switches = [
-            click.option(*other.flags, _identifier(other.name), is_flag=True, help=other.line) for other in variants
-        ]
-        options = stacked(*switches, table_options_for(declared.parameters), source_options)
+        choosers = [option for variant in variants for option in _choosing_options(declared, variant)]
+        formats = ["html"] if declared.page else []
+        options = stacked(*choosers, table_options_for(declared.parameters, *formats), source_options)
         run = partial(_show, declared, variants)
 
     @own_options(declared)
@@ -91,6 +90,25 @@ def _own_parameters(declared: Declaration) -> list[Parameter]:
     return [parameter for parameter in parameters if parameter not in COMMON_FILTERS and parameter.name not in shared]
 
 
+def _choosing_parameters(table: Declaration, variant: catalog.Entry) -> list[Parameter]:
+    """The parameters that only a variant has, if its flag is one of them. Otherwise its flag is a plain switch."""
+    known = {parameter.name for parameter in table.parameters}
+    further = [parameter for parameter in _own_parameters(variant.load()) if parameter.name not in known]
+    return further if any(parameter.flags == variant.flags for parameter in further) else []
+
+
+def _choosing_options(table: Declaration, variant: catalog.Entry) -> list[Decorator]:
+    if not (parameters := _choosing_parameters(table, variant)):
+        return [click.option(*variant.flags, _identifier(variant.name), is_flag=True, help=variant.line)]
+    return [
+        option_for(
+            parameter._replace(help=variant.line, default_help=None) if parameter.flags == variant.flags else parameter,
+            _identifier(parameter.name),
+        )
+        for parameter in parameters
+    ]
+
+
 def _identifier(name: str) -> str:
     return name.replace("-", "_")
 
@@ -104,18 +122,26 @@ def _texts(value: str | bool | Sequence[str] | None) -> Sequence[str]:
 
 
 def _show(table: Table[Any], variants: Sequence[catalog.Entry], values: Mapping[str, Any]) -> None:
-    picked = [variant for variant in variants if values[_identifier(variant.name)]]
+    def is_chosen(variant: catalog.Entry) -> bool:
+        names = [parameter.name for parameter in _choosing_parameters(table, variant)] or [variant.name]
+        return any(values[_identifier(name)] for name in names)
+
+    picked = list(filter(is_chosen, variants))
     if len(picked) > 1:
         flags = " and ".join(variant.flags[0] for variant in picked)
         raise click.UsageError(f"{flags} are different tables; give one of them")
-    show_table(picked[0].table() if picked else table, settings(), typed_values(table, values))
+    typed = dict(typed_values(table, values))
+    for parameter in _choosing_parameters(table, picked[0]) if picked else ():
+        typed[parameter.name] = _texts(values[_identifier(parameter.name)])
+    show_table(picked[0].table() if picked else table, settings(), typed)
 
 
 def _ask(question: Question[Any], values: Mapping[str, Any]) -> None:
     asked = question.context((), settings().with_filters(typed_values(question, values)), as_flags=True)
     readings = read_fleet(resolve_entries(), question.needs_finished_jobs(asked), limits=question.needs_limits(asked))
     reports = [reading.report for reading in readings]
-    answer = question.answer(replace(asked, reports=reports, now=now()))
+    context = replace(asked, reports=reports, now=now())
+    answer = question.answer(past_added(question, context, [reading.entry for reading in readings]))
     show_answer(answer, partial(question.layout, answer))
     tell_problems(reports)
     click.get_current_context().exit(EXIT_BY_VERDICT[question.verdict(answer)])

@@ -177,11 +177,11 @@ def output_option(*formats: str) -> Callable[[F], F]:
     )
 
 
-def table_options_for(parameters: Sequence[Parameter]) -> Callable[[F], F]:
+def table_options_for(parameters: Sequence[Parameter], *further_formats: str) -> Callable[[F], F]:
     """The options that every table has, and the common filters among `parameters`."""
     filters = [common for common in COMMON_FILTERS if common in parameters and common is not QUEUE]
     return stacked(
-        output_option(*FORMATS),
+        output_option(*FORMATS, *further_formats),
         shared(
             "--sort",
             multiple=True,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from clustertop.analysis.hidden import UNMATCHABLE
-from clustertop.answers.declarations import Context, Table
+from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.parameters import Typed
 from clustertop.cli.exit_status import EXIT_DOWN, EXIT_NO
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_problems
@@ -24,11 +24,18 @@ from clustertop.render.data import as_csv
 from clustertop.render.text import Look
 from clustertop.text import some_of, split_commas
 
+if TYPE_CHECKING:
+    from clustertop.answers.past.common import PastTable
+
 
 def show_table(table: Table[Any], chosen: Settings, typed: Typed) -> None:
     """`typed` has the values of the command's own flags. Those that all tables share are in `chosen`."""
     asked = table.context((), chosen.with_filters(typed), as_flags=True, sort=split_commas(chosen.sort))
-    if chosen.watch is None:
+    if (wanted := table.needs_past(asked)) and not wanted.is_optional:
+        from clustertop.cli.past import show_past_table
+
+        show_past_table(cast("PastTable[Any]", table), asked)
+    elif chosen.watch is None:
         _show_once(table, chosen, asked)
     else:
         _watch(table, chosen, asked)
@@ -103,4 +110,13 @@ def _filled(table: Table[Any], asked: Context, clusters: Sequence[tuple[Report, 
         from clustertop.measurements.fetching import fetch_measurements
 
         measurements = fetch_measurements(clusters, table.measured_over(asked))
-    return replace(asked, reports=[report for report, _ in clusters], measurements=measurements, now=now())
+    context = replace(asked, reports=[report for report, _ in clusters], measurements=measurements, now=now())
+    return past_added(table, context, [entry for _, entry in clusters])
+
+
+def past_added(declared: Declaration, context: Context, entries: Sequence[ConfiguredSource]) -> Context:
+    if declared.needs_past(context) is None:
+        return context
+    from clustertop.cli.past import with_past
+
+    return with_past(declared, context, entries)

@@ -83,7 +83,7 @@ def read_past(
     with store.transaction() as connection:
         found = [(reading.report.cluster, find_cluster(connection, reading), reading) for reading in readings]
         taken = {*(name for name, _, _ in found), *(cluster.name for _, cluster, _ in found if cluster)}
-        others = [] if other_clusters is None else stored_clusters(connection, () if readings else other_clusters)
+        others = [] if other_clusters is None else stored_clusters(connection)
         clusters = [
             (cluster.name, cluster, None)
             for cluster in others

@@ -129,6 +129,8 @@ def time_ticks(times: Sequence[datetime], apart: int) -> dict[int, str]:
         if not position or time.timestamp() != times[position - 1].timestamp()
     ]
     midnights = [position for position in starts[1:] if times[position].date() != times[position - 1].date()]
+    if not (times[0].hour or times[0].minute):
+        midnights.insert(0, 0)
     ticks: dict[int, str] = {}
     for position in (
         midnights if days > 3 else [position for position in starts if not times[position].second] or starts

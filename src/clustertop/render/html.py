@@ -96,12 +96,13 @@ def charts(points: Sequence[Point], title: str) -> list[Markup]:
         "allocated": [point.allocated for point in points],
     }
     layers = {name: values for name, values in stacked.items() if any(values)}
-    parts = [_chart(points, layers, stacked["allocated"], 200, title)]
+    known = stacked["free"] if "free" in layers else stacked["allocated"]
+    parts = [_chart(points, layers, known, 200, title)]
     if any(waiting := [point.waiting for point in points]):
         layers["waiting"] = waiting
         parts.append(_chart(points, {"waiting": waiting}, waiting, 100, f"{title} that jobs waited for"))
     words: dict[str, str] = {name: name for name in ("allocated", "free", "unavailable", "waiting") if name in layers}
-    if None in stacked["allocated"] or ("waiting" in layers and None in waiting):
+    if None in known or ("waiting" in layers and None in waiting):
         words["gap"] = "unknown"
     legend = [part for name, word in words.items() for part in (tag("i", class_=name), word)]
     return [tag("p", *legend, class_="legend"), *parts]
@@ -123,12 +124,13 @@ def _chart(
     def y(value: float) -> float:
         return round(floor - (floor - _TOP) * value / most, 1)
 
-    shapes = [tag("path", d=_outline(values, x, y), class_=name) for name, values in layers.items()]
+    shapes = []
     for is_gap, run in groupby(range(len(points)), lambda position: known[position] is None):
         if is_gap:
             positions = list(run)
             left, right = x(positions[0]), x(positions[-1] + 1)
             shapes.append(tag("rect", x=left, y=_TOP, width=round(right - left, 1), height=floor - _TOP, class_="gap"))
+    shapes += [tag("path", d=_outline(values, x, y), class_=name) for name, values in layers.items()]
     for value in (tick * number for number in range(int(most / tick) + 1)):
         shapes.append(tag("line", x1=_LEFT, x2=_WIDTH, y1=y(value), y2=y(value)))
         shapes.append(tag("text", short_number(value), x=_LEFT - 8, y=y(value) + 4, text_anchor="end"))

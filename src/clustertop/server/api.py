@@ -12,6 +12,7 @@ from clustertop.answers import catalog
 from clustertop.answers.declarations import Answer, Question, Table
 from clustertop.answers.idle import WINDOW
 from clustertop.answers.parameters import STATE, FrontEnd, Parameter
+from clustertop.answers.past.common import PastTable
 from clustertop.model import FORMAT, SnapshotFile
 from clustertop.render.data import TableDocument
 from clustertop.render.table import Row
@@ -63,12 +64,13 @@ def api_endpoints() -> list[Endpoint]:
 
 
 def answer_question(question: Question[Answer], state: PublishedState, query: Query) -> Answer:
-    return question.answer(question.context(state.fleet.chosen_reports(query), query.typed, is_served=True))
+    context = question.context(state.fleet.chosen_reports(query), query.typed, is_served=True)
+    return question.answer(state.fleet.with_past(question, context))
 
 
 def served_states(table: Table[Any]) -> list[str]:
-    """The values of a table's state filter, but for finished jobs, which a server does not keep."""
-    return [state for state in table.states if state != "finished"]
+    """The values of a table's state filter, but for finished jobs, which only a history keeps."""
+    return [state for state in table.states if state != "finished" or isinstance(table, PastTable)]
 
 
 def table_parameters(table: Table[Any], front_end: FrontEnd) -> list[Parameter]:

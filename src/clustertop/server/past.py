@@ -5,9 +5,16 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from clustertop.answers.declarations import Context
 from clustertop.fleet.naming import matches
+from clustertop.fleet.reading import Reading
 from clustertop.history.location import Location, NoStoreError, StoreError
-from clustertop.model import Report
+from clustertop.history.past import read_past
+from clustertop.model import ConfigError, Report
+from clustertop.model.past import ClusterPast, WantedPast
+from clustertop.server.redaction import Redactor
 from clustertop.server.replies import ApiError
 from clustertop.server.shown import ShownFleet
 
@@ -54,6 +61,32 @@ class ServedHistory:
         if not served:
             raise NoStoreError("none of the served clusters has been recorded")
         return ShownFleet(reports=[shown(report_at(store, cluster.id, moment)) for cluster in served], window=window)
+
+    def past_of(
+        self, readings: Sequence[Reading], redactor: Redactor, wanted: WantedPast, context: Context
+    ) -> list[ClusterPast]:
+        """The past of a context's clusters, from the store alone. Those without a reading are found by their names."""
+        if wanted.label and redactor.hides_names:
+            raise ConfigError("this server hides labels; add up by user, account, queue or model")
+        names = [report.cluster for report in context.reports]
+        read = {reading.report.cluster: reading for reading in readings if reading.report.cluster in names}
+        unread = [name for name in names if name not in read]
+        # A reader names users by their stand-ins, which the store does not know.
+        stored = replace(wanted, asks_accounting=False, users=() if redactor.hides_names else wanted.users)
+        try:
+            found = read_past(stored, self.store(), list(read.values()), context.now, other_clusters=unread or None)
+        except (ApiError, StoreError):
+            if wanted.is_optional:
+                return []
+            raise
+        pasts = {past.cluster: past for past in found}
+        return [
+            redactor.past(
+                pasts.get(name) or ClusterPast(cluster=name, period=wanted.period),
+                read[name].report.snapshot if name in read else None,
+            )
+            for name in names
+        ]
 
 
 def unavailable(error: StoreError) -> ApiError:

@@ -1,13 +1,16 @@
 """Turns each change of the fleet into the next PublishedState, and redoes only the clusters that have changed."""
 
+import dataclasses
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
 from clustertop.analysis.status import Measured
+from clustertop.fleet.reading import Reading
 from clustertop.fleet.state import FleetState
 from clustertop.measurements.keeper import MeasuredSnapshot
 from clustertop.model import Report
@@ -69,11 +72,16 @@ class Publisher:
             for name, latest in measured.items()
             if name in self._prepared and self._prepared[name].shown.snapshot
         }
+        readings = [
+            Reading(entry=entry, key=report.cluster, report=report)
+            for report, entry in zip(fleet.reports, fleet.entries, strict=False)
+        ]
         shown = ShownFleet(
             reports=[cluster.shown for cluster in clusters],
             measured={name: shown for name, (_, shown) in self._measured.items()},
             window=self._window,
             problem=fleet.problem,
+            past_of=partial(self.history.past_of, readings, self._redactor),
         )
         lines = [cluster.lines for cluster in clusters]
         self.state = PublishedState(shown, lines, interval=self._interval, reloaded=self.reloaded, recording=recording)
@@ -87,6 +95,7 @@ class Publisher:
         past = self._past
         if past is None or past[0] != moment:
             fleet = self.history.fleet_at(moment, self._redactor.report, self._window)
+            fleet = dataclasses.replace(fleet, past_of=partial(self.history.past_of, (), self._redactor))
             past = self._past = moment, PublishedState(fleet, (), interval=self._interval, reloaded=self.reloaded)
         return past[1]
 

@@ -1,5 +1,6 @@
 """What is taken out of reports and measurements before readers see it."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 
@@ -9,7 +10,8 @@ from clustertop.analysis.locator import Locator
 from clustertop.measurements.keeper import MeasuredSnapshot
 from clustertop.model import Report, Snapshot
 from clustertop.model.measurement import Measurement
-from clustertop.privacy.serving import hide_report
+from clustertop.model.past import ClusterPast
+from clustertop.privacy.serving import hide_past, hide_report
 from clustertop.sources.policies import policy_for
 from clustertop.sources.schedulers import scheduler_words
 
@@ -28,6 +30,13 @@ class Redactor:
     def report(self, report: Report) -> Report:
         shown = replace(report, login=None, snapshot=report.snapshot and _without_viewer(report.snapshot))
         return hide_report(shown, self._key, policy_for, scheduler_words()) if self.hides_names else shown
+
+    def past(self, past: ClusterPast, present: Snapshot | None) -> ClusterPast:
+        """`present` is the cluster's real snapshot, if it is at hand. Without it, more names of hardware are hidden."""
+        if not self.hides_names:
+            return dataclasses.replace(past, viewer=None)
+        snapshot = present or Snapshot(scheduler=past.scheduler or "unknown", observed_at=past.period.end)
+        return hide_past(past, snapshot, self._key, policy_for(snapshot), scheduler_words())
 
     def measurements(self, latest: MeasuredSnapshot, shown: Snapshot) -> MeasuredSnapshot:
         """`shown` is the measured snapshot as readers see it."""

@@ -1,19 +1,20 @@
 """The clusters as readers may see them, and the tables that a query makes of them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from clustertop.answers.catalog import tables
-from clustertop.answers.declarations import Context, Table
+from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.idle import WINDOW
 from clustertop.answers.search import Search
 from clustertop.fleet.naming import UnknownClusterError, select_names
 from clustertop.measurements.keeper import MeasuredSnapshot, as_measured
 from clustertop.model import ConfigError, Report
 from clustertop.model.measurement import DEFAULT_WINDOW
+from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.render import cells
 from clustertop.render.table import Column, usual_columns
 from clustertop.server.query import CLUSTER, SORT, Query
@@ -30,6 +31,12 @@ class ShownFleet:
     """The seconds that all measurements cover."""
     problem: str | None = None
     """Why there are no clusters to show."""
+    past_of: Callable[[WantedPast, Context], Sequence[ClusterPast]] = lambda wanted, context: ()
+    """Gives the past of a context's clusters, as readers may see it."""
+
+    def with_past(self, declared: Declaration, context: Context) -> Context:
+        wanted = declared.needs_past(context)
+        return replace(context, past=self.past_of(wanted, context)) if wanted else context
 
     def chosen_reports(self, query: Query) -> list[Report]:
         if self.problem:
@@ -75,8 +82,9 @@ class BuiltTable:
 def build_table(fleet: ShownFleet, name: str, query: Query) -> BuiltTable:
     table = tables()[name]
     context = _context(table, fleet, query)
-    if table.needs_finished_jobs(context) or "finished" in context.filters.states:
+    if table.needs_finished_jobs(context) or ("finished" in context.filters.states and not table.needs_past(context)):
         raise ConfigError("serve keeps no finished jobs; use `clustertop jobs --all` on the scheduler itself")
+    context = fleet.with_past(table, context)
     return BuiltTable(table.given(context.parameters), context, table.rows(context))
 
 

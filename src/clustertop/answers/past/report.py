@@ -146,7 +146,7 @@ def _layout(context: Context, rows: Sequence[ReportRow], look: Look) -> list[str
             lines += table_lines([_name_column(by), *_upper(wording.figure_columns([total]))], [*own_rows, last], look)
         for sentence in filter(None, (wording.use_sentence(use, past) for use in uses)):
             lines += look.wrap(sentence)
-        lines += look.wrap(" ".join(wording.basis_sentences(past)), "dim")
+        lines += look.wrap(" ".join(wording.basis_sentences(past, zone_in(context))), "dim")
     return lines
 
 

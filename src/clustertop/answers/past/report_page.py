@@ -72,7 +72,7 @@ def _section(section: Section, zone: ZoneInfo) -> Iterator[Markup]:
             yield from html.charts(points_of(series, zone), class_title(kind))
     yield tag("h3", f"By {wording.grouping_name(section.by)}")
     yield _table(section, total)
-    yield tag("p", " ".join(wording.basis_sentences(past)), class_="dim")
+    yield tag("p", " ".join(wording.basis_sentences(past, zone)), class_="dim")
 
 
 def _figures(section: Section, total: ReportRow) -> Iterator[Markup]:
@@ -90,7 +90,7 @@ def _figures(section: Section, total: ReportRow) -> Iterator[Markup]:
         yield html.figure("Allocated", share_text(use.share_of_present), f"of today's {class_title(use.resource)}")
     yield html.figure("Jobs", f"{total.jobs:,}", f"{wording.failed_text(total)} failed")
     if total.median_wait_seconds is not None:
-        note = f"9 in 10 within {wording.wait_text(total.p90_wait_seconds)}"
+        note = f"9 in 10 within about {wording.wait_text(total.p90_wait_seconds)}"
         yield html.figure("Median wait", wording.wait_text(total.median_wait_seconds), note)
     if use.broken_hours is not None and use.drained_hours is not None:
         lost = ("" if watched >= NEARLY_ALL else "≥") + wording.hours_text(use.broken_hours + use.drained_hours)

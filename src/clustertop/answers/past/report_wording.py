@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from clustertop.analysis.judge.phrases import noun
 from clustertop.analysis.past.report import (
@@ -13,8 +14,9 @@ from clustertop.analysis.past.report import (
     change,
     classes_in,
     hours,
+    is_comparable,
 )
-from clustertop.answers.past.common import share_text, sources_text, watched_share
+from clustertop.answers.past.common import period_text, share_text, sources_text, watched_share
 from clustertop.model.past import ClusterPast
 from clustertop.render import cells
 from clustertop.render.table import Column
@@ -112,12 +114,13 @@ def use_sentence(use: ResourceUse, past: ClusterPast) -> str | None:
     )
 
 
-def basis_sentences(past: ClusterPast) -> list[str]:
+def basis_sentences(past: ClusterPast, zone: ZoneInfo) -> list[str]:
     """Where the figures come from, and which of them cannot be had."""
     sentences = [f"From {sources_text(past)}."] if past.sources else []
     if not past.watched:
         sentences.append("Lost hours are unknown, because no reads were recorded in this period.")
-    if past.before and past.coverage >= NEARLY_ALL > past.before.coverage:
-        known = f"only {share_text(past.before.coverage)}" if past.before.coverage else "none"
-        sentences.append(f"No change is given, because {known} of the period before is known.")
+    if past.before and is_comparable(past):
+        sentences.append(f"The period before is {period_text(past.before.period, zone)}.")
+    elif past.before and past.coverage >= NEARLY_ALL:
+        sentences.append("No change is given, because the period before is not wholly known.")
     return sentences

@@ -1,0 +1,153 @@
+"""`history`, `events`, `report` and `jobs --since`, answered from a store on each database."""
+
+import dataclasses
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from clustertop.history.writer import Writer
+from clustertop.model import Gap, Ledger, Report
+from clustertop.render.text import Look
+from tests.support.past import answered, document, import_runs, run
+from tests.support.recording import at, job, node, reading, record, snapshot
+
+DAY = 1440
+
+
+def gpu_rows(store, **typed):
+    return [row for row in answered("history", store, **typed)[2] if row.resource == "gpu/l4"]
+
+
+def by_name(store, **typed):
+    return {row.name: row for row in answered("report", store, **typed)[2]}
+
+
+def unusable(name, state, held=0):
+    ledger = Ledger.of(total=8, allocatable=8, allocated=held, usable=False)
+    return node(name, state=state, resources={"gpu/l4": ledger})
+
+
+def test_a_step_is_a_mean_over_time_and_a_gap_is_null(store, writer):
+    record(writer, *(snapshot(minute, nodes=[node(gpus=gpus)]) for minute, gpus in ((0, 8), (5, 0), (20, 4), (50, 2))))
+    rows = gpu_rows(store, since=0, until=80, step="20m")
+    assert [row.allocated for row in rows] == [2, None, 2, 2]
+    assert [row.coverage for row in rows] == [1, 0, 0.5, 0.25]
+
+
+def test_a_read_without_all_jobs_leaves_demand_unknown(store, writer):
+    waiting = job(started=None, gpus=3)
+    record(writer, snapshot(0, waiting), snapshot(10, waiting, warnings=(Gap.JOBS_INCOMPLETE.notice("hidden"),)))
+    assert [row.waiting for row in gpu_rows(store, since=0, until=20, step="10m")] == [3, None]
+
+
+def test_the_accounting_tells_only_what_was_allocated(store, writer):
+    import_runs(writer, [run(started=0, ended=30, gpus=4)], at(0), at(60))
+    record(writer, snapshot(60, nodes=[node(gpus=1)]))
+    before, watched = gpu_rows(store, since=0, until=70, step="1h")
+    assert (before.source, before.allocated) == ("accounting", 2)
+    assert before.free is None
+    assert (watched.source, watched.free) == ("reads", 7)
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "hours"),
+    [("Europe/Oslo", "2026-03-29", 23), ("Europe/Oslo", "2026-10-25", 25), ("Asia/Kolkata", "2026-10-25", 24)],
+)
+def test_a_day_has_the_hours_that_its_clocks_give_it(store, writer, zone, day, hours):
+    import_runs(writer, [run(started=0, ended=360 * DAY, gpus=1)], at(0), at(360 * DAY))
+    (row,) = by_name(store, during=day, timezone=zone).values()
+    assert row.gpu_hours == hours
+    assert len(gpu_rows(store, during=day, timezone=zone, step="1h")) == hours
+
+
+def test_a_day_in_kolkata_starts_on_the_half_hour(store, writer):
+    start = (datetime(2026, 1, 6, 18, tzinfo=UTC) - at(0)) / timedelta(minutes=1)
+    import_runs(writer, [run(started=start, ended=start + 60, gpus=1)], at(0), at(9 * DAY))
+    assert by_name(store, during="2026-01-07", timezone="Kolkata")["ana"].gpu_hours == 0.5
+    assert document("report", store, during="2026-01-07", timezone="Kolkata").timezone == "Asia/Kolkata"
+
+
+def test_jobs_failures_and_waits(store, writer):
+    runs = [run(str(number), started=100, ended=110, submitted_at=at(100 - number)) for number in range(1, 11)]
+    runs[0], runs[1] = replace(runs[0], outcome="out_of_memory"), replace(runs[1], outcome="cancelled")
+    earlier = run("earlier", started=-30, ended=5, submitted_at=at(-900))
+    never_ran = replace(run("never"), started_at=None, held={}, outcome="cancelled")
+    import_runs(writer, [*runs, earlier, never_ran], at(-60), at(200))
+    row = by_name(store, since=0, until=200)["ana"]
+    assert row.jobs == 11
+    assert row.failed_jobs == 1
+    assert (row.median_wait_seconds, row.p90_wait_seconds) == (5 * 60, 9 * 60)
+
+
+def test_a_job_that_vanished_is_not_said_to_have_ended_well(store, writer):
+    record(writer, snapshot(0, job()), snapshot(10))
+    assert by_name(store, since=0, until=20)["ana"].failed_jobs is None
+
+
+def test_a_run_with_two_models_has_its_cpus_counted_once(store, writer):
+    import_runs(writer, [run(held={"gpu/a100": 1, "gpu/l4": 2, "cpu": 4000})], at(0), at(60))
+    rows = by_name(store, since=0, until=60, by="model")
+    assert {name: (row.gpu_hours, row.cpu_hours) for name, row in rows.items()} == {
+        "gpu/a100": (1, 4),
+        "gpu/l4": (2, 0),
+    }
+
+
+def test_unknown_amounts_are_not_zero(store, writer):
+    import_runs(writer, [run(held={"cpu": 1000, "memory": None}), run("2", user="bo", held=None)], at(0), at(60))
+    rows = by_name(store, since=0, until=60)
+    assert (rows["ana"].cpu_hours, rows["ana"].memory_gib_hours) == (1, None)
+    assert rows["bo"].gpu_hours is None
+    assert document("report", store, since=0, until=60).clusters[0].total.is_lower_bound
+
+
+@pytest.mark.parametrize(("known_from", "change"), [(0, 0.5), (30, None)])
+def test_there_is_a_change_only_from_a_period_that_is_wholly_known(store, writer, known_from, change):
+    import_runs(writer, [run(gpus=2), run("2", started=60, ended=120, gpus=3)], at(known_from), at(120))
+    assert by_name(store, since=60, until=120)["ana"].gpu_change == change
+
+
+def test_utilisation_and_lost_hours(store, writer):
+    sick = node("g4", resources={"gpu/l4": Ledger.of(total=8, allocatable=6, allocated=0, usable=True)})
+    nodes = node(gpus=6), unusable("g2", "down"), unusable("g3", "draining", held=2), sick
+    record(writer, *(snapshot(minute, nodes=nodes) for minute in (0, 15, 30)))
+    gpus = document("report", store, since=0, until=30).clusters[0].resources[0]
+    assert gpus.utilization == 8 / 32
+    assert gpus.broken_hours == (8 + 2) / 2
+    assert gpus.drained_hours == 6 / 2
+
+
+def test_a_period_of_which_nothing_is_known_does_not_look_empty(store, writer):
+    record(writer, snapshot(0))
+    for name in "history", "events", "report", "runs":
+        assert document(name, store, since=100, until=200).clusters[0].status == "down"
+
+
+def test_events_outlast_a_restart_and_a_lost_cluster(store, writer):
+    record(writer, snapshot(0))
+    for minute in 1, 2:
+        failed = Report(cluster="lab", status="down", error="no answer", attempted_at=at(minute))
+        Writer(store).write_read(dataclasses.replace(reading(snapshot(0)), report=failed))
+    record(Writer(store), snapshot(100, nodes=[unusable("g1", "down")]), snapshot(101, nodes=[unusable("g1", "down")]))
+    table, context, rows = answered("events", store, since=0, until=200)
+    assert [(row.at, row.kind, row.after) for row in rows] == [
+        (at(1), "cluster_state", "down"),
+        (at(100), "cluster_state", "up"),
+        (at(100), "node_state", "down"),
+    ]
+    assert "at some time in the 1h40m before" in table.lines(context, rows, Look(wide=True))[-1]
+
+
+def test_problems_name_a_node_that_flaps(store, writer):
+    reads = [snapshot(minute, nodes=[unusable("g1", "down") if minute % 2 else node()]) for minute in range(7)]
+    record(writer, *reads)
+    (row,) = answered("problems", store, now=at(6), readings=[reading(reads[-1])])[2]
+    assert (row.name, row.cause) == ("g1", "flapping")
+    assert answered("problems", store, now=at(DAY + 2), readings=[reading(reads[-1])])[2] == []
+
+
+def test_past_jobs_are_those_that_waited_or_ran_in_the_period(store, writer):
+    runs = [run("before", 0, 50), run("across", 0, 500), run("waits", 205, 300), run("after", 400, 410)]
+    import_runs(writer, [*runs, run("open", 10, None)], at(0), at(600))
+    assert [row.id for row in answered("runs", store, since=100, until=200)[2]] == ["across", "open", "waits"]
