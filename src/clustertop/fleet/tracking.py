@@ -235,6 +235,7 @@ class TrackedSource(Tracked):
             limits=self._plan.limits,
             hub_id=self._plan.hub_id,
             following=following,
+            checks_rights=self._plan.keep_records,
         )
 
     def _record(self, tracked: TrackedCluster, reading: Reading) -> None:

@@ -137,6 +137,7 @@ class Service:
 
     def run_until_signal(self) -> None:
         runtime.switch_threads_quickly()
+        runtime.return_large_buffers_to_system()
         if not logging.getLogger("clustertop").isEnabledFor(logging.DEBUG):
             logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # a stranger's bad request is not news
         with self._settings.address.bind() as listener:

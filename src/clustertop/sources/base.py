@@ -67,6 +67,8 @@ class Attempt:
     """The id of the hub that reads, if it is one. A report that has been through that hub is not to be passed on."""
     following: Following | None = None
     """None for a one-off read."""
+    checks_rights: bool = False
+    """Whether to find out about rights that this read does not need, for a diagnosis."""
 
     def warning(self, code: str, loss: str, cause: SourceError) -> Notice:
         """The warning for a part that could not be read. `loss` says what the report lacks because of it."""

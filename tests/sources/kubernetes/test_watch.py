@@ -89,6 +89,15 @@ def test_a_one_off_read_does_not_watch(api, tmp_path):
     assert api.watches == []
 
 
+@pytest.mark.parametrize("is_forbidden", [True, False])
+def test_doctor_says_whether_the_right_to_watch_is_lacking(api, tmp_path, cli, is_forbidden):
+    api.answer_watch = lambda request: is_forbidden and status_reply(403)
+    with serving(tmp_path, api) as address:
+        said = cli("doctor", "--from", address).stdout
+    assert ("may not watch nodes and pods" in said) == is_forbidden
+    assert ("verbs: [list, watch]" in said) == is_forbidden
+
+
 def test_a_change_is_read_at_once_and_without_a_request(api, follow):
     with follow(HOUR, changes_at_once=True) as monitor:
         before, requests = monitor.state().reports[0].snapshot, len(api.lists.requests)
@@ -138,13 +147,11 @@ def test_watches_that_always_expire_give_way_to_polling(api, follow):
 
 
 def test_one_silent_stream_makes_the_cluster_stale_and_a_list_mends_it(api, follow, monkeypatch):
-    monkeypatch.setattr(stream, "GRACE_SECONDS", -1.2)
-    monkeypatch.setattr(follower, "GRACE_SECONDS", -0.9)
-    monkeypatch.setattr(stream.Stream, "_seconds_until_proof", lambda self: HOUR)
+    monkeypatch.setattr(follower, "GRACE_SECONDS", 0)
     ended = threading.Event()
     with follow(0.2) as monitor:
         api.answer_watch = lambda request: request.path == "/api/v1/nodes" and ended.wait(60) and Break()
-        report_when(monitor, lambda report: report.status == "stale" and "watch of nodes is cut off" in report.error)
+        report_when(monitor, lambda report: report.status == "stale" and "is cut off" in report.error)
         api.add(node("new"))
         report_when(monitor, lambda report: report.status == "ok" and "new" in by_name(report.snapshot))
     ended.set()

@@ -93,6 +93,9 @@ def _inspect(records: Records, snapshot: Snapshot) -> Iterator[Finding]:
     if lacking := [resource for kind, resource in kinds.items() if not records.has_all(kind)]:
         message = f"could not list all {' or '.join(lacking)}"
         yield Finding("permissions", "warning", message, fix=_GRANT_ROLE)
+    elif records.is_watch_forbidden:
+        message = "may not watch nodes and pods, so `serve` and `top` list them all again at every refresh"
+        yield Finding("permissions", "warning", message, fix=_GRANT_ROLE)
     if "usage_unavailable" not in warned and not (records.has_all("NodeMetrics") and records.has_all("PodMetrics")):
         message = "measured use is lacking: there is no metrics-server, or no right to list metrics.k8s.io"
         yield Finding("data", "passed", message)

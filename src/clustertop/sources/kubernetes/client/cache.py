@@ -29,7 +29,8 @@ def after_list(cache: Cache, listing: Listing) -> Cache:
     named += [(record.namespace, record.name, record) for record in listing.unreadable]
     uids, updated = listing.uids or {}, {}
     for namespace, name, record in named:
-        key = key_of(namespace, name, uids.get((namespace, name), ""))
+        uid = record.metadata.uid if type(record) is wire.Pod else uids.get((namespace, name), "")
+        key = key_of(namespace, name, uid)
         updated[key] = known if (known := cache.get(key)) is not None and known == record else record
     return cache if updated == cache else updated
 

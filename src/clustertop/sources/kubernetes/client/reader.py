@@ -13,7 +13,7 @@ from clustertop.model.units import now
 from clustertop.sources.base import Attempt
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.client import identity
-from clustertop.sources.kubernetes.client.api import Api
+from clustertop.sources.kubernetes.client.api import Api, accepted_types
 from clustertop.sources.kubernetes.client.job_queues import JobQueueReader
 from clustertop.sources.kubernetes.client.routes import Route
 from clustertop.sources.kubernetes.wire.lists import Listing
@@ -116,7 +116,16 @@ class ClusterReader:
         with suppress(SourceError):
             evidence = asking.result(identified, "the API server")
             records.identity, records.fingerprints = evidence.identity, tuple(evidence.fingerprints)
+        if self._attempt.checks_rights and records.has_all("Node") and records.has_all("Pod"):
+            records.is_watch_forbidden = any(map(self._is_watch_forbidden, ("nodes", "pods")))
         return records
+
+    def _is_watch_forbidden(self, resource: str) -> bool:
+        """The version is long gone, so a server that allows the watch ends it at once, and sends no object."""
+        path = f"{_CORE}/{resource}?watch=1&resourceVersion=1&timeoutSeconds=1"
+        with suppress(SourceError):
+            return self._route.get(path, accepted_types(), self._attempt.deadline.within(EXTRAS_SECONDS)).status == 403
+        return False
 
     def _admission(self) -> list[Future[Store]]:
         return [

@@ -96,6 +96,7 @@ class PodConverter:
         self._kinds_of_node = {id(host.offers): host.offers for host in hosts.values()}.values()
         self._dra = dra
         self._used = used
+        self._queues: dict[str, tuple[str]] = {}
         self._templates, self._placings, self._groups = work.templates, work.placings, work.groups
         self._tolerations, self._keep = work.tolerations, work.owners_of_parts.append
 
@@ -152,7 +153,7 @@ class PodConverter:
             name=meta.name,
             group=group,
             group_kind=group_kind,
-            queues=(meta.namespace,),
+            queues=self._queues.setdefault(meta.namespace, (meta.namespace,)),
             state=state,
             native_state="Terminating" if meta.deletion_timestamp else native_state,
             reason=reason,

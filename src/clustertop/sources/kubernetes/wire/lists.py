@@ -50,7 +50,7 @@ class Listing:
         self.version = ""
         """The list's `resourceVersion`, from which a watch goes on."""
         self.uids: dict[tuple[str, str], str] | None = {} if with_uids else None
-        """By namespace and name."""
+        """By namespace and name, for the objects that came as JSON. Only a pod's record has its own."""
         self.objects: list[Any] = []
         self.unreadable: list[wire.Unreadable] = []
         self._type: Any = wire.KINDS[kind][1]
@@ -72,7 +72,7 @@ class Listing:
     def open_page(self, body: bytes, what: str) -> tuple[str, Callable[[], None]]:
         """The token for the next page, which is empty after the last, and the slower step that takes this one in."""
         if self.kind == "Pod" and body.startswith(wire.PROTOBUF_MARK):
-            token, self.version, pods = self.pod_pages.decode(body, what, self.uids)
+            token, self.version, pods = self.pod_pages.decode(body, what)
             return token, partial(self._add, pods, trimmed=True)
         try:
             page = decode_json(body, decoder(Page[self._type]), what)  # type: ignore[name-defined]

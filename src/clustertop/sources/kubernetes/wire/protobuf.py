@@ -7,7 +7,7 @@ the rest in C. What is left of a pod is mostly the same as of its siblings, so e
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,6 +23,8 @@ from clustertop.sources.kubernetes.wire.trimming import PodTrimmer
 _FIELD = descriptor_pb2.FieldDescriptorProto
 # Text is declared as bytes, so that invalid UTF-8 is replaced rather than fatal.
 _TEXT, _NUMBER, _FLAG = _FIELD.TYPE_BYTES, _FIELD.TYPE_INT64, _FIELD.TYPE_BOOL
+_MOST_SHARED_VALUES = 16_384
+"""Many pods have the same node, and those of one workload often the same times."""
 
 
 class _Many(NamedTuple):
@@ -114,7 +116,6 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "Affinity": _AFFINITY,
     "PodStatus": _STATUS,
     "ListHead": _envelope({"metadata": (1, {"version": (2, _TEXT), "next_page": (3, _TEXT)})}),
-    "ListUids": _envelope({"items": (2, _Many(_IDENTIFIED))}),
     "Pod": _envelope(_POD),
     "PodHead": _envelope(_IDENTIFIED),
     "WatchEvent": {"type": (1, _TEXT), "object": (2, {"raw": (1, _TEXT)})},
@@ -141,13 +142,8 @@ class PodPages:
                 return self._pod(item)
         raise _not_a_pod(what)
 
-    def decode(
-        self, body: bytes, what: str, uids: dict[tuple[str, str], str] | None = None
-    ) -> tuple[str, str, Iterator[wire.Pod]]:
-        """The token for the next page, the list's version, and the pods, whose uids are added to `uids`.
-
-        The pods are parsed later, so that the server need not wait.
-        """
+    def decode(self, body: bytes, what: str) -> tuple[str, str, Iterator[wire.Pod]]:
+        """The next page's token, the list's version, and the pods, which are parsed while the server goes on."""
         refusal = SourceError("bad_reply", f"{what} is not a protobuf list of pods", "check the server's address")
         if (head := _parse("PodList", body, "ListHead")) is None:
             raise refusal
@@ -155,10 +151,6 @@ class PodPages:
         def pods(body: bytes) -> Iterator[wire.Pod]:
             if (page := _parse("PodList", body)) is None:
                 raise refusal
-            if uids is not None:
-                for item in _parse("PodList", body, "ListUids").items:
-                    meta = item.metadata
-                    uids[_text(meta.namespace), _text(meta.name)] = _text(meta.uid)
             del body
             try:
                 yield from map(self._pod, page.items)
@@ -170,7 +162,7 @@ class PodPages:
     def _pod(self, item: Any) -> wire.Pod:
         """Takes out what is the pod's own, so that the rest can be looked up."""
         meta, spec, status = item.metadata, item.spec, item.status
-        name, node = meta.name.decode("utf-8", "replace"), spec.nodeName.decode("utf-8", "replace")
+        name, node = meta.name.decode("utf-8", "replace"), _node_name(spec.nodeName)
         created, started, notes = _time(meta.creationTimestamp.seconds), _time(status.startTime.seconds), None
         if listed := meta.annotations:
             found = {_ANNOTATIONS[entry.key]: _text(entry.value) for entry in listed if entry.key in _ANNOTATIONS}
@@ -256,6 +248,12 @@ def _text(data: bytes) -> str:
     return data.decode("utf-8", "replace")
 
 
+@lru_cache(maxsize=_MOST_SHARED_VALUES)
+def _node_name(data: bytes) -> str:
+    return _text(data)
+
+
+@lru_cache(maxsize=_MOST_SHARED_VALUES)
 def _time(seconds: int) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if seconds else None
 

@@ -69,6 +69,8 @@ class Records(base.Records, kw_only=True):
     volcano_queues: list[volcano.Queue] | None = None
     has_placement_rules: bool = False
     """Older captures lack pods' ports and anti-affinity."""
+    is_watch_forbidden: bool = False
+    """Nodes or pods may be listed but not watched. Only a read for a diagnosis or a capture finds that out."""
     incomplete: list[str] = []
     unreadable: list[Unreadable] = []
 
