@@ -17,7 +17,7 @@ from clustertop.model import Report
 from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.model.recording import RecordingHealth
 from clustertop.model.units import now
-from clustertop.render.metrics.fleet import Lines, cluster_lines
+from clustertop.render.metrics.fleet import ClusterRenderer, Lines, cluster_lines
 from clustertop.server.outage_log import OutageLog, Say
 from clustertop.server.past import ServedHistory
 from clustertop.server.published import STARTING, PublishedState
@@ -33,6 +33,7 @@ class _PreparedCluster:
     read: Report
     shown: Report
     lines: Lines
+    renderer: ClusterRenderer
     logged: Report
     """The log is the operator's, so it gets the whole error even where readers do not."""
 
@@ -103,22 +104,28 @@ class Publisher:
         before = self._prepared.get(report.cluster)
         if before and _is_unchanged(before.read, report):
             return before
+        renderer = before.renderer if before else ClusterRenderer(self._per_user)
         try:
             shown = self._shown(report, before)
-            lines = cluster_lines(shown, self._per_user)
+            lines = renderer.lines(shown)
         except Exception as error:  # Otherwise every cluster's old figures would be served as fresh from now on.
             log.debug("preparing %s failed", report.cluster, exc_info=error)
             failed = replace(report, status="down", error=bug_message(error), error_code="internal", snapshot=None)
             # Hiding may be what failed, so with hidden names nothing but the cluster's name is taken over.
             shown = _down(report.cluster, "internal", bug_message(error)) if self._redactor.hides_names else failed
-            return _PreparedCluster(read=report, shown=shown, lines=cluster_lines(shown), logged=failed)
-        return _PreparedCluster(read=report, shown=shown, lines=lines, logged=report)
+            return _PreparedCluster(
+                read=report, shown=shown, lines=cluster_lines(shown), renderer=renderer, logged=failed
+            )
+        return _PreparedCluster(read=report, shown=shown, lines=lines, renderer=renderer, logged=report)
 
     def _shown(self, report: Report, before: _PreparedCluster | None) -> Report:
-        """A stale cluster keeps its snapshot from one report to the next, and that is not redacted again."""
-        if before and before.shown.snapshot and report.snapshot is before.read.snapshot:
-            return replace(self._redactor.report(replace(report, snapshot=None)), snapshot=before.shown.snapshot)
-        return self._redactor.report(report)
+        """The snapshot of a cluster that is stale, or in which nothing has changed, is not redacted again."""
+        earlier, shown = (before.read.snapshot, before.shown.snapshot) if before else (None, None)
+        if not (earlier and shown and report.snapshot and report.snapshot.is_repeat_of(earlier)):
+            return self._redactor.report(report)
+        if report.snapshot is not earlier:
+            shown = replace(shown, observed_at=report.snapshot.observed_at)
+        return replace(self._redactor.report(replace(report, snapshot=None)), snapshot=shown)
 
     def _shown_measurements(self, cluster: _PreparedCluster, latest: MeasuredSnapshot) -> MeasuredSnapshot:
         before = self._measured.get(cluster.read.cluster)
