@@ -71,6 +71,16 @@ data:
     [clusters.kubernetes]
     url = "k8s:?in_cluster=true"
 ---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: clustertop-history
+  namespace: clustertop
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 10Gi}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -78,6 +88,8 @@ metadata:
   namespace: clustertop
 spec:
   replicas: 1
+  # The old pod must let go of the volume before the new one can have it.
+  strategy: {type: Recreate}
   selector:
     matchLabels:
       app.kubernetes.io/name: clustertop
@@ -87,12 +99,16 @@ spec:
         app.kubernetes.io/name: clustertop
     spec:
       serviceAccountName: clustertop
+      # A history on a network file system takes only one host's name, and a pod's own changes at each start.
+      hostname: clustertop
       # Kubernetes would otherwise set CLUSTERTOP_PORT and the like, after the Service.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
         fsGroup: 10001
+        # The kubelet would otherwise make the history readable by its group at every start.
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -103,6 +119,10 @@ spec:
             - --config=/etc/clustertop/config.toml
             - --listen=:9780
             - --token-file=/run/secrets/clustertop/token
+            - --history=/var/lib/clustertop/history.db
+          env:
+            # SQLite sorts in temporary files, and the root file system is read-only.
+            - {name: SQLITE_TMPDIR, value: /var/lib/clustertop}
           ports:
             - name: http
               containerPort: 9780
@@ -124,7 +144,11 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/clustertop, readOnly: true}
             - {name: token, mountPath: /run/secrets/clustertop, readOnly: true}
+            - {name: history, mountPath: /var/lib/clustertop}
       volumes:
+        - name: history
+          persistentVolumeClaim:
+            claimName: clustertop-history
         - name: config
           configMap:
             name: clustertop

@@ -13,7 +13,7 @@ from clustertop.history.writer import Writer
 from clustertop.model import Notice
 from tests.support.cli import PROGRAM
 from tests.support.postgresql import PASSWORD, location, postgresql
-from tests.support.programs import running, wait_for
+from tests.support.programs import TESTS, running, wait_for
 from tests.support.recording import at, job, node, record, row_counts, saved_read, snapshot
 
 __all__ = ["location", "postgresql"]
@@ -150,3 +150,19 @@ def test_a_second_recorder_stands_by_and_takes_over_from_a_dead_one(tmp_path):
             wait_for("it to take over", lambda: "recorded here from now on" in second_log.read_text())
             second.send_signal(signal.SIGTERM)
             assert second.wait(30) == 0
+
+
+def test_saved_accounting_is_imported_once_and_is_no_read(cli, tmp_path):
+    command = "record", "--once", "--history", tmp_path / "h.db", "--from", f"hpc={TESTS}/data/slurm/sacct/sacct.txt"
+    cli(*command)
+    assert " 0 new runs" in cli(*command).stderr
+    with Store(locate(tmp_path / "h.db")) as store:
+        assert row_counts(store)["runs"] > 0
+        assert row_counts(store)["reads"] == 0
+
+
+def test_forget_erases_a_user(cli, history, tmp_path):
+    assert "1 in all" in cli("history", "forget", "--user", "ana", *history).stderr
+    assert cli.rows("jobs", *history, *when(5)) == []
+    cli("history", "forget", "--user", "ana", "--history", tmp_path / "mistyped.db", status=3)
+    assert not (tmp_path / "mistyped.db").exists()

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from clustertop import collect
+from clustertop.cli.commands import record
 from clustertop.cli.commands.serve import command
 from clustertop.render.metrics.fleet_families import FAMILIES
 from clustertop.server import guard
@@ -24,6 +25,7 @@ from tests.support.serve import DEMO, LAB, TOKEN, program, read, site
 DEPLOY = ROOT / "deploy"
 MANIFESTS = DEPLOY / "kubernetes/clustertop.yaml"
 UNIT = DEPLOY / "systemd/clustertop.service"
+RECORDER_UNIT = DEPLOY / "systemd/clustertop-record.service"
 ALERTS = DEPLOY / "prometheus/alerts.yml"
 
 
@@ -96,12 +98,19 @@ def test_the_image_copies_all_that_the_package_is_built_from():
     assert copied == set(re.findall(r"^!(.*)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.M))
 
 
-def test_systemd_accepts_the_unit(tmp_path):
-    (unit := tmp_path / UNIT.name).write_text(re.sub(r"(Exec\w+=)\S+", r"\1/bin/true", UNIT.read_text()))
+def test_the_recorders_unit_gives_flags_that_record_takes():
+    name, *flags = shlex.split(re.search(r"^ExecStart=(.*)", RECORDER_UNIT.read_text(), re.M)[1])[1:]
+    assert name == "record"
+    assert not record.command.make_context(name, flags).params["once"]
+
+
+@pytest.mark.parametrize("shipped", [UNIT, RECORDER_UNIT], ids=["serve", "record"])
+def test_systemd_accepts_the_unit(tmp_path, shipped):
+    (unit := tmp_path / shipped.name).write_text(re.sub(r"(Exec\w+=)\S+", r"\1/bin/true", shipped.read_text()))
     verify = [require("systemd-analyze", "apt-get install systemd"), "verify", unit]
     done = subprocess.run(verify, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
-    assert UNIT.name not in done.stderr, done.stderr
+    assert shipped.name not in done.stderr, done.stderr
 
 
 def test_every_alert_is_tested_and_uses_declared_metrics():

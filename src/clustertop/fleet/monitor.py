@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 from clustertop import runtime
 from clustertop.config.resolver import ConfiguredSource
@@ -49,7 +49,7 @@ class Monitor:
         *,
         patterns: Sequence[str] = (),
         on_change: Callable[[FleetState], None] | None = None,
-        finished_jobs: bool = False,
+        finished_jobs: bool | Literal["if cheap"] = False,
         limits: WantedLimits = EVERYBODYS_LIMITS,
         keep_records: bool = False,
         changes_at_once: bool = False,

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from msgspec import structs
 
@@ -40,7 +40,7 @@ class Plan:
     interval: float | None
     longest_backoff: float
     patterns: Sequence[str]
-    finished_jobs: bool
+    finished_jobs: bool | Literal["if cheap"]
     limits: WantedLimits
     keep_records: bool
     changes_at_once: bool
@@ -228,9 +228,10 @@ class TrackedSource(Tracked):
         )
 
     def _attempt(self, deadline: Deadline, task: Task, following: Following | None = None) -> Attempt:
+        wanted = self._plan.finished_jobs
         return Attempt(
             deadline,
-            self._plan.finished_jobs,
+            self.entry.source.has_cheap_finished_jobs if wanted == "if cheap" else wanted,
             partial(setattr, task, "note"),
             limits=self._plan.limits,
             hub_id=self._plan.hub_id,

@@ -27,7 +27,7 @@ class Recording:
     max_gap_seconds: float = MAX_GAP_SECONDS
     keep_seconds: float | None = None
     has_finished_jobs: bool = False
-    """Whether the reads ask for them."""
+    """Whether the reads ask for them where that is cheap."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class Recorder:
                 return Outcome.FAILED
             if not self._takes_lead(cluster_id, reading):
                 return None
-            outcome = writer.write_read(reading, has_finished_jobs=self.recording.has_finished_jobs)
+            has_finished_jobs = self.recording.has_finished_jobs and reading.entry.source.has_cheap_finished_jobs
+            outcome = writer.write_read(reading, has_finished_jobs=has_finished_jobs)
             if outcome == Outcome.STORED:
                 self._drop_old(writer, cluster_id)
             return outcome

@@ -15,6 +15,7 @@ from clustertop.model.run import run_of
 from clustertop.model.units import MIB, now
 from tests.support.accounting import accounting_at, periods_at, runs_at
 from tests.support.programs import wait_for
+from tests.support.recording import saved_read
 from tests.support.slurm_accounting import accounting_cluster, manage
 from tests.support.sshd import sshd
 
@@ -33,10 +34,12 @@ def sacct(slurm, columns):
 
 def run_some_jobs(slurm):
     """Returns the jobs' ids by what happens to them, and their runs as snapshots showed them meanwhile."""
-    jobs, watched = SimpleNamespace(), []
+    jobs, watched, slurm.reads = SimpleNamespace(), [], []
 
     def watch():
-        watched.extend(map(run_of, collect(slurm.address)[0].snapshot.jobs))
+        (report,) = collect(f"hpc={slurm.address}")
+        watched.extend(map(run_of, report.snapshot.jobs))
+        slurm.reads.append(report.snapshot)
 
     def shell(script, *options):
         return slurm.run("sbatch", "--parsable", "-o", "/dev/null", *options, "--wrap", script).strip()
@@ -114,6 +117,15 @@ def test_gpu_seconds_equal_sacct(site, interface):
             got[run.account] += class_amount(run.held, "gpu") * run.held_seconds(period.since, period.until)
     assert site.want["vision"] > 0
     assert got == pytest.approx(site.want)
+
+
+def test_a_history_of_reads_and_a_backfill_has_the_gpu_seconds_of_sacct(site, cli, tmp_path):
+    store = "--history", tmp_path / "history.db"
+    cli("record", "--once", *store, *(f"--from={saved_read(tmp_path, read, 'hpc')}" for read in site.reads))
+    cli("record", "--once", *store, "--backfill", "1h", "--from", f"hpc={site.address}")
+    rows = cli.rows("report", *store, "--since", "1h", "--by", "account")
+    assert {row["cluster"] for row in rows} == {"hpc"}
+    assert {row["name"]: class_amount(row["allocated_seconds"], "gpu") for row in rows} == pytest.approx(site.want)
 
 
 @interfaces

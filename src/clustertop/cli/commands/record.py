@@ -77,7 +77,7 @@ def _record_once(recorder: "Recorder", entries: Sequence[ConfiguredSource], sinc
     from clustertop.history.writer import Outcome
 
     terminal_is_free.set()
-    monitor = Monitor(entries, patterns=split_commas(settings().clusters), finished_jobs=True)
+    monitor = Monitor(entries, patterns=split_commas(settings().clusters), finished_jobs="if cheap")
     with read_progress(monitor):
         monitor.read_once()
     readings = monitor.own_readings()
@@ -145,7 +145,7 @@ def _keep_recording(recorder: "Recorder", entries: Sequence[ConfiguredSource], i
 
     signal.signal(signal.SIGTERM, lambda number, frame: stopping.set())
     patterns = split_commas(settings().clusters)
-    monitor = Monitor(entries, interval, patterns=patterns, finished_jobs=True, on_change=log_outages)
+    monitor = Monitor(entries, interval, patterns=patterns, finished_jobs="if cheap", on_change=log_outages)
     subscriber = RecordingSubscriber(recorder, tell)
     monitor.subscribe(subscriber)
     monitor.subscribe(ProgramOutputs(tell))

@@ -39,6 +39,8 @@ class PbsCluster(Cluster):
 
 
 class PbsSource(SingleSource):
+    has_cheap_finished_jobs = False  # A server keeps them for weeks.
+
     def clusters(self, attempt: Attempt) -> Sequence[Cluster]:
         return [PbsCluster(self.name, self.read, accounting=self.accounting(), raw=self.raw)]
 

@@ -44,6 +44,7 @@ def open_source(address: Address) -> Source:
 class HubSource(Source):
     many = True
     is_hub = True
+    has_cheap_finished_jobs = False  # It has none.
 
     def __init__(self, address: Address, options: Options) -> None:
         self.name = address.host + address.path.rstrip("/")
