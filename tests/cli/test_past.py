@@ -69,11 +69,18 @@ def test_the_accounting_fills_what_the_store_lacks_and_nothing_counts_twice(cli,
     assert cli.rows("jobs", *store, *sacct, *EVENING) == cli.rows("jobs", *sacct, *EVENING)
 
 
-@pytest.mark.parametrize("command", [["report"], ["history"], ["events"], ["jobs", "--since", "1d"]])
+@pytest.mark.parametrize("command", [["report"], ["history"], ["events"]])
 def test_without_any_past_it_says_how_to_get_one(cli, command):
     result = cli(*command, "--from", ROOT / "tests/data/slurm/24.11", status=3)
     assert result.stdout == ""
     assert "`clustertop record`" in result.stderr
+
+
+def test_without_any_past_the_jobs_of_the_present_read_are_listed(cli):
+    source = "--from", ROOT / "tests/data/slurm/24.11"
+    answer = cli.json("jobs", "--since", "2000", *source)
+    assert {row["id"] for row in answer["rows"]} == {row["id"] for row in cli.rows("jobs", "--all", *source)}
+    assert answer["clusters"][0]["status"] == "partial"
 
 
 def test_a_store_that_was_named_must_exist(cli, tmp_path):

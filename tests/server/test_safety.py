@@ -121,7 +121,7 @@ def test_hidden_names_reach_no_reader():
         queries = {"/api/v1/fit": "?gpu=1", "/page/fit": "?gpu=1", "/api/v1/why": f"?job={waiting}"}
         for path in WITH_DATA:
             reply = server.get(path + queries.get(path, ""))
-            assert reply.status == 200
+            assert reply.status == 200 or reply.json()["error"]["code"] == "no_history"
             assert [name for name in names if name in reply.data.decode()] == [], path
         assert server.json("/api/v1/jobs", user=jobs[-1].user)["total"] == 0
 

@@ -66,7 +66,7 @@ def read_with_past(declared: Declaration, asked: Context) -> Context:
             # A pattern may name a cluster that only the store has, and this machine is nobody's cluster by default.
             with suppress(*([] if store is None or names_sources else [UnknownClusterError])):
                 if store is None or entries[0].origin != FALLBACK:
-                    readings = read_fleet(entries, limits=declared.needs_limits(asked))
+                    readings = read_fleet(entries, finished_jobs=wanted.runs, limits=declared.needs_limits(asked))
         if store and patterns and not readings:
             from clustertop.history.clusters import stored_clusters
 

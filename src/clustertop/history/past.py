@@ -18,7 +18,7 @@ from clustertop.fleet.accounting import accountings_of
 from clustertop.fleet.naming import matches
 from clustertop.fleet.reading import Reading
 from clustertop.history.location import Location, NoStoreError
-from clustertop.model import ConfigError, Notice, Report, SourceError
+from clustertop.model import ConfigError, Notice, Report, Snapshot, SourceError
 from clustertop.model.past import (
     LATEST_PERIOD,
     MOST_RUNS,
@@ -31,7 +31,7 @@ from clustertop.model.past import (
     WantedPast,
 )
 from clustertop.model.period import Period, joined
-from clustertop.model.run import Run, RunKey, RunPeriod
+from clustertop.model.run import Run, RunKey, RunPeriod, run_of
 
 if TYPE_CHECKING:
     from clustertop.history.store import Store
@@ -130,6 +130,18 @@ def _past(
     return replace(past, before=_Gathering(earlier, name, stored, reading, progress, is_earlier=True).past())
 
 
+def _only_in(snapshot: Snapshot, known: Sequence[Run], period: Period) -> list[Run]:
+    """The jobs of the present read that reach into the period, and that nothing else has told of."""
+    ids = {run.key.id for run in known}
+    return [
+        run
+        for run in map(run_of, snapshot.jobs or ())
+        if run.key.id not in ids
+        and (run.submitted_at or run.started_at or snapshot.observed_at) < period.end
+        and (run.ended_at or snapshot.observed_at) >= period.start
+    ]
+
+
 class _Gathering:
     """One cluster and one period. The accounting comes a day at a time, and each day is added up and let go."""
 
@@ -172,12 +184,16 @@ class _Gathering:
             runs += [run for run in listed if run.key not in self._runs]
         sources = {"recorded reads": watched, "recorded accounting": imported, **self._asked_in_full}
         snapshot = self._reading.report.snapshot if self._reading else None
+        covered = joined([*with_jobs, *accounted])
+        if snapshot and wanted.runs and not wanted.is_optional and period.without(covered):
+            runs += _only_in(snapshot, runs, period)
+            self._observed_at = max(snapshot.observed_at, self._observed_at or snapshot.observed_at)
         return ClusterPast(
             cluster=self._name,
             period=period,
             scheduler=stored.cluster.scheduler if stored else snapshot.scheduler if snapshot else None,
             viewer=snapshot.viewer if snapshot else None,
-            covered=joined([*with_jobs, *accounted]),
+            covered=covered,
             watched=watched,
             sources=[PastSource(name, round(period.share_in(parts), 6)) for name, parts in sources.items() if parts],
             observed_at=self._observed_at,
@@ -228,8 +244,7 @@ class _Gathering:
         self._observed_at = max(told.observed_at, self._observed_at or told.observed_at)
         if wanted.tallies:
             tallies = tally_runs(told.runs, part, told.observed_at, label=wanted.label, is_first=is_first)
-            for owner, tally in tallies.items():
-                self._tallies.setdefault(owner, Tally()).add(tally)
+            self._tallies = merged([self._tallies, tallies])
         if wanted.runs:
             self._runs |= {run.key: run for run in told.runs if not wanted.users or run.user in wanted.users}
             if len(self._runs) > MOST_RUNS:

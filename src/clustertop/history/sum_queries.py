@@ -203,8 +203,8 @@ class StoredRuns:
                 elif is_first and seconds > 0:
                     tally.jobs += 1
                 if ending:
-                    tally.endings[ending] += 1
-        return {Owner(*key): tally for key, tally in tallies.items() if tally != Tally()}
+                    tally.end(ending)
+        return {Owner(*key): tally for key, tally in tallies.items() if tally.seconds or tally.jobs or tally.endings}
 
     def _spans(self, period: Period, which: Which) -> Iterator[Run]:
         """Runs with no more than it takes to say what they held, and when."""

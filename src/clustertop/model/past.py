@@ -1,7 +1,6 @@
 """What an answer wants to know of the past, and what the history store and the schedulers' accounting tell of it."""
 
 from array import array
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -77,7 +76,7 @@ class Tally:
     """Amount times seconds, by resource key. See `UNKNOWN_AMOUNT`."""
     jobs: int = 0
     """How many runs started in the period, or were already running at the start of all that is added up."""
-    endings: Counter[str] = field(default_factory=Counter)
+    endings: dict[str, int] = field(default_factory=dict)
     """How many runs that had started ended in the period, by outcome."""
     waits: "array[float]" = field(default_factory=lambda: array("d"))
     """The seconds that each run which started in the period had waited, where that is known."""
@@ -85,11 +84,15 @@ class Tally:
     def hold(self, key: str, seconds: float) -> None:
         self.seconds[key] = self.seconds.get(key, 0) + seconds
 
+    def end(self, outcome: str, count: int = 1) -> None:
+        self.endings[outcome] = self.endings.get(outcome, 0) + count
+
     def add(self, other: "Tally") -> None:
         for key, seconds in other.seconds.items():
             self.hold(key, seconds)
         self.jobs += other.jobs
-        self.endings.update(other.endings)
+        for outcome, count in other.endings.items():
+            self.end(outcome, count)
         self.waits.extend(other.waits)
 
 

@@ -205,7 +205,7 @@ def _figures(past: ClusterPast, tally: Tally, before: Tally | None) -> dict[str,
     seconds, lacks_runs = _seconds(tally), UNKNOWN_AMOUNT in tally.seconds
     previous = None if before is None or lacks_runs or UNKNOWN_AMOUNT in before.seconds else _seconds(before)
     known = None if lacks_runs and not seconds else seconds
-    failed, unseen = sum(tally.endings[outcome] for outcome in FAILURES), tally.endings["unknown"]
+    failed, unseen = sum(tally.endings.get(outcome, 0) for outcome in FAILURES), tally.endings.get("unknown", 0)
     median, p90 = _percentiles(tally)
     return {
         "allocated_seconds": seconds,

@@ -70,16 +70,18 @@ def tally_runs(
         if starts and (waited := waited_seconds(run)) is not None:
             tally.waits.append(waited)
         if ends:
-            tally.endings[run.outcome] += 1
+            tally.end(run.outcome)
     return dict(tallies)
 
 
 def merged(parts: Iterable[Mapping[Owner, Tally]]) -> dict[Owner, Tally]:
-    tallies: defaultdict[Owner, Tally] = defaultdict(Tally)
+    """Adds up each owner's tallies. It takes them over, so the parts must not be used again."""
+    tallies: dict[Owner, Tally] = {}
     for part in parts:
         for owner, tally in part.items():
-            tallies[owner].add(tally)
-    return dict(tallies)
+            if tallies.setdefault(owner, tally) is not tally:
+                tallies[owner].add(tally)
+    return tallies
 
 
 def held_by_step(runs: Iterable[Run], steps: Sequence[Period], seen_at: datetime) -> list[dict[str, float]]:
