@@ -123,9 +123,10 @@ def test_without_a_store_it_says_how_to_start_one(cli, tmp_path):
     assert "clustertop record" in cli("nodes", "--at", "2h", "--history", tmp_path / "none.db", status=3).stderr
 
 
-def test_stand_in_names_are_refused(cli, tmp_path):
+@pytest.mark.parametrize("pace", ["--once", "--interval=1"])
+def test_stand_in_names_are_refused(cli, tmp_path, pace):
     hidden = saved_read(tmp_path, snapshot(0, job(), warnings=(Notice("names_hidden", "hidden"),)))
-    assert "stand-ins" in cli("record", "--once", "--history", tmp_path / "h.db", "--from", hidden, status=3).stderr
+    assert "stand-ins" in cli.process("record", pace, "--history", tmp_path / "h.db", "--from", hidden, status=3).stderr
 
 
 def test_a_second_recorder_stands_by_and_takes_over_from_a_dead_one(tmp_path):
@@ -166,3 +167,14 @@ def test_forget_erases_a_user(cli, history, tmp_path):
     assert cli.rows("jobs", *history, *when(5)) == []
     cli("history", "forget", "--user", "ana", "--history", tmp_path / "mistyped.db", status=3)
     assert not (tmp_path / "mistyped.db").exists()
+
+
+def test_the_demo_shows_any_moment_without_a_history(cli):
+    (report,) = cli.json("snapshot", "--from", "demo:?clusters=1&nodes=2", *when(0))["reports"]
+    assert report["snapshot"]["observed_at"] == "2026-01-05T10:00:00Z"
+
+
+def test_a_config_in_a_pipe_names_both_the_clusters_and_the_store(cli, tmp_path):
+    config = f'history = "{tmp_path}/h.db"\n[clusters.piped]\nurl = "demo:?clusters=1&nodes=2"'
+    cli.process("record", "--once", "--config", "/dev/stdin", stdin=config.encode())
+    assert [report.cluster for report in clustertop.collect_at("now", tmp_path / "h.db")] == ["piped"]

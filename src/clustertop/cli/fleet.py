@@ -10,11 +10,11 @@ from functools import partial
 import click
 
 from clustertop.cli.exit_status import EXIT_DOWN
-from clustertop.cli.history_options import stored_entry
+from clustertop.cli.history_options import chosen_config, entries_at
 from clustertop.cli.options import settings
 from clustertop.cli.progress import progress
 from clustertop.cli.terminal import tell
-from clustertop.config.file import load_config, read_timeout
+from clustertop.config.file import read_timeout
 from clustertop.config.resolver import FALLBACK, ConfiguredSource, Resolver
 from clustertop.fleet.events import output_lines
 from clustertop.fleet.monitor import Monitor
@@ -34,10 +34,13 @@ def resolve_entries(resolver_type: type[Resolver] = Resolver) -> list[Configured
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("clustertop").setLevel(logging.DEBUG)
     if chosen.at:
-        return [stored_entry(chosen.at)]
+        return entries_at(chosen.at)
+    if chosen.has_resolved:
+        chosen.loaded_config = None
+    chosen.has_resolved = True
     flags = {"context": chosen.context, "kubeconfig": chosen.kubeconfig, "namespace": chosen.queue}
     given = {name: value for name, value in flags.items() if value}
-    resolver = resolver_type(load_config(chosen.config), read_timeout(chosen.timeout), given)
+    resolver = resolver_type(chosen_config(), read_timeout(chosen.timeout), given)
     implied = [contexts().address("")] if chosen.context or chosen.kubeconfig else chosen.default_addresses
     entries = resolver.entries(chosen.addresses or implied)
     reads_contexts = any(has_contexts(entry.address.scheme) for entry in entries)

@@ -6,8 +6,8 @@ import click
 
 from clustertop.cli.options import settings, stacked
 from clustertop.cli.terminal import tell
-from clustertop.config.file import load_config
-from clustertop.config.resolver import ConfiguredSource
+from clustertop.config.file import Config, load_config
+from clustertop.config.resolver import ConfiguredSource, Resolver
 from clustertop.history.location import MAX_GAP_SECONDS, Location, locate
 from clustertop.model import ConfigError
 from clustertop.model.units import as_if_at, now
@@ -25,18 +25,24 @@ recording_options = stacked(
 )
 
 
+def chosen_config() -> Config:
+    """It is read once for the command, because it may be a pipe."""
+    chosen = settings()
+    chosen.loaded_config = chosen.loaded_config or load_config(chosen.config)
+    return chosen.loaded_config
+
+
 def history_location() -> Location:
     """The store that the flag names, or else the config, or else the user's own."""
-    return locate(settings().history or load_config(settings().config).history)
+    return locate(settings().history or chosen_config().history)
 
 
 def reads_store_alone() -> bool:
     return bool(settings().history and not settings().addresses)
 
 
-def stored_entry(at: str) -> ConfiguredSource:
-    """The store at the moment of `--at`, which from here on is the present for the rest of the command."""
-    from clustertop.history.source import entry_at
+def entries_at(at: str) -> list[ConfiguredSource]:
+    """What to read for `--at`, whose moment from here on is the present for the rest of the command."""
     from clustertop.parsing.times import parse_past_moment, parse_zone
 
     chosen, context = settings(), click.get_current_context()
@@ -44,13 +50,19 @@ def stored_entry(at: str) -> ConfiguredSource:
     for flag, value in repeating.items():
         if value:
             raise click.UsageError(f"--at shows one past moment, so {flag} has nothing to wait for; give one of them")
+    moment = parse_past_moment(at, now(), parse_zone(chosen.timezone))
+    context.with_resource(as_if_at(moment))
+    if chosen.addresses and not chosen.history:
+        entries = Resolver(chosen_config(), flags={"at": moment}).entries(chosen.addresses)
+        if all(entry.source.shows_any_moment for entry in entries):
+            return entries
     if chosen.addresses or chosen.context or chosen.kubeconfig or chosen.all_contexts:
         tell("warning: --at reads only the history, and no cluster itself; pick from it with --cluster", "warn")
-    moment = parse_past_moment(at, now(), parse_zone(chosen.timezone))
+    from clustertop.history.source import entry_at
+
     entry = entry_at(history_location(), moment)
     context.call_on_close(entry.source.close)
-    context.with_resource(as_if_at(moment))
-    return entry
+    return [entry]
 
 
 def interval_seconds(text: str) -> float:

@@ -1,12 +1,15 @@
 """Options that several commands share. They go before or after the subcommand, so all land in one `Settings`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from clustertop.answers.parameters import COMMON_FILTERS, QUEUE, STATE, Parameter, Typed
 from clustertop.cli import completing
+
+if TYPE_CHECKING:
+    from clustertop.config.file import Config
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -23,6 +26,9 @@ class Settings:
         self.addresses: list[str] = []
         self.default_addresses: list[str] = []
         self.config: str | None = None
+        self.loaded_config: Config | None = None
+        self.has_resolved = False
+        """Once the clusters have been resolved, doing so again is a reload, which reads the config again."""
         self.timeout: str | None = None
         self.clusters: list[str] = []
         self.context: str | None = None

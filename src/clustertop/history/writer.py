@@ -95,6 +95,9 @@ class Writer:
                 self._store_failure(connection, cluster, report)
                 return Outcome.FAILED
             if to_microseconds(snapshot.observed_at) <= (cluster.last_read_at or -1):
+                # A hub that has lost the cluster goes on relaying its last good snapshot.
+                if report.status == "stale" and to_microseconds(report.attempted_at) > (cluster.last_read_at or 0):
+                    self._store_failure(connection, cluster, report)
                 return Outcome.NOT_NEWER
             self._store_read(connection, cluster, Head(cluster.last_read + 1, report, snapshot, has_finished_jobs))
             return Outcome.STORED

@@ -103,6 +103,8 @@ class Source(ABC):
     """Whether it passes on live reports, which may reach us by another route too."""
     has_cheap_finished_jobs = True
     """Whether a recorder should ask for finished jobs at every read, to learn when and how they ended."""
+    shows_any_moment = False
+    """Whether it has the option `at`, and so needs no history to answer `--at`."""
     server: object = None
     """Where its last read went, if the address does not say. It is compared only with this process's other sources."""
     least_interval = 5.0

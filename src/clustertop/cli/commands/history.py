@@ -27,9 +27,10 @@ class _TableGroup(TableCommand, click.Group):
     """A table's command that also has subcommands."""
 
 
-@click.group(
-    "history", invoke_without_command=True, subcommand_metavar="[forget]", **{**described(_CHART), "cls": _TableGroup}
-)
+_HELP = {name: value for name, value in described(_CHART).items() if name != "cls"}
+
+
+@click.group("history", cls=_TableGroup, invoke_without_command=True, subcommand_metavar="[forget]", **_HELP)
 @own_options(_CHART)
 @table_options_for(_CHART.parameters)
 @source_options

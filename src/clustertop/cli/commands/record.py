@@ -19,7 +19,7 @@ from clustertop.fleet.events import ProgramOutputs, output_lines
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.reading import Reading
 from clustertop.fleet.state import FleetState
-from clustertop.model import SourceError
+from clustertop.model import ClustertopError, SourceError
 from clustertop.model.units import now
 from clustertop.render import cells
 from clustertop.text import split_commas
@@ -135,7 +135,9 @@ def _import(recorder: "Recorder", reading: Reading, since: datetime | None, *, i
 
 
 def _keep_recording(recorder: "Recorder", entries: Sequence[ConfiguredSource], interval: float) -> None:
+    from clustertop.history.recorder import complaint_about
     from clustertop.history.subscriber import RecordingSubscriber
+    from clustertop.history.writer import Outcome
     from clustertop.server.outage_log import OutageLog
 
     outages, stopping = OutageLog(tell), threading.Event()
@@ -153,6 +155,10 @@ def _keep_recording(recorder: "Recorder", entries: Sequence[ConfiguredSource], i
 
     def has_been_stopped(seconds: float) -> bool:
         monitor.check_patterns()
+        state = monitor.state()
+        hidden = [report.snapshot and report.snapshot.names_hidden for report in state.reports]
+        if hidden and all(hidden) and not state.first_reads:
+            raise ClustertopError(f"nothing can be recorded: {complaint_about(Outcome.NAMES_HIDDEN)}")
         return stopping.wait(seconds)
 
     with subscriber, monitor:

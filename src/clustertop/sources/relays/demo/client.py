@@ -39,6 +39,7 @@ def _cluster_name(site: Site, copy: int) -> str:
 class DemoSource(Source):
     name = "demo"
     least_interval = 0.5
+    shows_any_moment = True
 
     def __init__(self, options: Options, shown: str) -> None:
         self._options, self._shown = options, shown
