@@ -35,7 +35,7 @@ def measure(nodes: int, runs: int) -> tuple[Cost, Cost]:
 
 def main() -> None:
     ours, peer = measure(1000, RUNS)
-    verdict("wall time over kubectl's", ours.wall / peer.wall, at_most=1)
+    verdict("wall time over kubectl's", ours.wall / peer.wall, at_most=0.75)
     verdict("MiB", ours.mib, at_most=150)
     if "--large" in sys.argv:  # the API server needs about 10 GiB
         large, _ = measure(5000, 3)

@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from clustertop.fleet.state import FleetState
+from clustertop.render.metrics import fleet
 from clustertop.server.publisher import Publisher
-from tests.support.serve import LAB, changed, read, stale
+from tests.support.serve import DEMO, LAB, changed, read, stale
 
 
 def published(publisher, report):
@@ -23,6 +24,18 @@ def test_every_page_equals_that_of_a_new_server():
     fewer = changed(later(report), jobs=report.snapshot.jobs[5:])
     for step in report, later(report), stale(later(report)), later(later(report)), fewer, later(fewer):
         assert published(publisher, step).metrics.body == published(Publisher(1), step).metrics.body
+
+
+def test_folding_alike_jobs_changes_no_series(monkeypatch):
+    reports = [changed(report, jobs=report.snapshot.jobs * 3) for report in read(LAB, DEMO) if report.snapshot]
+    assert len(fleet.with_alike_jobs_folded(reports[0].snapshot).jobs) < len(reports[0].snapshot.jobs)
+
+    def series():
+        return sorted(fleet.fleet_page([fleet.cluster_lines(report, per_user=True) for report in reports]).splitlines())
+
+    folded = series()
+    monkeypatch.setattr(fleet, "with_alike_jobs_folded", lambda snapshot: snapshot)
+    assert folded == series()
 
 
 @pytest.mark.parametrize("hidden_names", [False, True])

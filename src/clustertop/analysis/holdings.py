@@ -53,14 +53,14 @@ def held_by(jobs: Sequence[Job], nodes: Mapping[str, Node]) -> dict[str, int | N
     for identity, count in Counter(map(id, amounts)).items():
         add_amounts(held, by_id[identity], count)
     names = {allocation.node for allocation in allocations}
-    if sharing := [nodes[name] for name in names if name in nodes and _has_shared_device(nodes[name])]:
+    if sharing := [nodes[name] for name in names if name in nodes and has_shared_device(nodes[name])]:
         shares = shares_by_node(jobs)
         for node in sharing:
             add_amounts(held, counted_twice(node, shares[node.name]), -1)
     return held
 
 
-def _has_shared_device(node: Node) -> bool:
+def has_shared_device(node: Node) -> bool:
     return node.devices is not None and any(len(device.job_ids or ()) > 1 for device in node.devices)
 
 

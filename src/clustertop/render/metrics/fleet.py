@@ -12,6 +12,7 @@ from clustertop.model import Amounts, Job, JobState, Ledger, Node, NodeState, Re
 from clustertop.model.keys import ANY_MODEL, class_of
 from clustertop.model.units import CORE
 from clustertop.render.metrics import fleet_families as families
+from clustertop.render.metrics.alike_jobs import with_alike_jobs_folded
 from clustertop.render.metrics.family import Family
 from clustertop.render.metrics.fleet_families import UNKNOWN_MODEL, Figure
 from clustertop.render.metrics.page import Page
@@ -65,7 +66,7 @@ class ClusterRenderer:
         return {**_status_lines(report), **figures}
 
     def _figures(self, cluster: str, snapshot: Snapshot) -> Lines:
-        series = _Series(cluster)
+        series, snapshot = _Series(cluster), with_alike_jobs_folded(snapshot)
         _add_totals(series, snapshot)
         _add_nodes(series, snapshot)
         _add_problems(series, snapshot)

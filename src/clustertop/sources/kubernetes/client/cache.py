@@ -38,6 +38,7 @@ def after_list(cache: Cache, listing: Listing) -> Cache:
 def as_listing(cache: Cache, kind: str) -> Listing:
     """In the order in which the server would list them."""
     listing, records = Listing(kind), [cache[key] for key in sorted(cache)]
-    listing.unreadable = [record for record in records if type(record) is wire.Unreadable]
     listing.objects = [record for record in records if type(record) is not wire.Unreadable]
+    if len(listing.objects) < len(records):
+        listing.unreadable = [record for record in records if type(record) is wire.Unreadable]
     return listing
