@@ -53,8 +53,8 @@ def test_the_verdict_is_the_exit_status(cli, save):
         "Nodes:",
         "  1 lacks GPUs",
         "",
-        "Time limits free enough on lab by 2026-01-05T12:00:00Z (in 2h) at the latest,",
-        "  unless other jobs take it.",
+        "Submitted now, it would be first in line on lab, and planned to start at",
+        "  2026-01-05T12:00:00Z (in 2h), if jobs run until their time limits.",
     ]
     for wrong in [], ["--mem", "4"], ["-f", "absent.yaml"], ["--cpu", "1", "--wait", "--from", "-"]:
         assert cli("fit", "--from", save(BUSY), *wrong, status=2).stderr.count("\n") == 1
@@ -68,7 +68,8 @@ def test_json_keys(cli):
         "places": "cluster scheduler nodes queue free stranded waiting_jobs lines submit copies preempts",
         "misses": "cluster node reasons might_fit",
         "clusters": "cluster status error observed_at warnings unlisted old "
-        "verdict could_ever_fit released_by obstacles limits_read waiting_jobs",
+        "verdict could_ever_fit released_by obstacles limits_read waiting_jobs "
+        "planned_start_at place_in_line must_end_first",
     }
     assert {part: " ".join(answer[part][0] if part else answer) for part in keys} == keys
     assert " ".join(answer["request"]) == (
@@ -84,8 +85,8 @@ def test_json_keys(cli):
     )
     assert " ".join(answer["jobs"][0]) == (
         "cluster id name user queues state native_state submitted_at waited_seconds explanation reason asks_for never "
-        "obstacles nodes_with_room ahead first_ahead expected_start_at released_by rules doubts shortfall "
-        "has_room_now place_in_line place_told_by_scheduler priority priority_parts alternatives"
+        "obstacles nodes_with_room ahead first_ahead expected_start_at released_by planned_start_at must_end_first "
+        "rules doubts shortfall has_room_now place_in_line place_told_by_scheduler priority priority_parts alternatives"
     )
 
 

@@ -35,6 +35,7 @@ def server():
         ),
         ("nodes?cluster=demo-h*&name=a?&name=v1&queue=a100", "nodes --cluster demo-h* a? v1 -n a100"),
         ("node-details?name=a100-1", "nodes a100-1 -d"),
+        ("if-drained?name=a100-1", "nodes a100-1 --if-drained"),
         ("problems", "nodes --problems"),
         ("jobs?user=user01,user02&sort=-age", "jobs -u user01,user02 --sort -age"),
         ("usage?by=account&model=gpu", "usage --by account --model gpu"),

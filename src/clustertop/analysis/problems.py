@@ -8,7 +8,18 @@ from clustertop.model.keys import class_of, is_accelerator, is_held_whole
 from clustertop.model.units import CORE, GIB
 
 Cause = Literal[
-    "down", "draining", "unknown", "unhealthy", "missing", "blocked", "stranded", "stuck", "overcommitted", "flapping"
+    "down",
+    "draining",
+    "unknown",
+    "unhealthy",
+    "missing",
+    "blocked",
+    "stranded",
+    "stuck",
+    "overcommitted",
+    "flapping",
+    "fragmented",
+    "partial_gang",
 ]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
@@ -23,7 +34,7 @@ class Problem(NamedTuple):
     lost: Amounts
     """Idle accelerators that nobody can get for this reason. Each is counted under one cause."""
     jobs: Sequence[Job] = ()
-    """The stuck jobs that hold them."""
+    """The jobs that hold them, or the one that waits for them."""
     outages: int = 0
     """How often a node that flaps has gone out of service."""
 
@@ -68,7 +79,7 @@ def problems(node: Node, stuck: Sequence[Job] = (), outages: int = 0) -> Iterato
     elif any(idle.values()) and (short := _exhausted(node)):
         yield Problem("stranded", short, idle)
     if stuck and node.usable:
-        yield Problem("stuck", None, _held_accelerators(stuck, node.name), stuck)
+        yield Problem("stuck", None, held_accelerators(stuck, node.name), stuck)
     for key, ledger in node.resources.items():
         if ledger.allocated is not None and ledger.allocatable is not None and ledger.allocated > ledger.allocatable:
             yield Problem("overcommitted", key, {})
@@ -101,7 +112,7 @@ def lost_by_cause(found: Iterable[tuple[Cause, Amounts]]) -> dict[Cause, dict[st
     return {cause: amounts for cause, amounts in lost.items() if amounts}
 
 
-def _held_accelerators(jobs: Sequence[Job], node_name: str) -> Amounts:
+def held_accelerators(jobs: Sequence[Job], node_name: str) -> Amounts:
     held: dict[str, int | None] = {}
     for job in jobs:
         for allocation in job.allocations or ():

@@ -6,6 +6,7 @@ from typing import Any
 from clustertop.analysis.fit.answer import Alternative, FitAnswer, Miss, Place
 from clustertop.analysis.judge.phrases import amount_text, noun, request_text
 from clustertop.analysis.judge.wording import RULE_CODES, Restricted
+from clustertop.answers.fit_outlook import start_outlook
 from clustertop.render import cells
 from clustertop.render.table import Column
 from clustertop.render.text import Look, table_lines
@@ -207,10 +208,8 @@ def _no_place(answer: FitAnswer, look: Look) -> Iterator[str]:
 def _outlook(answer: FitAnswer) -> str | None:
     if answer.could_ever_fit is False:
         return "It can never fit as written, even if today's nodes were empty and in service."
-    for cluster in answer.clusters:
-        if cluster.released_by and cluster.released_by == answer.released_by and cluster.observed_at:
-            when = cells.time_from(cluster.released_by, cluster.observed_at)
-            return f"Time limits free enough on {cluster.cluster} by {when} at the latest, unless other jobs take it."
+    if outlook := start_outlook(answer):
+        return outlook
     able = [cluster.cluster for cluster in answer.clusters if cluster.could_ever_fit and cluster.verdict == "no"]
     when = "later" if _is_kept_from_room(answer) else "when there is room"
     return f"It could fit on {some_of(able)} {when}." if able else None

@@ -20,6 +20,7 @@ from clustertop.analysis.problems import (
 from clustertop.analysis.selection import Filters, select_nodes
 from clustertop.answers.declarations import Context, Table
 from clustertop.answers.nodes import NODES
+from clustertop.answers.waste import waste
 from clustertop.model import Amounts, Node, Snapshot
 from clustertop.model.keys import BYTES
 from clustertop.model.past import WantedPast
@@ -61,20 +62,21 @@ def _all_rows(context: Context) -> Iterator[ProblemRow]:
 
 
 def _rows(cluster: str, snapshot: Snapshot, filters: Filters, outages: Mapping[str, int]) -> Iterator[ProblemRow]:
-    stuck = stuck_jobs(snapshot)
+    stuck, nodes = stuck_jobs(snapshot), {node.name: node for node in select_nodes(snapshot, filters)}
     found = [
-        (node, problem)
-        for node in select_nodes(snapshot, filters)
+        (node, problem, _detail(node, problem))
+        for node in nodes.values()
         for problem in problems(node, stuck.get(node.name, ()), outages.get(node.name, 0))
     ]
-    for node, problem in sorted(found, key=lambda pair: CAUSES.index(pair[1].cause)):
+    found += [(nodes[name], problem, detail) for name, problem, detail in waste(snapshot) if name in nodes]
+    for node, problem, detail in sorted(found, key=lambda entry: CAUSES.index(entry[1].cause)):
         since = None if problem.resource or problem.jobs or problem.outages else node.since
         yield ProblemRow(
             cluster=cluster,
             name=node.name,
             cause=problem.cause,
             resource=problem.resource,
-            detail=_detail(node, problem),
+            detail=detail,
             since=since,
             age_seconds=cells.seconds_between(since, snapshot.observed_at),
             lost=problem.lost,
@@ -104,7 +106,7 @@ def _detail(node: Node, problem: Problem) -> str:
 
 
 def _has_no_start(row: ProblemRow) -> bool:
-    return bool(row.resource) or row.cause == "flapping"
+    return bool(row.resource) or row.cause in ("flapping", "partial_gang")
 
 
 _COLUMNS: list[Column[ProblemRow]] = [
@@ -127,7 +129,7 @@ _COLUMNS: list[Column[ProblemRow]] = [
         shrink_to=14,
     ),
     Column("since", "SINCE", lambda row: cells.NONE if _has_no_start(row) else cells.moment(row.since), wide_only=True),
-    Column("detail", "DETAIL", lambda row: row.detail, shrink_to=24),
+    Column("detail", "DETAIL", lambda row: row.detail, shrink_to=20),
 ]
 
 
@@ -146,7 +148,13 @@ def _losses_in(context: Context, rows: Sequence[ProblemRow]) -> str:
 
 def _layout(context: Context, rows: Sequence[ProblemRow], look: Look) -> list[str]:
     table = [*table_lines(_COLUMNS, rows, look), ""] if rows else []
-    return table + look.wrap(_losses_in(context, rows), "strong")
+    moves = [line for note in _moves(rows) for line in look.wrap(note)]
+    return table + look.wrap(_losses_in(context, rows), "strong") + moves
+
+
+def _moves(rows: Sequence[ProblemRow]) -> list[str]:
+    """A column is too narrow for what to move."""
+    return [f"On {row.cluster}: {row.detail}." for row in rows if row.cause == "fragmented"]
 
 
 PROBLEMS: Table[ProblemRow] = Table(
@@ -163,6 +171,6 @@ PROBLEMS: Table[ProblemRow] = Table(
     complete=can_tell,
     lack="did not list all nodes and what is held on them",
     when_empty="No problems.",
-    footnotes=lambda context, rows: [_losses_in(context, rows)],
+    footnotes=lambda context, rows: [_losses_in(context, rows), *_moves(rows)],
     layout=_layout,
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from clustertop.analysis.plan.wording import once_ended
 from clustertop.analysis.why.answer import Explanation, WhyAnswer
 from clustertop.answers.fit import alternative_lines
 from clustertop.render import cells
@@ -95,8 +96,12 @@ def _facts(job: Explanation, answer: WhyAnswer) -> Iterator[tuple[str, str]]:
         yield "Start", f"{cells.time_from(job.expected_start_at, now)}, says the scheduler"
     elif job.state == "pending" and not job.never:
         yield "Start", "the scheduler gives no estimate"
-    if job.released_by and now:
-        yield "Freed by", f"{cells.time_from(job.released_by, now)} at the latest, going by time limits"
+    if job.planned_start_at and now:
+        yield "Planned", f"{cells.time_from(job.planned_start_at, now)}, going by the queue and time limits"
+    elif job.must_end_first:
+        yield "Planned", once_ended(job.must_end_first)
+    elif job.released_by and now:
+        yield "Freed by", f"{cells.time_from(job.released_by, now)}, going by time limits; jobs ahead may take it"
     if (
         job.reason
         and job.reason.message != job.reason.code

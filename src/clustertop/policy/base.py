@@ -247,6 +247,14 @@ class Policy:
         """`None` for a reason that the policy does not know."""
         return None
 
+    def gang_of(self, job: Job) -> str | None:
+        """A name for the jobs that work only together with this one, where the scheduler may start only some."""
+        return None
+
+    def serves_its_node(self, job: Job) -> bool:
+        """Whether every node has its own such job, so that none needs room elsewhere."""
+        return False
+
     def scheduling(self, site: Site) -> Scheduling:
         """By default any job starts as soon as it has room, whatever waits ahead of it."""
         return Scheduling()

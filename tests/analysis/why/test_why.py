@@ -35,7 +35,7 @@ def test_the_whole_answer():
         "In line:     number 5, going by priority and age",
         "Ahead:       4 jobs (2, 3, ...)",
         "Start:       2026-01-05T13:00:00Z (in 3h), says the scheduler",
-        "Freed by:    2026-01-05T12:00:00Z (in 2h) at the latest, going by time limits",
+        "Planned:     2026-01-05T12:00:00Z (in 2h), going by the queue and time limits",
     ]
 
 

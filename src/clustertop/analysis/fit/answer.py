@@ -81,6 +81,12 @@ class ClusterFit(ClusterStatus, frozen=True, kw_only=True):
     """Whose limits the verdict took into account."""
     waiting_jobs: int | None = None
     """After a no, the jobs that wait for room in the queues that would accept this one."""
+    planned_start_at: datetime | None = None
+    """After a no, when it starts by [the plan](plan.md) if it is submitted now, in the queue where that is soonest."""
+    place_in_line: int | None = None
+    """Its place among the jobs that wait for the same nodes, from 1."""
+    must_end_first: tuple[str, ...] = ()
+    """Where time limits give no start, the jobs whose end would make room for it."""
 
 
 class FitAnswer(Struct, frozen=True, kw_only=True):

@@ -20,6 +20,8 @@ from clustertop.analysis.judge.release import released_by
 from clustertop.analysis.judge.state import State
 from clustertop.analysis.judge.views import NOW
 from clustertop.analysis.judge.wording import NodeCount, candidate_reason, count_nodes, reasons, shortfall
+from clustertop.analysis.plan import PlannedStart
+from clustertop.analysis.plan.quick import quick_plan
 from clustertop.model import Node, Notice, Report, Snapshot, Toleration, Viewer
 from clustertop.model.request import MAX_AMOUNT, Request
 from clustertop.policy import Cause, Obstacle, Policy
@@ -30,6 +32,7 @@ MISSES_PER_CLUSTER = 50
 _JOBS_AHEAD = Notice("priority", "whether the jobs that already wait would go first")
 _UNSEEN_JOBS_AHEAD = Notice("priority", "whether jobs that wait would go first, as not all of them can be seen")
 _NO_LINES = Notice("names_hidden", "the lines to paste are left out where they would need a name that is hidden")
+_NO_PLAN = PlannedStart(outcome="unknown")
 Distance = tuple[float, ...]
 
 
@@ -46,6 +49,7 @@ class _Outcome:
     obstacles: tuple[NodeCount, ...] = ()
     waiting_jobs: int | None = None
     judgement: Judgement | None = None
+    planned: PlannedStart = _NO_PLAN
 
     def miss_as_a_whole(self, *why: Notice, might_fit: bool = False, near: bool = True) -> None:
         miss = Miss(cluster=self.report.cluster, node=None, reasons=why, might_fit=might_fit)
@@ -60,6 +64,9 @@ class _Outcome:
             obstacles=self.obstacles,
             limits_read=self.report.snapshot.limits_read if self.report.snapshot else "nobody",
             waiting_jobs=self.waiting_jobs,
+            planned_start_at=self.planned.start_at if self.planned.outcome == "planned" else None,
+            place_in_line=self.planned.place_in_line,
+            must_end_first=self.planned.after if self.planned.outcome == "in_line" else (),
         )
 
 
@@ -75,6 +82,8 @@ def search(reports: Iterable[Report], request: Request, policy_for: Callable[[Sn
     relevant = [outcome for outcome in outcomes if not places or outcome.verdict != "no"]
     unchecked = [note for outcome in relevant for note in (*outcome.doubts, *outcome.unchecked)]
     notes = tuple(dict.fromkeys([*request.unchecked, *unchecked, *_unread_limits(deciding)]))
+    for outcome in outcomes if verdict != "yes" else ():
+        outcome.planned = _planned(outcome)
     releases = [outcome.released_by for outcome in outcomes if outcome.released_by]
     return FitAnswer(
         verdict=verdict,
@@ -90,6 +99,14 @@ def search(reports: Iterable[Report], request: Request, policy_for: Callable[[Sn
         in_bytes=_in_bytes(request, [outcome.report for outcome in outcomes]),
         alternatives=() if verdict == "yes" else tuple(_alternatives(outcomes)),
     )
+
+
+def _planned(outcome: _Outcome) -> PlannedStart:
+    judgement = outcome.judgement
+    if outcome.verdict != "no" or judgement is None or outcome.could_ever_fit is False:
+        return _NO_PLAN
+    plan = quick_plan(judgement.state.snapshot, judgement.policy)
+    return next(iter(plan.of_judged(judgement) if plan else ()), _NO_PLAN)
 
 
 def _alternatives(outcomes: Iterable[_Outcome]) -> Iterator[Alternative]:

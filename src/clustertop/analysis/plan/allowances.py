@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from clustertop.analysis.limit_holders import LimitHolders
@@ -13,12 +13,15 @@ from clustertop.model import Limit
 from clustertop.model.limit import WITHIN_ONE_JOB, LimitId
 
 Charges = Sequence[tuple[Limit, int]]
+_TIME = attrgetter("time")
 
 
 class _Change(NamedTuple):
     time: float
-    freed: int
+    taken: int
+    """Negative where it is given back."""
     job_id: str
+    limit: Limit
 
 
 class Allowed(NamedTuple):
@@ -30,20 +33,17 @@ class Allowed(NamedTuple):
 
 class Allowances:
     def __init__(self, running: Running, holders: LimitHolders) -> None:
-        self._running, self._holders = running, holders
-        self._balances = running.state.balances.copy()
+        self._running, self._holders, self._balances = running, holders, running.state.balances
         self._planned: defaultdict[LimitId, list[_Change]] = defaultdict(list)
         self._freed: dict[LimitId, list[_Change]] = {}
 
     def charge(self, job_id: str, charges: Charges, start: float, end: float) -> None:
-        """What is spent of a budget never comes back, and nor does, to the other members, what is taken of a pool."""
+        """What is spent of a budget never comes back."""
         for limit, amount in self._counted(charges):
-            if limit.pooled or limit.counts == "seconds":
-                self._balances.charge(limit, amount)
-            else:
-                self._planned[limit.id].append(_Change(start, -amount, job_id))
+            changes = self._planned[self._account(limit)]
+            changes.append(_Change(start, amount, job_id, limit))
             if limit.counts != "seconds":
-                self._planned[limit.id].append(_Change(end, amount, job_id))
+                changes.append(_Change(end, -amount, job_id, limit))
 
     def allowed_from(self, charges: Charges, start: float, seconds: float) -> Allowed:
         """Another limit may be in the way at the time returned, so ask again until it stays the same."""
@@ -55,22 +55,27 @@ class Allowances:
             if amount and charged.kind == "maximum" and charged.per not in WITHIN_ONE_JOB and charged.beyond == "waits":
                 yield from ((limit, amount) for limit in self._balances.binding(charged))
 
+    def _account(self, limit: Limit) -> LimitId:
+        """What one member of a pool takes changes what the others can have, so they share one list of changes."""
+        return self._balances.lineage(limit)[-1].id if limit.pooled else limit.id
+
     def _allowed_from(self, limit: Limit, amount: int, start: float, seconds: float) -> Allowed:
         if (left := self._balances.own_left(limit)) is None:
             return Allowed(start)
-        planned = self._planned[limit.id]
-        if left + sum(change.freed for change in planned if change.freed < 0) >= amount:
+        planned = self._planned[self._account(limit)]
+        if left - sum(change.taken for change in planned if change.taken > 0) >= amount:
             return Allowed(start)
-        if not limit.pooled:
-            left -= max(0, (limit.used or 0) - (limit.bound or 0))
+        balances, ended = self._balances.copy(), list[str]()
         allowed = Allowed(start if left >= amount else math.inf)
-        ended: list[str] = []
-        for time, at_once in groupby(sorted([*self._freed_of(limit), *planned]), key=itemgetter(0)):
+        for time, at_once in groupby(sorted([*self._freed_of(limit), *planned], key=_TIME), key=_TIME):
             if time >= allowed.time + seconds:
                 break
-            for change in at_once:
-                left += change.freed
-                ended += [change.job_id] if change.freed > 0 else []
+            before = left
+            for change in (changes := list(at_once)):
+                balances.charge(change.limit, change.taken)
+            left = balances.own_left(limit) or 0
+            if left > before or not limit.pooled:
+                ended += [change.job_id for change in changes if change.taken < 0]
             if left < amount:
                 allowed = Allowed(math.inf)
             elif allowed.time == math.inf:
@@ -78,8 +83,15 @@ class Allowances:
         return allowed
 
     def _freed_of(self, limit: Limit) -> Sequence[_Change]:
-        if limit.id not in self._freed:
-            ends = self._running.ends
-            holders = (job for job in self._holders.of(limit) or () if job.id in ends)
-            self._freed[limit.id] = [_Change(ends[job.id], self._holders.share(job, limit), job.id) for job in holders]
-        return self._freed[limit.id]
+        if (account := self._account(limit)) not in self._freed:
+            ends, members = self._running.ends, [limit]
+            if limit.pooled:
+                limits = self._running.state.snapshot.limits or ()
+                members = [other for other in limits if other.pooled and self._account(other) == account]
+            self._freed[account] = [
+                _Change(ends[job.id], -self._holders.share(job, member), job.id, member)
+                for member in members
+                for job in self._holders.of(member) or ()
+                if job.id in ends
+            ]
+        return self._freed[account]

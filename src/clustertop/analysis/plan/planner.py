@@ -14,7 +14,7 @@ from clustertop.analysis.judge.state import State
 from clustertop.analysis.judge.views import NOW
 from clustertop.analysis.judge.wording import candidate_reason
 from clustertop.analysis.limit_holders import LimitHolders
-from clustertop.analysis.plan.answer import PlannedStart, RunTime
+from clustertop.analysis.plan.answer import Outcome, PlannedStart, RunTime
 from clustertop.analysis.plan.line import Line, Waiting
 from clustertop.analysis.plan.openings import NodeKind, node_kinds
 from clustertop.analysis.plan.replay import NO_ROOM, Found, Replay
@@ -29,6 +29,7 @@ USUAL_DEPTH, MAX_DEPTH = 500, 2000
 """How many jobs are planned where the scheduler tries all, and where it says how many."""
 NEW_JOB_ID = ""
 _UNSEEN_JOBS = Notice("priority", "the jobs that cannot be seen, which may go first")
+_RANKS: tuple[Outcome, ...] = "now", "planned", "in_line", "beyond_depth", "unknown", "never"
 _TOO_LARGE = "no nodes would do, even when empty"
 _REFUSED_NOW = "the scheduler keeps the room from it now, for a reason that the plan does not follow"
 
@@ -81,7 +82,7 @@ class Plan:
         """As `of_request`. Whether it starts now is the judgement's to say, so the plan never contradicts `fit`."""
         queues = dict.fromkeys(trial.candidate.queue_name for trial in judgement.trials)
         starts = [self._in_queue(judgement, queue) for queue in queues]
-        return sorted(starts, key=lambda start: (start.start_at is None, start.start_at, start.outcome != "in_line"))
+        return sorted(starts, key=lambda start: (start.start_at is None, start.start_at, _RANKS.index(start.outcome)))
 
     def _in_queue(self, judgement: Judgement, queue: str | None) -> PlannedStart:
         trials = [trial for trial in judgement.open_trials if trial.candidate.queue_name == queue]

@@ -18,6 +18,7 @@ from clustertop.model import HOLDING_STATES, Allocation, Job, Node
 
 UNTIMED = 2e11
 """It is in the year 8307, so every earlier time is a date."""
+_GRACE_SECONDS = 900
 _END = attrgetter("end")
 
 
@@ -44,14 +45,16 @@ class Running:
 
     @cached_property
     def ends(self) -> Mapping[str, float]:
-        """By job id. A job that is past its time is about to end."""
+        """By job id. A job that is just past its time is about to end, but one that is far past it has no limit."""
         ends, untimed = {}, []
         for job in self.jobs:
             seconds = self.seconds_of(job, job.time_limit_seconds)
-            if job.started_at and job.state == "running" and (end := job.started_at.timestamp() + seconds) < UNTIMED:
-                ends[job.id] = max(self.now + 1, end)
+            started = job.started_at.timestamp() if job.started_at else self.now
+            is_overdue = started + min(job.time_limit_seconds or UNTIMED, UNTIMED) < self.now - _GRACE_SECONDS
+            if job.started_at and job.state == "running" and started + seconds < UNTIMED and not is_overdue:
+                ends[job.id] = max(self.now + 1, started + seconds)
             else:
-                untimed.append((job.started_at.timestamp() if job.started_at else self.now, job.id))
+                untimed.append((started, job.id))
         return ends | {job_id: UNTIMED + rank for rank, (_, job_id) in enumerate(sorted(untimed))}
 
     def seconds_of(self, job: Job, limit: int | None) -> float:

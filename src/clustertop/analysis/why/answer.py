@@ -41,6 +41,10 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """The scheduler's own estimate."""
     released_by: datetime | None = None
     """When time limits will have freed enough. Jobs ahead may take it."""
+    planned_start_at: datetime | None = None
+    """When it starts by [the plan](plan.md), which counts the jobs ahead."""
+    must_end_first: tuple[str, ...] = ()
+    """Where time limits give no start, the jobs whose end would make room for it."""
     rules: tuple[Notice, ...] = ()
     """The limits, reservations and other rules that hold it back, with their figures."""
     doubts: tuple[Notice, ...] = ()

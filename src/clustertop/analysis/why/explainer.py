@@ -13,6 +13,7 @@ from clustertop.analysis.judge.release import released_by
 from clustertop.analysis.judge.state import State
 from clustertop.analysis.judge.views import EMPTY_AT_BEST, NOW
 from clustertop.analysis.judge.wording import count_nodes, reasons, shortfall
+from clustertop.analysis.plan.quick import quick_plan
 from clustertop.analysis.viewer import owner_of
 from clustertop.analysis.why.answer import Explanation
 from clustertop.analysis.why.rules import rule_reason, rules_in_the_way, unseen_rules
@@ -40,6 +41,7 @@ class Explainer:
     def __init__(self, cluster: str, snapshot: Snapshot, policy: Policy) -> None:
         self._cluster, self._snapshot, self._policy = cluster, snapshot, policy
         self._state = State(snapshot)
+        self._plan = quick_plan(snapshot, policy)
         self._judged: list[tuple[Request, Viewer, Judgement]] = []
         self._search = AlternativeSearch(cluster)
         self._alternatives: dict[Judgement, tuple[Alternative, ...]] = {}
@@ -98,7 +100,15 @@ class Explainer:
             told = replace(told, rules=rules, doubts=unseen_rules(judgement) if job.waits_for == "limit" else ())
         if has_known_nodes and job.state == "pending":
             told = self._with_outlook(told, job, judgement)
+        if not told.never and not told.has_room_now:
+            told = self._with_plan(told, job)
         return replace(told, released_by=None) if told.never or job.state == "held" else told
+
+    def _with_plan(self, told: Explanation, job: Job) -> Explanation:
+        start = self._plan.of_job(job) if self._plan else None
+        if start and start.outcome == "planned":
+            return replace(told, planned_start_at=start.start_at)
+        return replace(told, must_end_first=start.after) if start and start.outcome == "in_line" else told
 
     def _with_turn(self, told: Explanation, job: Job) -> Explanation:
         queueing = job.queueing or Queueing()

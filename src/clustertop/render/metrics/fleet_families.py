@@ -77,7 +77,9 @@ WAITING_ON_LIMITS = Figure("", "waiting_on_limits", "asked for by the jobs that 
 _HOLD_OR_ASK = "jobs hold (allocated) or ask for (waiting, waiting_on_limits)."
 
 NODE_STATE = _gauge("node_state", "Always 1; the label is the node's present state.", "node", "state")
-NODE_PROBLEM = _gauge("node_problem", "1 while `nodes --problems` finds this fault of a node.", "node", "cause")
+NODE_PROBLEM = _gauge(
+    "node_problem", "1 while `nodes --problems` finds this fault of the node itself.", "node", "cause"
+)
 NODE_SPLIT = Figure("node", "", "of a node by state: allocated, unavailable or free.", by_state=True)
 NODE_CAPACITY = Figure("node", "capacity", "installed in a node.")
 

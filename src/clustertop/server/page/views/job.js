@@ -53,7 +53,9 @@ function Why({ job }) {
       ["Its priority", Object.entries(why.priority_parts).map(([name, amount]) => `${name.replaceAll("_", " ")} ${number(amount)}`).join(", ")],
       ["Ahead of it", why.ahead != null && html`${why.ahead ? counted(why.ahead, "job") : "no job"} ${links(why.first_ahead, (id) => jobLink(job.cluster, id))}`],
       ["Expected start", why.expected_start_at && html`<${When} time=${why.expected_start_at} />, says the scheduler`],
-      ["Freed by", why.released_by && html`<${When} time=${why.released_by} /> at the latest, going by time limits`],
+      ["Planned start", why.planned_start_at && html`<${When} time=${why.planned_start_at} />, going by the queue and time limits`],
+      ["Must end first", why.must_end_first.length && links(why.must_end_first, (id) => jobLink(job.cluster, id))],
+      ["Freed by", !why.planned_start_at && why.released_by && html`<${When} time=${why.released_by} />, going by time limits; jobs ahead may take it`],
       [why.has_room_now ? "Last try" : "Scheduler", why.reason && why.reason.message !== why.reason.code && !why.explanation.includes(why.reason.message) && why.reason.message],
     ]} />
     <${Alternatives} alternatives=${why.alternatives} subject="If you submit it again, it" />`}<//>`;

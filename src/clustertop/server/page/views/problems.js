@@ -6,7 +6,7 @@ import { html } from "../lib.js";
 import { TableView } from "./tables.js";
 
 /** The causes whose own word says too little as a heading. */
-const HEADINGS = { unknown: "State unknown", missing: "Cards missing", stranded: "Stranded without CPU or memory" };
+const HEADINGS = { unknown: "State unknown", missing: "Cards missing", stranded: "Stranded without CPU or memory", fragmented: "Free, but not together", partial_gang: "Gangs partly placed" };
 
 export function Problems({ view, fleet, params }) {
   const { causes = [], unseen = [] } = useApi("page/losses", { cluster: params.cluster }).data ?? {};

@@ -29,7 +29,7 @@ from clustertop.policy.scheduling import Turn
 from clustertop.sources.kubernetes.convert.dra import UNKNOWN_CLAIMS
 from clustertop.sources.kubernetes.dra.placing import with_devices
 from clustertop.sources.kubernetes.manifest import manifest_of
-from clustertop.sources.kubernetes.policy import admission, quotas, reasons, submit, turns
+from clustertop.sources.kubernetes.policy import admission, gangs, quotas, reasons, submit, turns
 from clustertop.sources.kubernetes.policy.job_queues import step as job_queues
 from clustertop.sources.kubernetes.policy.job_queues import words
 from clustertop.sources.kubernetes.policy.job_queues.holders import quota_carriers
@@ -188,6 +188,12 @@ class Kubernetes(Policy):
 
     def copy_rules(self, request: Request) -> CopyRules:
         return submit.copy_rules(request)
+
+    def gang_of(self, job: Job) -> str | None:
+        return gangs.gang_of(job)
+
+    def serves_its_node(self, job: Job) -> bool:
+        return job.group_kind == "DaemonSet"
 
     def turn_of(self, job: Job, site: Site) -> Turn:
         return turns.turn_of(job, site, super().turn_of(job, site))
