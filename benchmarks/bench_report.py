@@ -1,7 +1,8 @@
 """A year's chart, and a month's sums, waits and labels, against one plain SQL scan of the same jobs.
 
 The year is invented, and goes into a SQLite store by the way that a recorder's import takes. `--large` makes it 5
-million jobs, which takes about ten minutes. `--store FILE` keeps it for the next run.
+million jobs, which takes about ten minutes. `--store FILE` keeps it for the next run. The targets are for that size:
+the sums cost much the same however many jobs there are, while the scan shrinks with them.
 """
 
 import argparse

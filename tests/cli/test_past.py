@@ -55,6 +55,15 @@ def test_a_report_from_the_accounting_creates_no_store(cli, sacct, tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+def test_one_users_accounting_does_not_cover_the_cluster(cli, tmp_path):
+    header, *lines = (ROOT / "tests/data/slurm/sacct/sacct.txt").read_text().splitlines(keepends=True)
+    (own := tmp_path / "own.txt").write_text(header + "".join(line for line in lines if "|amara|" in line))
+    os.utime(own, (SAVED_AT.timestamp(),) * 2)
+    answer = cli.json("report", "--from", f"file:{own}?timezone=UTC", *EVENING)
+    assert [row["name"] for row in answer["rows"]] == ["amara"]
+    assert answer["clusters"][0]["coverage"] == 0
+
+
 def test_the_accounting_fills_what_the_store_lacks_and_nothing_counts_twice(cli, sacct, tmp_path):
     store = "--history", tmp_path / "part.db"
     alone = cli.rows("report", *sacct, *EVENING)

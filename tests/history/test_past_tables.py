@@ -108,6 +108,14 @@ def test_there_is_a_change_only_from_a_period_that_is_wholly_known(store, writer
     assert by_name(store, since=60, until=120)["ana"].gpu_change == change
 
 
+@pytest.mark.parametrize("shows_all_users", [False, None])
+def test_an_accounting_that_may_hide_users_gives_only_lower_bounds(store, writer, shows_all_users):
+    import_runs(writer, [run()], at(0), at(60), shows_all_users=shows_all_users)
+    row = by_name(store, since=0, until=60)["ana"]
+    assert row.gpu_hours == 2
+    assert row.is_lower_bound
+
+
 def test_utilisation_and_lost_hours(store, writer):
     sick = node("g4", resources={"gpu/l4": Ledger.of(total=8, allocatable=6, allocated=0, usable=True)})
     nodes = node(gpus=6), unusable("g2", "down"), unusable("g3", "draining", held=2), sick

@@ -22,7 +22,9 @@ _LAST_STATE = (
 )
 
 
-def store_events(connection: Connection, cluster: StoredCluster, seen: Seen, report: Report) -> Seen:
+def store_events(
+    connection: Connection, cluster: StoredCluster, seen: Seen, report: Report, changed_nodes: Sequence[str] = ()
+) -> Seen:
     """Compares a read, good or failed, with what was seen before it. Returns what has been seen after it."""
     last = connection.execute(_LAST_STATE, {"cluster": cluster.id}).first()
     known = Seen(
@@ -31,7 +33,7 @@ def store_events(connection: Connection, cluster: StoredCluster, seen: Seen, rep
         nodes=seen.nodes,
         knew_all_nodes=seen.knew_all_nodes,
     )
-    known, changes = compare(known, report)
+    known, changes = compare(known, report, changed_nodes=changed_nodes)
     rows = [_row(cluster, event) for event in changes]
     for row in rows:
         if last and row["kind"] == "cluster_state":

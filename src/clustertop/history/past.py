@@ -249,7 +249,7 @@ class _Gathering:
             self._runs |= {run.key: run for run in told.runs if not wanted.users or run.user in wanted.users}
             if len(self._runs) > MOST_RUNS:
                 raise ConfigError(f"that period has more than {MOST_RUNS:,} jobs; give a shorter one, or a user")
-        if told.shows_all_users is not False:
+        if told.shows_all_users:
             self._asked_in_full.setdefault(told.origin, []).append(part)
             self._hold(self._unread([part]), lambda parts: held_by_step(told.runs, parts, told.observed_at))
 

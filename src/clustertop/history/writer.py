@@ -115,7 +115,7 @@ class Writer:
             changed += len(changes)
         with self.changing(cluster_id) as (connection, _):
             since, until = to_microseconds(period.since), to_microseconds(period.until)
-            if period.shows_all_users is not False:
+            if period.shows_all_users:
                 coverage.add(connection, cluster_id, "accounting", since, until)
             if not is_saved:
                 coverage.add(connection, cluster_id, "asked", since, until)
@@ -192,7 +192,10 @@ class Writer:
         if previous and not is_contiguous:
             store_levels(connection, cluster.id, previous_at, {})
         store_levels(connection, cluster.id, at, levels_of(snapshot))
-        memory.seen = store_events(connection, cluster, memory.seen, replace(head.report, snapshot=snapshot))
+        changed_nodes = [node.name for _, node in changes[NODES.code] if node]
+        memory.seen = store_events(
+            connection, cluster, memory.seen, replace(head.report, snapshot=snapshot), changed_nodes
+        )
 
         if head.report.fingerprints != memory.fingerprints:
             clusters.store_fingerprints(connection, cluster.id, head.report.fingerprints)

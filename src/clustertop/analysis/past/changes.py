@@ -34,8 +34,13 @@ class Seen:
     knew_all_jobs: bool = False
 
 
-def compare(seen: Seen, report: Report, *, jobs: bool = False) -> tuple[Seen, list[Event]]:
-    """Returns what is known after this read, and what changed. With `jobs`, their changes are among those."""
+def compare(
+    seen: Seen, report: Report, *, jobs: bool = False, changed_nodes: Iterable[str] | None = None
+) -> tuple[Seen, list[Event]]:
+    """Returns what is known after this read, and what changed. With `jobs`, their changes are among those.
+
+    A caller who knows which nodes differ from the read before can name them, which spares a look at the rest.
+    """
     snapshot = report.snapshot
     event = partial(Event, cluster=report.cluster, previous_read_at=seen.at)
     if snapshot is None or report.status in ("down", "stale"):
@@ -45,7 +50,11 @@ def compare(seen: Seen, report: Report, *, jobs: bool = False) -> tuple[Seen, li
     events = [event(kind="cluster_state", before="down", after="up")] if seen.at and seen.is_down else []
     nodes = {node.name: node for node in snapshot.nodes or ()}
     runs = {key_of(job): job for job in snapshot.jobs or ()} if jobs else {}
-    events += _node_events(seen, nodes, snapshot, event)
+    events += _node_events(
+        seen, nodes.values() if changed_nodes is None else map(nodes.__getitem__, changed_nodes), event
+    )
+    for name in sorted(seen.nodes.keys() - nodes.keys()) if snapshot.has_all_nodes else ():
+        events.append(event(kind="node_removed", node=name, before=seen.nodes[name].state))
     if jobs:
         events += _job_events(seen, runs, snapshot, partial(event, kind="job_state"))
     known = Seen(
@@ -71,11 +80,9 @@ def flapping(events: Iterable[Event]) -> dict[str, int]:
     return {node: count for node, count in times.items() if count >= FLAPPING_TIMES}
 
 
-def _node_events(
-    seen: Seen, nodes: Mapping[str, Node], snapshot: Snapshot, event: Callable[..., Event]
-) -> Iterator[Event]:
-    for name, node in nodes.items():
-        before = seen.nodes.get(name)
+def _node_events(seen: Seen, nodes: Iterable[Node], event: Callable[..., Event]) -> Iterator[Event]:
+    for node in nodes:
+        name, before = node.name, seen.nodes.get(node.name)
         if before is None:
             if seen.knew_all_nodes:
                 yield event(kind="node_added", node=name, after=node.state)
@@ -88,9 +95,6 @@ def _node_events(
                 had, has = _offered(before, key), _offered(node, key)
                 if had != has and None not in (had, has):
                     yield event(kind="cards", node=name, resource=key, before=had, after=has)
-    if snapshot.has_all_nodes:
-        for name in sorted(seen.nodes.keys() - nodes.keys()):
-            yield event(kind="node_removed", node=name, before=seen.nodes[name].state)
 
 
 def _offered(node: Node, key: str) -> int | None:

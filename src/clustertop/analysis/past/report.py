@@ -214,7 +214,7 @@ def _figures(past: ClusterPast, tally: Tally, before: Tally | None) -> dict[str,
         "memory_gib_hours": hours(known, "memory"),
         "is_lower_bound": lacks_runs or past.coverage < NEARLY_ALL,
         "jobs": tally.jobs,
-        "failed_jobs": None if unseen and not failed else failed,
+        "failed_jobs": failed or (None if unseen or past.coverage < NEARLY_ALL else 0),
         "unknown_endings": unseen,
         "median_wait_seconds": median,
         "p90_wait_seconds": p90,
@@ -244,7 +244,7 @@ def _class_mean(figures: Integrals, figure: Figure, kind: str) -> float | None:
 
 def _utilization(figures: Integrals, kind: str) -> float | None:
     allocated, total = _class_mean(figures, "allocated", kind), _class_mean(figures, "total", kind)
-    return plain_number(allocated / total, 4) if allocated is not None and total else None
+    return plain_number(allocated / total, 6) if allocated is not None and total else None
 
 
 def _lost_hours(figures: Integrals, figure: Figure, kind: str) -> float | None:
@@ -259,4 +259,4 @@ def _share_of_present(past: ClusterPast, held: Seconds, present: Snapshot | None
         return None
     installed = class_ledger(present.totals, kind).total
     used, available = hours(held, kind), hours({kind: (installed or 0) * past.period.seconds}, kind)
-    return plain_number(used / available, 4) if used is not None and available else None
+    return plain_number(used / available, 9) if used is not None and available else None

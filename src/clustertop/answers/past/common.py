@@ -139,7 +139,7 @@ class PastTable(Table[Row]):
         """What must be said beside the rows of a period that is not wholly known."""
         notes = [f"{past.cluster}: {warning.message}" for past in context.past for warning in past.warnings]
         return notes + [
-            f"{past.cluster}: only {share_text(share)} of the period is known, so there may have been more"
+            f"{past.cluster}: {share_text(share)} of the period is known, so there may have been more"
             if share
             else f"{past.cluster}: the period is not covered, so there may have been more"
             for past in context.past

@@ -61,7 +61,7 @@ def _section(section: Section, zone: ZoneInfo) -> Iterator[Markup]:
         yield tag("p", "Nothing is known of this period.", class_="warning")
         return
     if past.coverage < NEARLY_ALL:
-        known = f"Only {share_text(past.coverage)} of this period is known, so the true sums may be higher."
+        known = f"The records cover {share_text(past.coverage)} of this period, so the true sums may be higher."
         yield tag("p", known, class_="warning")
     yield tag("div", *_figures(section, total), class_="figures")
     sentences = {use.resource: wording.use_sentence(use, past) for use in section.uses}
@@ -88,7 +88,7 @@ def _figures(section: Section, total: ReportRow) -> Iterator[Markup]:
         yield html.figure("Allocated", share_text(use.utilization), note)
     elif use.share_of_present is not None:
         yield html.figure("Allocated", share_text(use.share_of_present), f"of today's {class_title(use.resource)}")
-    yield html.figure("Jobs", f"{total.jobs:,}", f"{wording.failed_text(total)} failed")
+    yield html.figure("Jobs", wording.jobs_text(total), f"{wording.failed_text(total)} failed")
     if total.median_wait_seconds is not None:
         note = f"9 in 10 within about {wording.wait_text(total.p90_wait_seconds)}"
         yield html.figure("Median wait", wording.wait_text(total.median_wait_seconds), note)

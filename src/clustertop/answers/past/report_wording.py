@@ -1,5 +1,6 @@
 """A report's figures in words, for the terminal and for the page alike."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -37,7 +38,9 @@ def held_text(kind: str, usage: ReportRow) -> str:
     amount = hours(usage.allocated_seconds, kind)
     if not usage.is_lower_bound:
         return hours_text(amount)
-    return cells.UNKNOWN if not amount else ">0" if amount < 0.1 else f"≥{hours_text(amount)}"
+    if not amount or amount < 0.1:
+        return ">0" if amount else cells.UNKNOWN
+    return "≥" + hours_text(math.floor(amount * 10) / 10 if amount < 100 else math.floor(amount))
 
 
 def change_text(kind: str, usage: ReportRow) -> str:
@@ -47,10 +50,15 @@ def change_text(kind: str, usage: ReportRow) -> str:
     return cells.UNKNOWN if now is None or before is None else "new" if now else cells.NONE
 
 
+def jobs_text(usage: ReportRow) -> str:
+    return f"{'≥' if usage.is_lower_bound else ''}{usage.jobs:,}"
+
+
 def failed_text(usage: ReportRow) -> str:
     if usage.failed_jobs is None:
         return cells.UNKNOWN
-    return f"{'≥' if usage.unknown_endings else ''}{usage.failed_jobs:,}"
+    may_be_more = usage.failed_jobs and (usage.unknown_endings or usage.is_lower_bound)
+    return f"{'≥' if may_be_more else ''}{usage.failed_jobs:,}"
 
 
 def wait_text(seconds: float | None) -> str:
@@ -86,7 +94,7 @@ def figure_columns(rows: Sequence[ReportRow]) -> list[Column[Any]]:
     return [
         *columns,
         Column("memory_gib_hours", "GiB-hours", partial(held_text, "memory"), right=True, wide_only=True),
-        Column("jobs", "Jobs", lambda row: f"{row.jobs:,}", right=True),
+        Column("jobs", "Jobs", jobs_text, right=True),
         Column("failed_jobs", "Failed", failed_text, right=True, drop_order=3),
         Column(
             "median_wait_seconds",
