@@ -17,6 +17,7 @@ from clustertop.cli.typed_flags import refuse_dropped_flags
 
 _OTHER_COMMANDS = {
     "top": "The live view; top node and top job are arena's layouts.",
+    "wait": "Wait until a job has started or ended.",
     "snapshot": "Print the whole model, which --from reads back.",
     "record": "Keep the history of your clusters.",
     "capture": "Save the scheduler's own records, for a bug report.",

@@ -252,6 +252,8 @@ class Job(Struct, frozen=True, gc=False, kw_only=True):
     """When the scheduler expects it to start."""
     ended_at: datetime | None = None
     """When it ended."""
+    is_starting: bool = False
+    """It has its nodes, but its program has not begun, as while a node boots or an image is pulled."""
     ending: Ending | None = None
     """How a finished job ended, where the source says."""
     exit_code: int | None = None

@@ -13,6 +13,7 @@ from clustertop import collect
 from clustertop.model.keys import class_amount
 from clustertop.model.run import run_of
 from clustertop.model.units import MIB, now
+from clustertop.transport.retry import RetryPolicy
 from tests.support.accounting import accounting_at, periods_at, runs_at
 from tests.support.programs import wait_for
 from tests.support.recording import saved_read
@@ -24,7 +25,7 @@ SETTINGS = (
     *("JobAcctGatherType=jobacct_gather/linux", "JobAcctGatherFrequency=1"),
 )
 ODD_NAME = "a|b\n77|forged"
-RUNAWAY = "999999"
+RUNAWAY, FORGOTTEN = "999999", "999998"
 interfaces = pytest.mark.parametrize("interface", ["commands", "ssh", "rest"])
 
 
@@ -50,7 +51,7 @@ def run_some_jobs(slurm):
     jobs.array = slurm.submit("-p", "gpu", "--gres=gpu:t4:1", "--array=1-4")
     jobs.hetjob = slurm.submit("-n1", ":", "-n2")
     jobs.measured = shell(f"srun {sys.executable} -c 'import time; x = b\"x\" * 2**26; time.sleep(3)'; exit 3")
-    jobs.lost = shell("true")
+    jobs.lost, jobs.forgotten = shell("true"), shell("true")
     for job in jobs.preempted, jobs.suspended, f"{jobs.array}_2", f"{jobs.hetjob}+1":
         slurm.wait_for_state(job, "RUNNING")
     watch()
@@ -67,10 +68,15 @@ def run_some_jobs(slurm):
     return jobs, watched
 
 
-def make_a_runaway(slurm, job):
+def hide_from_the_controller(slurm):
+    """Gives two records numbers that the controller has never had, and takes the end from one of them."""
     earlier = ", ".join(f"time_{name} = time_{name} - 2 * 86400" for name in ("submit", "eligible", "start"))
-    change = f"UPDATE testbed_job_table SET id_job = {RUNAWAY}, state = 1, time_end = 0, {earlier} WHERE id_job = {job}"
-    slurm.run("mariadb", "--no-defaults", f"--socket={slurm.folder}/database.sock", "accounting", "-e", change)
+    changes = (
+        f"UPDATE testbed_job_table SET id_job = {FORGOTTEN} WHERE id_job = {slurm.jobs.forgotten}; "
+        f"UPDATE testbed_job_table SET id_job = {RUNAWAY}, state = 1, time_end = 0, {earlier} "
+        f"WHERE id_job = {slurm.jobs.lost}"
+    )
+    slurm.run("mariadb", "--no-defaults", f"--socket={slurm.folder}/database.sock", "accounting", "-e", changes)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +98,7 @@ def site(tmp_path_factory):
             "rest as bin": f"slurm+http://{host}?token_file={slurm.folder}/bin.token",
         }
         slurm.jobs, slurm.watched = run_some_jobs(slurm)
-        make_a_runaway(slurm, slurm.jobs.lost)
+        hide_from_the_controller(slurm)
         slurm.want = Counter()
         for account, elapsed, tres in sacct(slurm, "Account,ElapsedRaw,AllocTRES"):
             amounts = dict(entry.split("=") for entry in tres.split(",") if entry)
@@ -128,6 +134,17 @@ def test_a_history_of_reads_and_a_backfill_has_the_gpu_seconds_of_sacct(site, cl
     assert {row["name"]: class_amount(row["allocated_seconds"], "gpu") for row in rows} == pytest.approx(site.want)
 
 
+def reported(cli, *source):
+    rows = cli.rows("report", "--since", "1h", "--by", "account", *source)
+    return {row["name"]: row for row in rows}
+
+
+@pytest.mark.parametrize("interface", ["commands", "rest"])
+def test_the_report_needs_no_store(site, cli, interface):
+    rows = reported(cli, "--from", site.addresses[interface])
+    assert {name: class_amount(row["allocated_seconds"], "gpu") for name, row in rows.items()} == site.want
+
+
 @interfaces
 def test_a_preempted_job_has_a_run_for_each_start(site, interface):
     first, second = runs(site, interface, site.jobs.preempted)
@@ -144,7 +161,7 @@ def test_a_watched_job_and_its_record_have_one_key(site, interface):
         run.key.id for run in site.watched
     }
     for run in site.watched:
-        if run.id != site.jobs.lost:
+        if run.id not in (site.jobs.lost, site.jobs.forgotten):
             assert recorded[run.key].started_at == run.started_at or run.started_at is None
 
 
@@ -195,6 +212,30 @@ def test_private_data_is_never_taken_for_the_whole_cluster(site, monkeypatch, tm
     (period,) = periods_at(site.address)
     assert {run.user for run in period.runs} == {"bin"}
     assert period.shows_all_users is False
+
+
+@pytest.mark.parametrize("interface", ["commands", "rest"])
+def test_wait_asks_the_accounting_about_a_job_that_the_controller_has_forgotten(site, cli, interface):
+    answer = cli.json("wait", FORGOTTEN, "--max-wait", "0", "--from", site.addresses[interface])
+    assert answer["standing"] == "completed"
+
+
+def test_wait_follows_a_job_on_the_real_controller(site, cli, monkeypatch):
+    monkeypatch.setattr("clustertop.answers.wait.LOOKING_AGAIN", RetryPolicy(first=0.2, longest=0.2))
+    monkeypatch.setattr("clustertop.answers.wait._SHARE_OF_TIME", 0)
+    source = "--max-wait", "2m", "--from", site.address
+    array = site.run(
+        "sbatch", "--parsable", "-H", "-o", "/dev/null", "--array=0-1", "--wrap", "exit $SLURM_ARRAY_TASK_ID"
+    )
+    array = array.strip()
+    doomed = site.submit(f"--dependency=afterok:{array}")
+    cli("wait", array, "--for", "started", "--max-wait", "0.3s", "--from", site.address, status=3)
+    site.run("scontrol", "release", array)
+    cli("wait", f"{array}_0", *source)
+    assert cli.json("wait", array, *source, status=1)["outcomes"] == {"completed": 1, "failed": 1}
+    assert cli.json("wait", doomed, "--for", "started", *source, status=1)["standing"] == "never"
+    site.cancel(doomed)
+    assert "was cancelled" in cli("wait", doomed, "--for", "started", *source, status=1).stdout
 
 
 def test_saved_text_gives_the_same_runs(site, tmp_path):

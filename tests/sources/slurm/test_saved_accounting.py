@@ -147,6 +147,12 @@ def test_runs_that_share_a_submit_time_have_keys_of_their_own(saved):
     assert [run.run for run in runs] == [0, 1]
 
 
+@pytest.mark.parametrize(("waiting", "counts"), [("8_[1-4%2]", [1, 3]), ("8_[1]", [1])])
+def test_a_task_that_has_started_no_longer_counts_among_the_waiting(saved, waiting, counts):
+    runs = runs_at(saved(COLUMNS, line("8_1"), line(waiting, state="CANCELLED", end="10:00", elapsed=0, tres="")))
+    assert [run.count for run in runs] == counts
+
+
 def test_suspended_time_is_not_held(saved):
     (run,) = runs_at(saved(COLUMNS, line(elapsed=900)))
     assert run.held_seconds(at("2026-12-20"), PRINTED_AT) == 900

@@ -171,6 +171,7 @@ class PodConverter:
             labels=meta.labels or _NO_LABELS,
             submitted_at=meta.creation_timestamp,
             started_at=status.start_time,
+            is_starting=state == "running" and status.phase == "Pending",
             ending=pod_states.ending_of(pod, reason) if state == "finished" else None,
             time_limit_seconds=spec.active_deadline_seconds,
             placement_rules=placement_rules.rules_of(pod, template.host_ports, placing.avoids, unplaced_shares),

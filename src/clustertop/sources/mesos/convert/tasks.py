@@ -87,6 +87,7 @@ class Jobs:
             # The only status of a finished task is its end.
             started_at=moment(min(times)) if len(times) > (state != "running") else None,
             ended_at=moment(max(times)) if times and state == "finished" else None,
+            is_starting=state == "running" and task.state in (None, "TASK_STAGING", "TASK_STARTING"),
             ending=_ENDINGS.get(task.state or "") if state == "finished" else None,
         )
         if state == "running" and node is not None:

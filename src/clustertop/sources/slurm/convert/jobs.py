@@ -117,6 +117,7 @@ class JobConverter:
             started_at=moment(job.start_time) if job.nodes and not waits else None,
             expected_start_at=moment(job.start_time) if waits else None,
             ended_at=moment(job.end_time) if state == "finished" else None,
+            is_starting=native == "CONFIGURING",
             ending=job_states.ENDINGS.get(native) if state == "finished" else None,
             exit_code=job_states.exit_code_of(native, job.exit_code or 0) if state == "finished" else None,
             time_limit_seconds=times(job.time_limit, 60),

@@ -18,7 +18,7 @@ from clustertop.sources.slurm.convert.gres import Keys
 from clustertop.sources.slurm.convert.job_states import ENDINGS, exit_code_of
 from clustertop.sources.slurm.convert.jobs import labels_of
 from clustertop.sources.slurm.convert.nodes import times
-from clustertop.sources.slurm.wire.notation import array_size, gres_in_tres, tres
+from clustertop.sources.slurm.wire.notation import array_size, gres_in_tres, ranges, tres
 from clustertop.sources.slurm.wire.sacct_rows import Row, Step
 from clustertop.text import counted, some_of
 
@@ -51,11 +51,30 @@ def convert_runs(
             run = replace(run, outcome="unknown")
             runaways += [run.id] if run.started_at else []
         runs.append(run)
+    runs = _with_each_task_once(runs)
     if not runaways:
         return tuple(runs), []
     lost = f"sacct has no end for {counted(len(runaways), 'job')} that no longer seem to run ({some_of(runaways)})"
     message = f"{lost}, so their time is left out; an administrator can look with `sacctmgr show runawayjobs`"
     return tuple(runs), [Notice(RUNS_INCOMPLETE, message)]
+
+
+def _with_each_task_once(runs: Sequence[Run]) -> list[Run]:
+    """slurmdbd is slow to take a task that has started out of the record of its array's waiting tasks."""
+    started: defaultdict[str | None, set[int]] = defaultdict(set)
+    for run in runs:
+        if run.group and (task := run.id.partition("_")[2]).isdecimal():
+            started[run.group].add(int(task))
+    kept = []
+    for run in runs:
+        twice = 0
+        if run.group in started and (tasks := run.id.partition("_[")[2]):
+            with suppress(ValueError):  # The list was cut.
+                waiting = ranges(tasks.removesuffix("]").partition("%")[0])
+                twice = sum(any(task in span for span in waiting) for task in started[run.group])
+        if twice < run.count:
+            kept.append(replace(run, count=run.count - twice) if twice else run)
+    return kept
 
 
 def _each_run_once(rows: Iterable[Row]) -> Iterator[tuple[int, Row, bool]]:
