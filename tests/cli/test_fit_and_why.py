@@ -1,9 +1,9 @@
 import json
-from itertools import pairwise
 
 import pytest
 from msgspec import json as records
 
+import clustertop
 from clustertop.cli.commands import fit as fit_command
 from clustertop.model import FORMAT, Notice, SnapshotFile
 from tests.support.fit_clusters import cluster, down, node, running, waiting
@@ -16,29 +16,30 @@ BUSY = cluster(node("g1", {"gpu": 4}, {"gpu": 4}), scheduler="slurm", jobs=(runn
 @pytest.fixture
 def save(tmp_path):
     def save(*reports):
-        (path := tmp_path / "fleet.json").write_bytes(records.encode(SnapshotFile(FORMAT, reports)))
-        return path
+        (path := tmp_path / "new.json").write_bytes(records.encode(SnapshotFile(FORMAT, reports)))
+        return path.replace(tmp_path / "fleet.json")
 
     return save
 
 
 @pytest.fixture
-def pauses(monkeypatch):
-    """A clock that only sleeping moves. `pauses.then` runs after each sleep."""
+def looks(monkeypatch):
+    """The verdict of each look, with short pauses between them. `looks.then` runs after each."""
 
-    class Clock(list):
+    class Looks(list):
         def then(self):
             pass
 
-        def monotonic(self):
-            return sum(self)
+    def fit(reports, request):
+        answer = clustertop.fit(reports, request)
+        verdicts.append(answer.verdict)
+        verdicts.then()
+        return answer
 
-        def sleep(self, seconds):
-            self.append(seconds)
-            self.then()
-
-    monkeypatch.setattr(fit_command, "time", clock := Clock())
-    return clock
+    verdicts = Looks()
+    monkeypatch.setattr(fit_command, "fit", fit)
+    monkeypatch.setattr(fit_command.RefreshPolicy, "for_sources", lambda *_: fit_command.RefreshPolicy(0.02, 0))
+    return verdicts
 
 
 def test_the_verdict_is_the_exit_status(cli, save):
@@ -51,7 +52,7 @@ def test_the_verdict_is_the_exit_status(cli, save):
         "  g1: no GPUs free",
         "",
         "Nodes:",
-        "  1 lacks GPUs",
+        "  1 is short of free GPUs",
         "",
         "Submitted now, it would be first in line on lab, and planned to start at",
         "  2026-01-05T12:00:00Z (in 2h), if jobs run until their time limits.",
@@ -66,7 +67,7 @@ def test_json_keys(cli):
         "": "verdict request places misses could_ever_fit released_by unchecked notes clusters doubts in_bytes "
         "alternatives",
         "places": "cluster scheduler nodes queue free stranded waiting_jobs lines submit copies preempts",
-        "misses": "cluster node reasons might_fit",
+        "misses": "cluster node reasons might_fit lacks",
         "clusters": "cluster status error observed_at warnings unlisted old "
         "verdict could_ever_fit released_by obstacles limits_read waiting_jobs "
         "planned_start_at place_in_line must_end_first",
@@ -97,34 +98,38 @@ def test_a_file_from_stdin_and_the_lines_to_paste(cli):
     assert "For a100-1 on lab:\nspec:\n  containers:\n  - resources:\n      requests: {memory: 900Gi}\n" in shown
 
 
-def test_wait_returns_when_there_is_room(cli, save, pauses):
-    pauses.then = lambda: len(pauses) == 8 and save(cluster(node("g1", {"gpu": 4})))
+def test_wait_returns_when_there_is_room(cli, save, looks):
+    looks.then = lambda: len(looks) == 2 and save(cluster(node("g1", {"gpu": 4})))
     done = cli("fit", "--gpu", "1", "--wait", "-o", "json", "--from", save(BUSY))
     assert json.loads(done.stdout)["verdict"] == "yes"
     assert done.stderr.count("No room yet") == 1
-    assert len(pauses) == 8
-    assert pauses[0] == 15
-    assert pauses[-1] == 120
-    assert all(first <= second for first, second in pairwise(pauses))
+    assert looks[:2] == ["no", "no"]
 
 
-def test_wait_says_once_that_joining_the_queue_is_quicker(cli, save, pauses):
+def test_wait_goes_on_until_all_copies_start(cli, save, looks):
+    looks.then = lambda: len(looks) == 2 and save(cluster(node("g1", {"gpu": 4})))
+    cli("fit", "--gpu", "1", "--copies", "4", "--wait", "--from", save(cluster(node("g1", {"gpu": 4}, {"gpu": 1}))))
+    assert looks[:2] == ["no", "no"]
+
+
+def test_wait_says_once_that_joining_the_queue_is_quicker(cli, save, looks):
     crowded = cluster(node("g1", {"gpu": 4}, {"gpu": 4}), jobs=(waiting("2", {"gpu": 1}),))
-    done = cli("fit", "--gpu", "1", "--max-wait", "5m", "--from", save(crowded), status=1)
+    looks.then = lambda: len(looks) == 3 and save(cluster(node("g1", {"gpu": 4})))
+    done = cli("fit", "--gpu", "1", "--wait", "--from", save(crowded))
     assert done.stderr.count("Submitting now") == 1
 
 
-def test_wait_stops_at_room_that_has_a_doubt(cli, save, pauses):
+def test_wait_stops_at_room_that_has_a_doubt(cli, save, looks):
     limited = cluster(node("g1", {"gpu": 4}), jobs=(waiting("2", waits_for="limit"),))
     cli("fit", "--gpu", "1", "--wait", "--from", save(limited), status=3)
-    assert pauses == []
+    assert looks == ["unknown"]
 
 
-def test_wait_gives_up(cli, save, pauses):
+def test_wait_gives_up(cli, save, looks):
     cli("fit", "--gpu", "5", "--wait", "--from", save(BUSY), status=1)
-    assert pauses == []
-    cli("fit", "--gpu", "1", "--max-wait", "1m", "--from", save(BUSY), status=1)
-    assert sum(pauses) == 60
+    assert looks == ["no"]
+    done = cli("fit", "--gpu", "1", "--max-wait", "1s", "--from", save(BUSY), status=1)
+    assert "No room yet" in done.stderr
 
 
 def test_why_lists_the_clusters_that_have_the_id(cli, save):

@@ -49,7 +49,7 @@ def _why(reports: Sequence[Report], job: str, queue: str | None, *, is_served: b
 
 _NEEDS_HELP = {
     **{kind: f"{kind.upper()}s on each node." for kind in WHOLE_DEVICES},
-    "gpu": "GPUs on each node, of any model or of this one.",
+    "gpu": "GPUs on each node: of any model, of this one, or of the first of these that has room.",
     "cpu": "CPUs on each node, such as 16 or 0.5.",
     "mem": "Memory on each node, such as 256G.",
     "gpu_mem": "The least nominal memory of each GPU.",
@@ -73,15 +73,18 @@ def _need(name: str, form: str) -> Parameter:
     if name not in WHOLE_DEVICES:
         return need
     both = f"resource={name}/MODEL=2,{name}/OTHER=2"
-    return need._replace(if_repeated=f"for either model, ask once for each; for both on one node, write {both}")
+    return need._replace(
+        if_repeated=f"for either model, write {name}=MODEL,OTHER:2; for both on one node, write {both}"
+    )
 
 
 NO_PREEMPT = Parameter("no_preempt", "Leave out places where it would preempt jobs.", ("--no-preempt",), switch=True)
+COPIES = Parameter("copies", "A sweep: where can this many independent copies start?", ("--copies",), "N", parse=tuple)
 
 
 def request_in(context: Context, base: Request | None = None) -> Request:
     """The request that `fit`'s parameters describe. They override `base`, which is a job file's."""
-    request = parse_request({name: context.parameters.get(name) for name in FIELDS}, base)
+    request = parse_request({name: context.parameters.get(name) for name in (*FIELDS, COPIES.name)}, base)
     return replace(request, may_preempt=False) if context.value(NO_PREEMPT) else request
 
 
@@ -92,10 +95,11 @@ FIT = Question(
     examples=(
         "fit --gpu a100:4 --cpu 32 --mem 256G --time 8h",
         "fit --gpu 8 --nodes 2 --gpu-mem 80G",
+        "fit --gpu a100,h100:2 --copies 20",
         "fit -f pod.yaml",
         "fit -f job.sbatch --wait",
     ),
-    parameters=[*(_need(name, form) for name, form in FIELDS.items()), NO_PREEMPT, *VIEWER],
+    parameters=[*(_need(name, form) for name, form in FIELDS.items()), COPIES, NO_PREEMPT, *VIEWER],
     needs_limits=lambda context: context.viewers_limits,
     answer_type=FitAnswer,
     answer=lambda context: fit(context.reports, request_in(context)),

@@ -1,5 +1,6 @@
 """`--watch`, which prints a table after each round of reads."""
 
+import math
 import os
 import sys
 import time
@@ -83,7 +84,7 @@ def watch_fleet(
     ages_told: dict[str, datetime] = {}
     terminal_is_free.set()  # A login may prompt, but only during the first read.
     with monitor:
-        for number, state in enumerate(_rounds(monitor, policy)):
+        for number, state in enumerate(rounds(monitor, policy)):
             look, now = look_of(sys.stdout, wide=output == "wide"), monitor.clock.wall()
             content, if_empty, warnings = printout(state, look)
             notes = troubles(state.reports, now)
@@ -120,8 +121,12 @@ def _append(content: list[str] | str, separator: str) -> bool:
     return write_data(content) if isinstance(content, str) else write_lines(content)
 
 
-def _rounds(monitor: Monitor, policy: RefreshPolicy) -> Iterator[FleetState]:
-    """The first round has every cluster. Later ones wait only half an interval for those that are slow."""
+def rounds(monitor: Monitor, policy: RefreshPolicy, seconds: float = math.inf) -> Iterator[FleetState]:
+    """The first round has every cluster. Later ones wait only half an interval for those that are slow.
+
+    The last is the first one after so many `seconds`.
+    """
+    end = monitor.clock.monotonic() + seconds
     refresher = Refresher(monitor, policy.floor, time.process_time if policy.adapts else None)
     with read_progress(monitor):
         state = monitor.wait()
@@ -131,7 +136,9 @@ def _rounds(monitor: Monitor, policy: RefreshPolicy) -> Iterator[FleetState]:
         if state.problem:
             raise ConfigError(state.problem)
         yield state
-        _await_news(monitor, refresher, stamps_of(state.reports), 2 * policy.interval)
+        if (left := end - monitor.clock.monotonic()) <= 0:
+            return
+        _await_news(monitor, refresher, stamps_of(state.reports), min(left, 2 * policy.interval))
         state = monitor.wait(lambda _: not monitor.underway(), policy.interval / 2)
 
 

@@ -52,6 +52,8 @@ class Candidate:
     nodes. It is quickest if alike nodes get the same object."""
     set_aside: tuple[Allocation, ...] = ()
     """Free capacity that this job cannot have, such as what a later reservation takes."""
+    shared_caps: Mapping[str, int] = field(default_factory=dict)
+    """The most that a sweep's copies in this queue may take of one node together."""
     given_back: tuple[Allocation, ...] = ()
     """Held capacity that this job can have, such as its own reservation's or that of the jobs in `preempts`."""
     preempts: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from clustertop.analysis.fit.answer import FitAnswer, Place
 from clustertop.analysis.problems import CAUSES, lost_by_cause
 from clustertop.answers.declarations import Context
-from clustertop.answers.fit import further_notes, headline
+from clustertop.answers.fit import further_notes, headline, nearest_misses
 from clustertop.answers.problems import PROBLEMS
 from clustertop.answers.questions import FIT
 from clustertop.model import Amounts
@@ -59,12 +59,14 @@ def _short_fit(state: PublishedState, query: Query) -> ShortFit:
     answer = answer_question(FIT, state, query)
     counts: Counter[str] = Counter()
     best: list[Place] = []
+    shown = len(answer.places) if answer.request.copies else _PLACES_SHOWN  # A sweep needs all of its places.
     for place in answer.places:
         counts[place.cluster] += 1
-        if counts[place.cluster] <= _PLACES_SHOWN:
+        if counts[place.cluster] <= shown:
             best.append(place)
-    further = {cluster: count - _PLACES_SHOWN for cluster, count in counts.items() if count > _PLACES_SHOWN}
-    return ShortFit(headline(answer).text, structs.replace(answer, places=tuple(best)), further, further_notes(answer))
+    further = {cluster: count - shown for cluster, count in counts.items() if count > shown}
+    short = structs.replace(answer, places=tuple(best), misses=tuple(nearest_misses(answer)))
+    return ShortFit(headline(answer).text, short, further, further_notes(answer))
 
 
 def page_endpoints() -> list[Endpoint]:

@@ -1,17 +1,20 @@
 """The request in a user's job file. Each scheduler declares how its own kind is read."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.request import Request
 from clustertop.model.units import now
+from clustertop.policy import Submit
 from clustertop.sources.schedulers import SCHEDULER_TYPES
 from clustertop.sources.source_type import JobFileFormat
 from clustertop.text import one_line
 from clustertop.transport.deadline import Deadline
-from clustertop.transport.document import Document
-from clustertop.transport.encoding import not_text
+from clustertop.transport.document import Document, with_plain_line_ends
+from clustertop.transport.encoding import decode_text, not_text
 from clustertop.transport.files import read_descriptor, read_file
 from clustertop.transport.limits import MAX_SETTINGS_BYTES
 
@@ -20,7 +23,26 @@ _READ_SECONDS = 30
 _STARTS_AS_DATA = re.compile(r"""(?:\s*+#.*+)*+\s*+(?:---|\{\s*["\w]+:|(?:- +)?["']?[\w.-]+["']?:\s)""")
 
 
+class UserFile(NamedTuple):
+    name: str
+    text: str
+    format: JobFileFormat
+    request: Request
+
+    def with_text(self, text: str) -> "UserFile":
+        return job_file_of(self.name, text.encode())
+
+    def rewritten(self, request: Request, submit: Submit) -> str | None:
+        if self.format.rewrite is None:
+            raise ConfigError(f"{self.format.description} cannot be rewritten; leave out --emit, and use the lines")
+        return self.format.rewrite(self.text, request, submit)
+
+
 def read_request(path: str) -> Request:
+    return read_job_file(path).request
+
+
+def read_job_file(path: str) -> UserFile:
     """From a pod's manifest or a batch script, told apart by content. `-` is stdin."""
     name, deadline = "stdin" if path == "-" else path, Deadline(_READ_SECONDS)
     try:
@@ -28,9 +50,29 @@ def read_request(path: str) -> Request:
             content = read_descriptor(0, name, deadline, MAX_SETTINGS_BYTES)
         else:
             content = read_file(Path(path), deadline, MAX_SETTINGS_BYTES)
-        return request_in(Document.of(name, content, now()))
+        return job_file_of(name, content)
     except SourceError as error:  # the user's file is at fault, not a cluster
         raise ConfigError(str(error)) from None
+
+
+def job_file_of(name: str, content: bytes) -> UserFile:
+    """A document drops what looks like a terminal's prompt, but that may be a comment or a script's last line.
+
+    So the text is the user's whole text wherever that asks for the same.
+    """
+    document = Document.of(name, content, now())
+    job_format, request = _format_of(document), request_in(document)
+    text = with_plain_line_ends(decode_text(content))
+    if text != document.text and not _asks_for(request, job_format, replace(document, data=text.encode())):
+        text = document.text
+    return UserFile(name, text.lstrip("\n"), job_format, request)
+
+
+def _asks_for(request: Request, job_format: JobFileFormat, document: Document) -> bool:
+    try:
+        return job_format.read(document) == request
+    except (ConfigError, SourceError, ValueError):
+        return False
 
 
 def request_in(document: Document) -> Request:

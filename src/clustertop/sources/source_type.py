@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from clustertop.model import Snapshot
     from clustertop.model.login import Login
     from clustertop.model.request import Request
-    from clustertop.policy import Policy
+    from clustertop.policy import Policy, Submit
     from clustertop.privacy.names import Names
     from clustertop.privacy.rules import Fields
     from clustertop.sources.address import Address
@@ -111,6 +111,8 @@ class JobFileFormat(NamedTuple):
     recognises: Callable[[Document], bool]
     read: Callable[[Document], Request]
     is_batch_script: bool = False
+    rewrite: Callable[[str, Request, Submit], str | None] | None = None
+    """Returns a file's text with what sends it to a place, or `None` if that takes more than saying where it goes."""
 
 
 class Contexts(NamedTuple):

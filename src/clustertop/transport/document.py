@@ -34,7 +34,7 @@ class Document:
 
     @classmethod
     def of(cls, name: str, content: bytes, modified_at: datetime, timezone: tzinfo | None = None) -> Self:
-        text = _without_padding(_with_plain_line_ends(decode_text(content)))
+        text = _without_padding(with_plain_line_ends(decode_text(content)))
         if "\x1b[" in text[:200]:  # It comes from `jq -C`, or from a terminal's log.
             text = _COLOUR.sub("", text)
         text, command = _without_terminal_lines(text)
@@ -80,7 +80,7 @@ def _after_blank_lines(text: str, position: int) -> int:
     return blank.end() if blank else position
 
 
-def _with_plain_line_ends(text: str) -> str:
+def with_plain_line_ends(text: str) -> str:
     if "\r" not in text:
         return text
     if "\n" not in text:

@@ -22,7 +22,10 @@ def test_resources_are_judged_together_on_one_node():
         ("g08", "only 1 GPU free"),
         ("c1", "no GPUs"),
     ]
-    assert [count.message for count in answer.clusters[0].obstacles] == ["2 lack GPUs", "1 lacks memory"]
+    assert [count.message for count in answer.clusters[0].obstacles] == [
+        "1 is short of free GPUs, 1 lacks GPUs",
+        "1 is short of free memory",
+    ]
     assert places(fit(lab, gpu="4", mem="120G")) == ["g07"]
 
 

@@ -44,6 +44,32 @@ def test_verdicts_are_slurms_own(slurm, cli, tmp_path):
     assert counts["alternatives"] > 0
 
 
+@pytest.mark.timeout(600)
+def test_a_sweep_starts_exactly_its_copies_within_the_limits(slurm, cli, tmp_path):
+    started, script = 0, tmp_path / "job.sh"
+    for seed in SEEDS[: len(SEEDS) // 2]:
+        random = Random(seed)
+        with ExitStack() as stack:
+            random_slurm_limits.set_rules(slurm, random, stack)
+            stack.callback(slurm.cancel_all)
+            for _ in range(2):
+                ask = random_slurm_limits.random_ask(random)
+                directives = [word for word in ask.sbatch if not word.startswith("--array")]
+                script.write_text(f"#!/bin/sh\n#SBATCH {' '.join(directives)}\n")
+                flags = "--copies", "6", "--no-preempt", "--as", ask.user, "--from", slurm.address
+                answer = cli.json("fit", "-f", script, *flags, status=None)
+                places, before = [] if answer["doubts"] else answer["places"], slurm.states()
+                for submit in (place["submit"] for place in places):
+                    for _ in range(submit["times"]):
+                        slurm.run(*submit["argv"], "-o", "/dev/null", "--wrap", "exec sleep 900", user=ask.user)
+                settle(slurm)
+                states = [state for job, state in slurm.states().items() if job not in before]
+                assert states == ["RUNNING"] * sum(place["copies"] for place in places), (seed, ask)
+                started += len(states)
+    print(f"{started} copies started")
+    assert started > 0
+
+
 def _occupy(slurm, random):
     for _ in range(random.choice((4, 6, 9))):
         ask = random_slurm_limits.random_ask(random, is_large=True)

@@ -46,7 +46,7 @@ def test_a_job_file_may_ask_for_any_amount(cli, tmp_path):
 @pytest.mark.parametrize(
     ("values", "said"),
     [
-        ({"gpu": "a100,h100"}, "is not one model"),
+        ({"gpu": "a100:2,h100:2"}, "write the count once"),
         ({"gpu": "a100/h100:2"}, "is not one model"),
         ({"gpu": "a100 or h100"}, "is not one model"),
         ({"resource": "gpu/a100|h100=2"}, "is not one model"),

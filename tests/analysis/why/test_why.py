@@ -31,7 +31,7 @@ def test_the_whole_answer():
         "Jobs with a higher priority are ahead of it. [Priority]",
         "",
         "Asks for:    2 GPUs and 64 GiB",
-        "Nodes:       9 lack GPUs, 2 drained, 1 lacks memory",
+        "Nodes:       9 lack GPUs, 2 drained, 1 is short of free memory",
         "In line:     number 5, going by priority and age",
         "Ahead:       4 jobs (2, 3, ...)",
         "Start:       2026-01-05T13:00:00Z (in 3h), says the scheduler",
@@ -100,7 +100,7 @@ def test_never_needs_proof():
 def test_a_job_in_a_reservation_stays_inside_it():
     reserved = node("r", held={"cpu": 32}, state="restricted", restrictions=(Restriction(kind="reservation", key="x"),))
     found = told(waiting("1", tolerations=(Toleration(key="x"),)), reserved, node("open"))
-    assert [count.message for count in found.obstacles] == ["1 lacks CPUs", "1 is outside its reservation"]
+    assert [count.message for count in found.obstacles] == ["1 is short of free CPUs", "1 is outside its reservation"]
 
 
 def test_jobs_that_do_not_wait():

@@ -193,8 +193,11 @@ def test_torque_takes_no_job_from_root():
     assert judge(torque(viewer=Viewer(user="root")), cpu="1").verdict == "no"
 
 
-def test_torque_s_hidden_node_rules_are_listed_as_unchecked():
-    assert "neednodes" in " ".join(note.message for note in judge(torque(), cpu="1").notes)
+@pytest.mark.parametrize(("properties", "may_matter"), [("ib", True), ("", False)])
+def test_torque_s_hidden_node_rules_are_listed_where_nodes_differ(properties, may_matter):
+    nodes = {"a": {"state": "free", "np": "8"}, "b": {"state": "free", "np": "8", "properties": properties}}
+    answer = judge(cluster("torque", nodes, {}, {"batch": OPEN}), cpu="1")
+    assert ("site_rules" in answer.unchecked) == may_matter
 
 
 @pytest.mark.parametrize(

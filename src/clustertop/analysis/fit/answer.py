@@ -14,6 +14,7 @@ from clustertop.model.request import Request
 from clustertop.policy import Submit
 
 ChangeKind = Literal["qos", "account", "local_queue", "queue", "time", "model", "cards"]
+Lacks = Literal["model", "resource"]
 
 
 class Place(Struct, frozen=True, kw_only=True):
@@ -66,11 +67,13 @@ class Miss(Struct, frozen=True, kw_only=True):
     """What keeps the job off it."""
     might_fit: bool = False
     """Nothing rules it out, but something that would decide is unknown."""
+    lacks: Lacks | None = None
+    """`resource` if the node has nothing of a kind that the job needs, and `model` if it has only what will not do."""
 
 
 class ClusterFit(ClusterStatus, frozen=True, kw_only=True):
     verdict: Verdict
-    """Whether it can start now in this cluster."""
+    """Whether it can start now in this cluster. For a sweep that falls short, whether a further copy can."""
     could_ever_fit: bool | None = None
     """Whether it would fit. On today's nodes, if they were empty and in service."""
     released_by: datetime | None = None
@@ -96,7 +99,7 @@ class FitAnswer(Struct, frozen=True, kw_only=True):
     """The request, as it was understood."""
     places: tuple[Place, ...]
     """Where it can start. Best first. With the verdict `unknown`, they have room, but something else that decides is
-    not known."""
+    not known. A sweep's places are to be used together, and after a no they are for the copies that do start."""
     misses: tuple[Miss, ...]
     """The nodes that it does not fit on. Nearest first."""
     could_ever_fit: bool | None

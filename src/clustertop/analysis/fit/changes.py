@@ -125,7 +125,7 @@ def _other_models(judgement: Judgement, request: Request, key: str) -> Iterator[
     count = _count_as_written(request, key)
     for other, free in sorted(_most_free(judgement, class_of(key)).items()):
         if free >= count and model_of(other) and not model_matches(model, other):
-            yield Change("model", _with_cards(request, key, other, count), f"on {noun(other)}")
+            yield Change("model", with_cards(request, key, other, count), f"on {noun(other)}")
 
 
 def _fewer_cards(judgement: Judgement, request: Request, key: str) -> Ladder:
@@ -133,12 +133,12 @@ def _fewer_cards(judgement: Judgement, request: Request, key: str) -> Ladder:
     free = _most_free(judgement, class_of(key))
     most = min(asked - 1, sum(count for own, count in free.items() if not model or model_matches(model, own)))
     return [
-        Change("cards", _with_cards(request, key, key, count), f"with {amount_text(key, count)} instead of {asked}")
+        Change("cards", with_cards(request, key, key, count), f"with {amount_text(key, count)} instead of {asked}")
         for count in range(min(most, MAX_CARD_COUNTS), 0, -1)
     ]
 
 
-def _with_cards(request: Request, old_key: str, key: str, count: int) -> Request:
+def with_cards(request: Request, old_key: str, key: str, count: int) -> Request:
     def changed(amounts: Mapping[str, int]) -> Mapping[str, int]:
         return {**_without(amounts, old_key), key: count} if old_key in amounts else amounts
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from clustertop.analysis.constraints import parse_selector
-from clustertop.analysis.fit.typed_devices import NO_MODEL, parse_devices
+from clustertop.analysis.fit.typed_devices import NO_MODEL, parse_models
 from clustertop.analysis.judge.needs import family
 from clustertop.model import ConfigError, Toleration
 from clustertop.model.keys import BYTES, WHOLE_DEVICES, class_of, is_accelerator, is_key, other_key
@@ -21,7 +21,7 @@ from clustertop.text import split_commas, suggestion, valid_unicode
 _Value = TypeVar("_Value")
 
 FIELDS = {
-    **dict.fromkeys(WHOLE_DEVICES, "[MODEL:]N"),
+    **dict.fromkeys(WHOLE_DEVICES, "[MODEL,...:]N"),
     "cpu": "N",
     "mem": "SIZE",
     "gpu_mem": "SIZE",
@@ -36,6 +36,9 @@ FIELDS = {
     "tolerate": "KEY[=VALUE][:EFFECT]",
 }
 """Each field's name, which is also its flag's, and how its value is written."""
+_WITH_COPIES = *FIELDS, "copies"
+"""Only `fit` judges copies, so they are not among the fields that every question about a job has."""
+MAX_MODELS = 16
 MAX_VALUE_LENGTH = 1000
 MAX_VALUES = 100
 _AMOUNTS = (*WHOLE_DEVICES, "cpu", "mem", "resource")
@@ -50,10 +53,10 @@ def parse_request(values: Mapping[str, str | Sequence[str] | None], base: Reques
     request = base or Request()
     typed_amounts: dict[str, int] = {}
     for name in given:
-        if name not in FIELDS:
+        if name not in _WITH_COPIES:
             raise ConfigError(f"a request has no {name!r}; {suggestion(name, FIELDS)}")
     # The lines to paste list the amounts in this order, so it must not depend on how they were given.
-    for name, texts in [(name, given[name]) for name in FIELDS if name in given]:
+    for name, texts in [(name, given[name]) for name in _WITH_COPIES if name in given]:
         with _blaming(name):
             if name in _AMOUNTS:
                 _add_amounts(typed_amounts, name, texts)
@@ -66,6 +69,9 @@ def parse_request(values: Mapping[str, str | Sequence[str] | None], base: Reques
         raise ConfigError("gpu-mem is the size of each GPU, but 0 GPUs are asked for; leave one of them out")
     if request.gpu_memory and not _gpu_counts(request):
         request = replace(request, resources={**request.resources, "gpu": 1})
+    if request.array and "copies" in given:
+        raise ConfigError("the job file's array already says how many copies there are; leave out copies")
+    request = replace(request, models=_models(given) or request.models)
     request.__post_init__()
     return request
 
@@ -114,13 +120,29 @@ def _add_amounts(amounts: dict[str, int], name: str, texts: list[str]) -> None:
     if name == "resource":
         pairs = [_resource(word) for word in split_commas(texts)]
     else:
-        pairs = [parse_devices(name, text) if name in WHOLE_DEVICES else _resource(f"{name}={text}") for text in texts]
-        if len(set(pairs)) > 1:
+        choices = [_choice(name, text) for text in texts]
+        pairs = [(keys[0], amount) for keys, amount in choices]
+        if any(choice != choices[0] for choice in choices):
             raise ConfigError(f"it is given as {' and as '.join(map(repr, texts))}; give it once")
     for key, amount in pairs:
         if amounts.setdefault(key, amount) != amount:
             raise ConfigError(f"{key} is given twice, with different amounts; give it once")
     Request(resources=amounts)  # checks the amounts while the field can still be blamed
+
+
+def _choice(name: str, text: str) -> tuple[list[str], int]:
+    if name in WHOLE_DEVICES:
+        return parse_models(name, text)
+    key, amount = _resource(f"{name}={text}")
+    return [key], amount
+
+
+def _models(given: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    choices = [parse_models(name, given[name][0])[0] for name in WHOLE_DEVICES if name in given]
+    first, *others = [keys for keys in choices if len(keys) > 1] or [[]]
+    if others or len(first) > MAX_MODELS:
+        raise ConfigError(f"give a choice of models for only one kind of device, and of at most {MAX_MODELS} models")
+    return tuple(first)
 
 
 def _with_amounts(request: Request, amounts: Mapping[str, int], replaced_families: Collection[str]) -> Request:
@@ -204,5 +226,6 @@ def _time_limit(text: str) -> int:
 _SINGLE: dict[str, tuple[str, Callable[[str], int]]] = {
     "gpu_mem": ("gpu_memory", parse_size),
     "nodes": ("nodes", parse_count),
+    "copies": ("copies", parse_count),
     "time": ("time_limit_seconds", _time_limit),
 }

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from clustertop.analysis.fit.answer import Place
@@ -36,11 +37,10 @@ class FoundPlace(NamedTuple):
 
 def find_places(report: Report, judgement: Judgement) -> Iterator[FoundPlace]:
     """After a yes, the places where it is sure to start. Otherwise those that have room, but a doubt."""
-    starts = list(_starts(judgement))
     writer = SubmitWriter(judgement, report.login)
-    waiting = waiting_by_queue(judgement.state.snapshot) if starts else None
-    for start in starts:
-        yield found_place(report.cluster, judgement, start, writer.shared(start), waiting)
+    waiting = cache(lambda: waiting_by_queue(judgement.state.snapshot))
+    for start in _starts(judgement):
+        yield found_place(report.cluster, judgement, start, writer.shared(start), waiting())
 
 
 def found_place(

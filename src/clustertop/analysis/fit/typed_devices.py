@@ -47,6 +47,25 @@ _NOT_MODELS = frozenset(
 )
 
 
+def parse_models(kind: str, text: str) -> tuple[list[str], int]:
+    """Returns the keys and the count for `a100,h100:2`, or for one model. `a100:2,h100:2` could also mean both."""
+    *preferred, last = text.split(",")
+    key, count = parse_devices(kind, last)
+    if not preferred:
+        return [key], count
+    keys = [parse_devices(kind, f"{model.strip()}:{count}")[0] for model in preferred if _is_model_alone(model)]
+    if len(keys) < len(preferred) or not last.strip() or (key == kind and "any" not in last.lower()):
+        raise ConfigError(
+            f"{text!r} is not a choice of models; write the count once, at the end, as in a100,h100:2, "
+            f"or for both on one node --resource {kind}/a100=2,{kind}/h100=2"
+        )
+    return list(dict.fromkeys([*keys, key])), count
+
+
+def _is_model_alone(text: str) -> bool:
+    return _split(text.strip().lower()) == (text.strip().lower(), "1") and bool(text.strip())
+
+
 def parse_devices(kind: str, text: str) -> tuple[str, int]:
     """Returns the key and the count for `4`, `a100:4`, `a100=4`, `4xa100`, `a100x4`, `4 a100`, or `a100` for one."""
     model, count = _split(text.lower())

@@ -63,6 +63,10 @@ def request_text(request: Request, in_bytes: Collection[str] = ()) -> str:
     """`4 a100 GPUs, 16 CPUs and 256 GiB on each of 2 nodes for 8h`."""
     parts = request.all_parts()
     text = "; and ".join(_part_text(part, in_bytes) for part in parts[:_PARTS_SHOWN])
+    if request.models:
+        count = request.resources[request.models[0]]
+        first, *others = (amount_text(key, count) for key in request.models)
+        text = text.replace(first, f"{first} (or {' or '.join(others)})", 1)
     if len(parts) > _PARTS_SHOWN:
         text += f"; and {counted(len(parts) - _PARTS_SHOWN, 'more part')}"
     if any(part.exclusive for part in parts):

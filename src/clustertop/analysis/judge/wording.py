@@ -1,6 +1,7 @@
 """Obstacles in words."""
 
 from collections import Counter
+from collections.abc import Sequence
 from operator import itemgetter
 
 from msgspec import Struct
@@ -64,15 +65,35 @@ class NodeCount(Struct, frozen=True, kw_only=True):
     """The same in words."""
 
 
-def count_nodes(judgement: Judgement) -> tuple[NodeCount, ...]:
+def count_nodes(judgement: Judgement, findings: Sequence[NodeFinding] | None = None) -> tuple[NodeCount, ...]:
     """Each node counts once, under its first sure obstacle, so the counts add up to the cluster."""
     found, own_words = [], filter(None, (trial.candidate.queue_word for trial in judgement.trials))
-    for code, number in Counter(map(_first_code, judgement.nodes)).most_common():
-        one, several = _COUNTED.get(code) or (f"lacks {noun(code)}", f"lack {noun(code)}")
+    findings = judgement.nodes if findings is None else findings
+    busy = Counter(_first_code(finding) for finding in findings if _is_only_busy(finding))
+    for code, number in Counter(map(_first_code, findings)).most_common():
+        if code not in _COUNTED:
+            found.append(NodeCount(code=code, nodes=number, message=_shortage_count(code, busy[code], number)))
+            continue
+        one, several = _COUNTED[code]
         queue_word = next(own_words, None) if code == "queue" else None
         words = (one if number == 1 else several).replace("{queue}", queue_word or judgement.policy.queue_word)
         found.append(NodeCount(code=code, nodes=number, message=f"{number:,} {words}"))
     return tuple(found)
+
+
+def _is_only_busy(finding: NodeFinding) -> bool:
+    first = next((obstacle for obstacle in finding.obstacles if not obstacle.doubt), None)
+    return first is not None and not first.lasting
+
+
+def _shortage_count(code: str, busy: int, in_all: int) -> str:
+    """Waiting helps on a node that is busy, and not on one that lacks what is needed."""
+    lacking, words = in_all - busy, []
+    if busy:
+        words.append(f"{busy:,} {'is' if busy == 1 else 'are'} short of free {noun(code)}")
+    if lacking:
+        words.append(f"{lacking:,} {'lacks' if lacking == 1 else 'lack'} {noun(code)}")
+    return ", ".join(words)
 
 
 def _first_code(finding: NodeFinding) -> str:

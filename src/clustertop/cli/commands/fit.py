@@ -1,67 +1,106 @@
-"""`clustertop fit`, which adds a job file and waiting to the catalog's question."""
+"""`clustertop fit`, which adds a job file, its rewriting and waiting to the catalog's question."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import click
 
-from clustertop.analysis.fit.answer import FitAnswer
 from clustertop.answers.declarations import Context
-from clustertop.answers.fit import fit_lines, joining_advice
+from clustertop.answers.emit import WHAT_IT_ASKS, Emitted, emit, emitting_remarks
+from clustertop.answers.fit import fit_lines, is_settled, joining_advice
 from clustertop.answers.questions import FIT, fit, request_in
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
 from clustertop.cli.from_catalog import answer_options, described, own_options, typed_values
 from clustertop.cli.options import settings
 from clustertop.cli.output import show_answer
-from clustertop.cli.terminal import tell
+from clustertop.cli.terminal import tell, write_data
+from clustertop.cli.watch import rounds
+from clustertop.fleet.events import ProgramOutputs
+from clustertop.fleet.monitor import Monitor
+from clustertop.fleet.refreshing import RefreshPolicy
 from clustertop.model import ConfigError, Report
-from clustertop.model.request import Request
 from clustertop.parsing.quantities import parse_duration
 from clustertop.render.cells import duration
-from clustertop.sources.job_files import read_request
-from clustertop.transport.retry import RetryPolicy
+from clustertop.sources.job_files import read_job_file
+from clustertop.text import split_commas
+from clustertop.transport.process import terminal_is_free
 
-LOOKING_AGAIN = RetryPolicy(first=15, longest=120, factor=1.5)
+SECONDS_BETWEEN_LOOKS = 30.0
 
 
 @click.command("fit", **described(FIT))
 @own_options(FIT)
 @click.option("-f", "--file", type=click.Path(allow_dash=True), help="Read it from a manifest or batch script.")
+@click.option("--emit", "emits", is_flag=True, help="Print the file, changed only so that it goes where it starts now.")
 @click.option("--wait", is_flag=True, help="Keep looking until there is room.")
 @click.option("--max-wait", metavar="DURATION", help="Wait, but give up after this long.  [default: 24h]")
 @answer_options
-def command(file: str | None, wait: bool, max_wait: str | None, **values: Any) -> None:
+def command(file: str | None, emits: bool, wait: bool, max_wait: str | None, **values: Any) -> None:
     chosen = settings()
     patience = parse_duration(max_wait or "24h") if wait or max_wait else 0
     if any(address.rpartition("=")[2] == "-" for address in chosen.addresses) and (patience or file == "-"):
         raise ConfigError("stdin can be read only once; give --from a cluster or a file")
     asked = FIT.context((), chosen.with_filters(typed_values(FIT, values)), as_flags=True)
-    request = request_in(asked, read_request(file) if file else None)
-    reports, answer = _look_until_room(asked, request, patience)
-    show_answer(answer, lambda look: fit_lines(answer, look))
+    if emits:
+        _check_emitting(file, asked)
+    own_file = read_job_file(file) if file else None
+    request = request_in(asked, own_file.request if own_file else None)
+
+    def judge(reports: Sequence[Report]) -> Emitted:
+        seen = replace(asked, reports=reports).reports
+        return emit(seen, own_file, request) if emits and own_file else Emitted(fit(seen, request))
+
+    reports, found = _look_until_room(asked, judge, patience)
+    if emits:
+        if found.text:
+            write_data(found.text)
+        for sentence in emitting_remarks(found):
+            tell(sentence)
+    else:
+        show_answer(found.answer, lambda look: fit_lines(found.answer, look))
     tell_problems(reports)
-    click.get_current_context().exit(EXIT_BY_VERDICT[answer.verdict])
+    click.get_current_context().exit(EXIT_BY_VERDICT[found.verdict if emits else found.answer.verdict])
 
 
-def _look_until_room(asked: Context, request: Request, patience: float) -> tuple[Sequence[Report], FitAnswer]:
-    entries = resolve_entries()
-    end, looks, has_advised = time.monotonic() + patience, 0, False
-    while True:
-        started = time.monotonic()
-        reports = [reading.report for reading in read_fleet(entries, limits=FIT.needs_limits(asked))]
-        answer, now = fit(replace(asked, reports=reports).reports, request), time.monotonic()
-        # Looking again would not settle a doubt about a place that has room.
-        if answer.places or answer.could_ever_fit is False or now >= end:
-            return reports, answer
-        looks += 1
-        if looks == 1:
-            tell_problems(reports)
-            tell(f"No room yet; looking again for up to {duration(patience)}. Ctrl-C stops.", "dim")
-        if not has_advised and (advice := joining_advice(answer)):
-            has_advised = True
-            tell(advice, "warn")
-        # A scheduler that is slow to answer is asked less often.
-        time.sleep(min(max(LOOKING_AGAIN.pause(looks), 10 * (now - started)), end - now))
+def _check_emitting(file: str | None, asked: Context) -> None:
+    if not file:
+        raise click.UsageError("--emit prints your own job file; name it with -f")
+    if settings().output in ("json", "yaml"):
+        raise click.UsageError("--emit prints the file in its own format; leave out -o")
+    if typed := [name for name in WHAT_IT_ASKS if asked.parameters.get(name)]:
+        flag = typed[0].replace("_", "-")
+        raise click.UsageError(f"--emit never changes what a job asks for; put --{flag} into the file itself")
+
+
+def _look_until_room(
+    asked: Context, judge: Callable[[Sequence[Report]], Emitted], patience: float
+) -> tuple[Sequence[Report], Emitted]:
+    has_advised = False
+    with closing(_reads(asked, patience)) as reads:
+        for look, reports in enumerate(reads):
+            found = judge(reports)
+            if found.text or is_settled(found.answer) or not patience:
+                break
+            if look == 0:
+                tell_problems(reports)
+                tell(f"No room yet; looking again for up to {duration(patience)}. Ctrl-C stops.", "dim")
+            if not has_advised and (advice := joining_advice(found.answer)):
+                has_advised = True
+                tell(advice, "warn")
+    return reports, found
+
+
+def _reads(asked: Context, patience: float) -> Generator[Sequence[Report], None, None]:
+    entries, limits = resolve_entries(), FIT.needs_limits(asked)
+    if not patience:
+        yield [reading.report for reading in read_fleet(entries, limits=limits)]
+        return
+    policy = RefreshPolicy.for_sources(entries, SECONDS_BETWEEN_LOOKS)
+    monitor = Monitor(entries, policy.interval, patterns=split_commas(settings().clusters), limits=limits)
+    monitor.subscribe(ProgramOutputs(lambda line: tell(line, "dim")))
+    terminal_is_free.set()  # A login may prompt, but only during the first read.
+    with monitor:
+        yield from (state.reports for state in rounds(monitor, policy, patience))

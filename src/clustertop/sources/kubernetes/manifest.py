@@ -37,6 +37,8 @@ class SpreadRule(Struct, frozen=True, kw_only=True):
 class PodFacts(Struct, frozen=True, kw_only=True):
     line: int | None = None
     """That of the pod's `spec` in the file."""
+    templates: tuple[int, ...] = ()
+    """Which of the file's templates, in their order, the part stands for."""
     namespace: str | None = None
     sizes: wire.PodSpec | None = None
     """The amounts of its containers and its own, as written. The rest of the spec is left out."""

@@ -85,8 +85,9 @@ def _policies() -> Mapping[str, Policy]:
 
 def _job_file() -> JobFileFormat:
     from clustertop.sources.kubernetes.job_file import DESCRIPTION, read, recognises
+    from clustertop.sources.kubernetes.job_file.rewrite import rewrite
 
-    return JobFileFormat(DESCRIPTION, recognises, read)
+    return JobFileFormat(DESCRIPTION, recognises, read, rewrite=rewrite)
 
 
 def _login(address: Address, records: Records) -> Login | None:

@@ -10,7 +10,7 @@ from clustertop.model.keys import other_key
 from clustertop.model.request import JobFile, NativeOption, NotJudged, Request
 from clustertop.pbs.values import parse_duration, parse_size
 from clustertop.sources.pbs.job_options import DIRECTIVE, HARMLESS, JUDGED, ONLY_BOUNDED, SYNTAX, read_options
-from clustertop.sources.pbs.job_shape import WITHOUT_SELECT, array_size, request_for, shape_of
+from clustertop.sources.pbs.job_shape import WITHOUT_SELECT, array_of, request_for, shape_of
 from clustertop.transport.document import Document
 
 DESCRIPTION = "a script with #PBS lines"
@@ -34,10 +34,8 @@ def read(document: Document) -> Request:
     _check_each_value(list(options.values()))
     counted = {name: value for name, value in values.items() if _is_site_amount(name, value)}
     queue, _, server = values.get("-q", "").partition("@")
-    notes = (
-        [Notice("job_options", "room for more than one task of the script's array")] if array_size(values) > 1 else []
-    )
-    notes += [Notice("job_options", f"whether this is the script's server, {server}")] if server else []
+    notes = [Notice("job_options", f"whether this is the script's server, {server}")] if server else []
+    array = array_of(values)
     return replace(
         request_for(shape_of(values)),
         time_limit_seconds=parse_duration(values["-l walltime"]) if "-l walltime" in values else None,
@@ -48,6 +46,8 @@ def read(document: Document) -> Request:
         not_now=next(filter(None, map(_delay, options.values())), None),
         not_judged=tuple(_not_judged(options)),
         unchecked=tuple(notes),
+        array=array,
+        copies=array.at_once if array else None,
     )
 
 
@@ -57,7 +57,7 @@ def _check_each_value(options: Sequence[NativeOption]) -> None:
         alone = {option.name: option.value}
         try:
             request_for(shape_of(alone))
-            array_size(alone)
+            array_of(alone)
             parse_duration(alone.get("-l walltime", "0"))
         except (ValueError, ConfigError) as error:
             raise ConfigError(f"line {option.line} has a wrong {option.name}: {error}") from None

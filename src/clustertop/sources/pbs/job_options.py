@@ -17,7 +17,7 @@ DIRECTIVE = "#PBS"
 MAX_LINE = 1_000_000
 
 JUDGED = {
-    *("-q", "-A", "-P", "-n", "-h", "-a", "-I", "-J", "-t", "-r", "-W group_list"),
+    *("-q", "-A", "-P", "-n", "-h", "-a", "-I", "-J", "-t", "-r", "-W group_list", "-W max_run_subjobs"),
     *(f"-l {name}" for name in ("select", "place", "nodes", "procs", "ncpus", "mem", "pmem", "ngpus", "gpus")),
     *(f"-l {name}" for name in ("walltime", "host", "arch", "feature", "naccesspolicy")),
 }
@@ -28,7 +28,7 @@ HARMLESS = {
     # Names, paths, mail, checkpoints, the environment and the order among waiting jobs.
     *(f"-{letter}" for letter in "CDEFGKMNRSTVXbcdefijkmopvwxz"),
     *(f"-l {name}" for name in ("nice", "prologue", "epilogue")),
-    *(f"-W {name}" for name in ("umask", "block", "sandbox", "stagein", "stageout", "run_count", "max_run_subjobs")),
+    *(f"-W {name}" for name in ("umask", "block", "sandbox", "stagein", "stageout", "run_count")),
     *(f"-W {name}" for name in ("release_nodes_on_stageout", "tolerate_node_failures", "pwd")),
 }
 _LONG_NAMES = {"-q": "queue", "-A": "account", "-J": "array", "-t": "array", "-n": "node_exclusive"}

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from clustertop.model import NODE_NAME, Constraint
+from clustertop.model.job_array import JobArray
 from clustertop.model.part import Part
-from clustertop.model.request import Request
+from clustertop.model.request import MAX_COPIES, Request
 from clustertop.model.units import CORE
 from clustertop.pbs.values import parse_ranges, parse_size
 from clustertop.sources.pbs.placing import Chunks, Place, arranged, parts_of
@@ -58,9 +59,16 @@ def request_for(shape: Shape) -> Request:
     return replace(request, parts=(), constraints=first.constraints)
 
 
-def array_size(options: Mapping[str, str]) -> int:
-    indices = options.get("-J") or options.get("-t")
-    return sum(map(len, parse_ranges(indices.partition("%")[0]))) if indices else 1
+def array_of(options: Mapping[str, str]) -> JobArray | None:
+    if not (expression := options.get("-J") or options.get("-t")):
+        return None
+    indices, _, throttle = expression.partition("%")
+    runs = parse_ranges(indices)
+    if sum(map(len, runs)) > MAX_COPIES:
+        raise ValueError(f"an array can have up to {MAX_COPIES:,} tasks")
+    if "-J" in options and len(runs) > 1:
+        raise ValueError("it takes one range, such as 1-10")
+    return JobArray.of(runs, whole_number(throttle or options.get("-W max_run_subjobs", "0")))
 
 
 def _selected(text: ChunkText, default_cpus: str) -> Chunks:

@@ -79,8 +79,9 @@ def _policies() -> Mapping[str, Policy]:
 
 def _job_file() -> JobFileFormat:
     from clustertop.sources.pbs.job_file import DESCRIPTION, read, recognises
+    from clustertop.sources.pbs.rewrite import rewrite
 
-    return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True)
+    return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True, rewrite=rewrite)
 
 
 PBS = SchedulerType(

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from clustertop.model import NODE_NAME, ConfigError, Notice
+from clustertop.model import NODE_NAME, ConfigError
+from clustertop.model.job_array import JobArray
 from clustertop.model.part import Apart, Part
 from clustertop.model.request import JobFile, NativeOption, NotJudged, Request
 from clustertop.sources.slurm.convert.demand import constraints_of
@@ -30,7 +31,7 @@ from clustertop.sources.slurm.script.values import (
     size_of,
     value_of,
 )
-from clustertop.sources.slurm.wire.notation import array_size
+from clustertop.sources.slurm.wire.notation import ranges
 from clustertop.text import one_line
 from clustertop.transport.document import Document
 
@@ -39,7 +40,9 @@ MAX_COMPONENTS = 128
 """Slurm's own limit."""
 _MAX_NAMED = 50
 
-_ARRAY = Notice("job_options", "the array's later tasks: the verdict is for its first")
+_LARGEST_INDEX = 4_000_000
+_USUAL_LARGEST_INDEX = 1_000
+"""By Slurm's default MaxArraySize."""
 _AT_ONCE = re.compile(r"now(?:\+0+[a-z]*)?|today", re.IGNORECASE)
 _LATER = re.compile(
     r"now\+[0-9]+[a-z]*|tomorrow|midnight|noon|elevenses|fika|teatime|[0-9:]+(?: ?[ap]m)?", re.IGNORECASE
@@ -78,8 +81,12 @@ def read(document: Document) -> Request:
             doubts.append(NotJudged(what="the many combinations of its components' partitions", may_help=True))
     first = components[0]
     for component in components:
-        for name, parse in ("time", seconds), ("time-min", seconds), ("array", array_size):
+        for name, parse in ("time", seconds), ("time-min", seconds), ("array", _array):
             value_of(component, name, parse)
+    array = value_of(first, "array", _array)
+    if array and array.ranges[-1][1] > _USUAL_LARGEST_INDEX:
+        what = f"whether the cluster's MaxArraySize allows an index above {_USUAL_LARGEST_INDEX:,}"
+        doubts.append(NotJudged(what=what, line=first["array"].line))
     # Those that could turn a no come first, so that cutting the list loses none of their effect.
     doubts = sorted(dict.fromkeys([*doubts, *unread_lines]), key=lambda doubt: not doubt.may_help)
     request = Request.of_parts(
@@ -92,9 +99,20 @@ def read(document: Document) -> Request:
         licences=_licences(components),
         not_judged=tuple(doubts[:_MAX_NAMED]),
         not_now=next((f"{_named(option)} (line {option.line})" for option in options if _is_not_now(option)), None),
-        unchecked=(_ARRAY,) if "array" in first else (),
+        array=array,
+        copies=array.at_once if array else None,
     )
     return _summarised(request) if len(parts) == 1 else request
+
+
+def _array(expression: str) -> JobArray:
+    indices, has_throttle, throttle = expression.partition("%")
+    runs = ranges(indices)
+    if any(run[-1] > _LARGEST_INDEX for run in runs) or sum(map(len, runs)) > _LARGEST_INDEX + 1:
+        raise ValueError(f"Slurm has no array index above {_LARGEST_INDEX:,}")
+    if has_throttle and not throttle.isdecimal():
+        raise ValueError("what follows % is not a number of tasks")
+    return JobArray.of(runs, int(throttle or 0))
 
 
 def _licences(components: Sequence[Component]) -> dict[str, int]:

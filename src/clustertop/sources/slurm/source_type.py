@@ -85,8 +85,9 @@ def _policies() -> Mapping[str, Policy]:
 
 def _job_file() -> JobFileFormat:
     from clustertop.sources.slurm.job_file import DESCRIPTION, read, recognises
+    from clustertop.sources.slurm.rewrite import rewrite
 
-    return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True)
+    return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True, rewrite=rewrite)
 
 
 def _login(address: Address, records: Records) -> Login | None:

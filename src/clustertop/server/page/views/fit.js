@@ -13,6 +13,7 @@ const FIELDS = [
   ["as", "Your user name", ""],
 ];
 const FURTHER_FIELDS = [
+  ["other_models", "Other models that will do, in order", "h100,l40s"], ["copies", "Copies of the job", "20"],
   ["gpu_mem", "Memory of each GPU", "40G"], ["queue", "Queue or namespace", ""],
   ["tolerate", "Taint or reservation that you may use", "KEY"], ["label", "Node labels", "KEY=VALUE"],
   ["qos", "QOS", ""], ["account", "Account", ""], ["local_queue", "LocalQueue", ""], ["as_group", "Your groups, the primary one first", ""],
@@ -23,8 +24,9 @@ const MISSES_SHOWN = 8;
 /** The API's parameters for the form's, or null while the form is empty. */
 function requestOf(params) {
   const request = Object.fromEntries([...FIELDS, ...FURTHER_FIELDS].filter(([name]) => params[name]).map(([name]) => [name, params[name]]));
-  const { device, count } = params;
-  if (device && isWholeDevice(device)) request[classOf(device)] = (modelOf(device) && `${modelOf(device)}:`) + (count || 1);
+  const { device, count } = params, models = [device && modelOf(device), request.other_models].filter(Boolean).join(",");
+  delete request.other_models;
+  if (device ? isWholeDevice(device) : models) request[device ? classOf(device) : "gpu"] = (models && `${models}:`) + (count || 1);
   else if (device) request.resource = `${device}=${count || 1}`;
   return Object.keys(request).length ? { ...request, no_preempt: params.no_preempt, cluster: params.cluster } : null;
 }
@@ -84,9 +86,9 @@ function Outcome({ headline, answer, further_places, notes }) {
   const byCluster = Map.groupBy(answer.places, (place) => place.cluster);
   return html`
     <div class="verdict ${tone}" role="status"><${Icon} name=${icon} /><p>${headline}</p></div>
-    ${[...byCluster].map(([cluster, places]) => html`<${Places} key=${cluster} cluster=${cluster} places=${places} further=${further.get(cluster)} />`)}
+    ${[...byCluster].map(([cluster, places]) => html`<${Places} key=${cluster} cluster=${cluster} places=${places} further=${further.get(cluster)} isSweep=${answer.request.copies > 1} />`)}
     <${Alternatives} alternatives=${answer.alternatives} subject="It" />
-    ${!byCluster.size && html`<${NoPlace} answer=${answer} />`}
+    ${(!byCluster.size || answer.verdict === "no") && html`<${NoPlace} answer=${answer} />`}
     ${notes.length > 0 && html`<h3 class="dim">Not checked</h3>
       <ul class="warnings">${notes.map((note) => html`<li>${note}</li>`)}</ul>`}`;
 }
@@ -94,7 +96,7 @@ function Outcome({ headline, answer, further_places, notes }) {
 const nodeLinks = (cluster, nodes) => html`<span class="chips">${nodes.slice(0, 16).map((node) => html`<a href=${nodeLink(cluster, node)}>${node}</a>`)}
   ${nodes.length > 16 && `and ${number(nodes.length - 16)} more`}</span>`;
 
-function Places({ cluster, places, further }) {
+function Places({ cluster, places, further, isSweep }) {
   const alike = Map.groupBy(places, (place) => place.lines.join("\n"));
   return html`<section class="card places" data-cluster=${cluster}>
     <h2>${cluster}</h2>
@@ -102,7 +104,7 @@ function Places({ cluster, places, further }) {
       <ul>${group.map((place) => html`<li key=${place.nodes[0]}>
         ${nodeLinks(cluster, place.nodes)}
         <span class="dim">${[
-          `${amounts(place.free)} free`, place.queue && `queue ${place.queue}`,
+          isSweep && `starts ${number(place.copies)}`, `${amounts(place.free)} free`, place.queue && `queue ${place.queue}`,
           place.waiting_jobs !== 0 && `${place.waiting_jobs ? counted(place.waiting_jobs, "job") : "unseen jobs"} may go first`,
           place.stranded && `strands ${counted(place.stranded, "accelerator")}`,
           place.preempts.length > 0 && `preempts ${someOf(place.preempts)}`,

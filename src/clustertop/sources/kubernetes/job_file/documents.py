@@ -15,6 +15,9 @@ from clustertop.transport.yaml_reader import read_yaml
 
 T = TypeVar("T")
 
+Position = tuple[str | int, ...]
+"""The index of a document, and then the keys and indices within it."""
+
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"(?=(\s*:)?)|\n')
 _FALSE = "false", "no", "off", "n"
 
@@ -26,6 +29,8 @@ class Fields(dict[str, Any]):
         super().__init__()
         self.line = line
         self.lines: dict[str, int] = {}
+        self.path: Position | None = None
+        """Where it stands in the file. `None` for what is only implied."""
 
     def line_of(self, name: str) -> int:
         return self.lines.get(name, self.line)
@@ -36,7 +41,7 @@ class Fields(dict[str, Any]):
     def changed(self, **values: Any) -> "Fields":
         copy = Fields(self.line)
         copy.update(self, **values)
-        copy.lines = self.lines
+        copy.lines, copy.path = self.lines, self.path
         return copy
 
     def mapping(self, *path: str) -> "Fields":
@@ -95,7 +100,16 @@ class _JsonObject(list[tuple[str, Any]]):
 def objects_in(document: Document) -> list[Fields]:
     """Returns every document of the file, or the items of one that is a list."""
     values = _json_values(document) if document.is_json else _yaml_values(document)
+    _note_paths(values, ())
     return list(_unlisted(values))
+
+
+def _note_paths(value: Any, path: Position) -> None:
+    if isinstance(value, Fields):
+        value.path = path
+    if isinstance(value, Fields | list):
+        for key, inner in value.items() if isinstance(value, Fields) else enumerate(value):
+            _note_paths(inner, (*path, key))
 
 
 def implied(value: dict[str, Any], line: int) -> Fields:

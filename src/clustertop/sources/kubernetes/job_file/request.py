@@ -46,6 +46,7 @@ def read(document: Document) -> Request:
         raise ConfigError(f"it has over {MAX_NODES:,} pods; give a file with fewer")
     claims = FileClaims(objects)
     pods = list(with_neighbours(templates, [pod_part(template, objects, claims) for template in templates]))
+    pods = [pod._replace(facts=replace(pod.facts, templates=(index,))) for index, pod in enumerate(pods)]
     # Kueue gives each template a flavor of its own, however alike they are.
     if not any(found.local_queue for found in findings):
         pods = _merged(pods)
@@ -85,7 +86,7 @@ def _merged(pods: Sequence[PodPart]) -> list[PodPart]:
 
     def likeness(pod: PodPart) -> PodPart:
         return pod._replace(
-            part=replace(pod.part, name=None, tasks=None), facts=replace(pod.facts, line=None, labels=())
+            part=replace(pod.part, name=None, tasks=None), facts=replace(pod.facts, line=None, labels=(), templates=())
         )
 
     merged: list[PodPart] = []
@@ -99,7 +100,10 @@ def _merged(pods: Sequence[PodPart]) -> list[PodPart]:
             earlier = merged[position].part
             name = earlier.name if earlier.name == part.name else f"{earlier.name}, {part.name}"
             both = replace(earlier, name=name, tasks=earlier.fewest_tasks + part.fewest_tasks)
-            facts = replace(merged[position].facts, labels=(*merged[position].facts.labels, *pod.facts.labels))
+            facts = merged[position].facts
+            facts = replace(
+                facts, labels=facts.labels + pod.facts.labels, templates=facts.templates + pod.facts.templates
+            )
             merged[position] = merged[position]._replace(part=both, facts=facts)
     return merged
 

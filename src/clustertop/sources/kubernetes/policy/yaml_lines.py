@@ -9,7 +9,7 @@ from clustertop.model import NODE_NAME, Constraint, Restriction
 
 Choices = tuple[tuple[Constraint, ...], ...]
 
-_OPERATORS = {
+OPERATORS = {
     "in": "In",
     "not_in": "NotIn",
     "exists": "Exists",
@@ -23,7 +23,7 @@ _PLAIN_TEXT = re.compile(
 
 
 def node_lines(choices: Choices, selector: Mapping[str, str]) -> Iterator[str]:
-    if len(choices) == 1 and all(_is_one_label(test) for test in choices[0]):
+    if len(choices) == 1 and all(is_one_label(test) for test in choices[0]):
         selector, choices = {**selector, **{test.label: test.values[0] for test in choices[0]}}, ()
     if selector:
         yield f"  nodeSelector: {flow(selector)}"
@@ -37,7 +37,7 @@ def node_lines(choices: Choices, selector: Mapping[str, str]) -> Iterator[str]:
                 ("matchFields", "metadata.name") if test.label == NODE_NAME else ("matchExpressions", test.label)
             )
             values = f", values: [{', '.join(map(text, test.values))}]" if test.values else ""
-            tests.setdefault(field, []).append(f"{{key: {text(key)}, operator: {_OPERATORS[test.operator]}{values}}}")
+            tests.setdefault(field, []).append(f"{{key: {text(key)}, operator: {OPERATORS[test.operator]}{values}}}")
         for index, (field, listed) in enumerate(tests.items()):
             yield f"        {' ' if index else '-'} {field}: [{', '.join(listed)}]"
 
@@ -46,12 +46,15 @@ def toleration_lines(taints: Sequence[Restriction]) -> Iterator[str]:
     if taints:
         yield "  tolerations:"
     for taint in taints:
-        test = {"value": taint.value} if taint.value else {"operator": "Exists"}
-        effect = {"effect": taint.effect} if taint.effect else {}
-        yield f"  - {flow({'key': taint.key, **test, **effect})}"
+        yield f"  - {flow(toleration_for(taint))}"
 
 
-def _is_one_label(test: Constraint) -> bool:
+def toleration_for(taint: Restriction) -> dict[str, str]:
+    test = {"value": taint.value} if taint.value else {"operator": "Exists"}
+    return {"key": taint.key, **test, **({"effect": taint.effect} if taint.effect else {})}
+
+
+def is_one_label(test: Constraint) -> bool:
     return test.operator == "in" and len(test.values) == 1 and test.label != NODE_NAME
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from clustertop.model import Job, Notice, Queue, Restriction, Toleration, Viewer
+from clustertop.model import Job, Queue, Restriction, Toleration, Viewer
 from clustertop.model.job import tolerates
 from clustertop.model.request import Request
 from clustertop.policy import Candidate, Cause, Charge, Obstacle, Policy, RestrictionRule, Site
@@ -68,9 +68,6 @@ class Mesos(Policy):
             return RestrictionRule()
         is_offered = queue is not None and restriction.key in (queue, *roles_above(queue))
         return RestrictionRule(passable=is_offered, for_one_queue=True)
-
-    def unchecked(self, request: Request) -> Sequence[Notice]:
-        return [Notice("site_rules", "whether your framework is offered these resources, and accepts them")]
 
 
 def _unread_guarantees(site: Site, role: str) -> Iterator[Obstacle]:

@@ -19,7 +19,7 @@ from clustertop.policy import Candidate, Cause, Charge, Obstacle, Placement, Pol
 from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.pbs.comments import meaning_of
 from clustertop.sources.pbs.job_options import SYNTAX, long_name, words_of
-from clustertop.sources.pbs.job_shape import Shape, array_size, request_for, shape_of
+from clustertop.sources.pbs.job_shape import Shape, request_for, shape_of
 from clustertop.sources.pbs.placing import Place, arranged
 from clustertop.sources.pbs.policy.charges import Totals, charges_of, is_accepted
 from clustertop.sources.pbs.policy.entry import check_rules
@@ -116,7 +116,7 @@ class PbsPolicy(Policy, ABC):
         choices = {**candidate.choices, **({"as_written": "yes"} if submission.shape else {})}
         if not route:
             candidate = self.candidate(candidate, request, site, submission.viewer)
-        unchecked = list(candidate.unchecked if not route else self.unchecked(request))
+        unchecked = list(candidate.unchecked)
         if route and not submission.has_server_settings:
             deciding, listed = unread_server(submission)
             obstacles += deciding
@@ -172,7 +172,7 @@ class PbsPolicy(Policy, ABC):
             "group": submission.named_group or chosen_group or next(iter(viewer.groups or ()), None),
             "project": submission.options.get("-P") or DEFAULT_PROJECT,
         }
-        return Totals(amounts, subjects, array_size(submission.options))
+        return Totals(amounts, subjects, request.array.size if request.array else 1)
 
     def node_count(self, parts: Sequence[Part], submission: Submission) -> int:
         """The job's `nodect`."""

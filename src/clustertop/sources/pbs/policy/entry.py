@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from clustertop.model import Queue, Viewer
 from clustertop.policy import Cause, Obstacle
 from clustertop.policy.obstacle import doubt, refusal
-from clustertop.sources.pbs.job_shape import array_size
 from clustertop.sources.pbs.policy.queue_doubts import SAY_WHO
 from clustertop.sources.pbs.policy.submission import Submission
 from clustertop.sources.pbs.wire.attributes import SETTINGS, Bearing
@@ -28,7 +27,7 @@ def check_rules(queue: Queue, submission: Submission, viewer: Viewer) -> Iterato
         f"takes no {kind} jobs" for kind in words(settings.get("disallowed_types", "")) if kind in _kinds(submission)
     ]
     most = count_of(settings.get("max_array_size") or settings.get("max_job_array_size", ""))
-    if most and array_size(submission.options) > most:
+    if most and submission.request.array and submission.request.array.size > most:
         broken.append(f"takes arrays of at most {most:,} tasks")
     asked = {term.label for part in submission.request.all_parts() for choice in part.constraints for term in choice}
     if missing := [name for name in words(settings.get("features_required", "")) if name not in asked]:

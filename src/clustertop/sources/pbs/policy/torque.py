@@ -9,7 +9,6 @@ from msgspec import structs
 from clustertop.model import Notice, Queue
 from clustertop.model.keys import is_accelerator
 from clustertop.model.part import Part
-from clustertop.model.request import Request
 from clustertop.model.units import CORE
 from clustertop.policy import Candidate, Cause, Obstacle, Placement
 from clustertop.policy.obstacle import doubt, refusal
@@ -21,6 +20,7 @@ from clustertop.sources.pbs.policy.lines import Piece, as_written, pieces_of, si
 from clustertop.sources.pbs.policy.submission import Submission
 
 _ROOT = refusal(Cause.ACCESS, "access", "Torque's qsub takes no jobs from root, so ask as another user", lasting=True)
+_NEEDNODES = Notice("site_rules", "whether the queue is kept to some nodes by neednodes, which only managers can see")
 
 
 class Torque(PbsPolicy):
@@ -39,11 +39,9 @@ class Torque(PbsPolicy):
             bare,
             obstacles=tuple(obstacles),
             choices=choices,
+            unchecked=(_NEEDNODES,) if _may_need_nodes(bare.queue, submission) else (),
             relaxed_parts=_with_shared_gpus(bare.parts) if {"procs", "gpus"} <= submission.resources.keys() else None,
         )
-
-    def unchecked(self, request: Request) -> Sequence[Notice]:
-        return [Notice("site_rules", "the scheduler's own rules, and a queue's neednodes, which only managers can see")]
 
     def groups_for(self, queue: Queue, submission: Submission) -> tuple[tuple[str, ...] | None, str | None]:
         """Only the job's group counts, by default the primary one, unless `acl_group_sloppy` is set."""
@@ -70,6 +68,13 @@ class Torque(PbsPolicy):
             if "-n" not in written:  # Maui and Moab go by this instead.
                 options["-l naccesspolicy"] = written.get("-l naccesspolicy", "singlejob")
         return {**options, "-t": str(placement.request.array)} if placement.request.array else options
+
+
+def _may_need_nodes(queue: Queue | None, submission: Submission) -> bool:
+    """The attribute names properties, so it cannot matter where all nodes have the same ones."""
+    if queue and not queue.all_nodes:
+        return False
+    return len({frozenset(node.labels) for node in submission.site.snapshot.nodes or ()}) > 1
 
 
 def _obstacles(submission: Submission) -> Iterator[Obstacle]:

@@ -17,7 +17,6 @@ from clustertop.sources.slurm.policy.effect import Effect
 from clustertop.sources.slurm.policy.enrolment import HOW_TO_SUPPLY, Enrolment
 from clustertop.sources.slurm.policy.job_size import JobSize
 from clustertop.sources.slurm.policy.precedence import Binding, is_counted_under
-from clustertop.sources.slurm.wire.notation import array_size
 
 _OWNERS = {"qos": "the QOS", "account": "the account", "user": "the user"}
 
@@ -68,8 +67,7 @@ class Charging:
         if limit.counts == "seconds":
             yield from self._budget(limit, effect)
         elif limit.resource == SUBMITTED_JOBS:
-            array = self.request.native_options("sbatch").get("array")
-            yield Charge(limit, array_size(array) if array else 1)
+            yield Charge(limit, self.request.array.size if self.request.array else 1)
         elif limit.resource == TIME:
             yield Charge(limit, self._scaled_seconds)
         elif limit.resource == NODES and limit.per not in WITHIN_ONE_JOB:

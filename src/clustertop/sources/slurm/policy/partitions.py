@@ -87,6 +87,7 @@ class PartitionRules:
     ) -> None:
         self._component, self.queue, self._tenants, self._user = component, queue, tenants, user
         self._outlook, self._is_hopeful, self._is_new = outlook, outlook is not Outlook.WORST, not request.job_id
+        self._is_sweep = (request.copies or 1) > 1
         self._notes = {note.code for note in queue.notes} if queue else set()
         limits = site.limits("queue", queue.name) if queue else ()
         self._bounds = {(limit.per, limit.resource): limit.bound for limit in limits if limit.kind == "maximum"}
@@ -102,12 +103,15 @@ class PartitionRules:
 
     @property
     def depends_on_node(self) -> bool:
-        """Rounding up to whole cores alone changes no verdict, since whole cores are what is free."""
+        """Rounding up to whole cores alone changes no verdict, since whole cores are what is free.
+
+        It does change how many copies a node holds.
+        """
         part, tenants = self.part, self._tenants
         has_core_rules = part.threads_per_core or part.tasks_per_core or WHOLE_SOCKETS.code in self._notes
         has_node_memory = part.per_cpu or (part.exclusive and "memory" in part.per_device)
         has_neighbour_rules = self._is_for_one_user or tenants.sharing_partitions or tenants.nodes_with_kept_cpus
-        return bool(has_core_rules or has_node_memory or has_neighbour_rules or self._cpu_cap)
+        return bool(has_core_rules or has_node_memory or has_neighbour_rules or self._cpu_cap or self._is_sweep)
 
     def on_node(self, node: Node) -> Part | Obstacle:
         queue, tenants, part = self.queue, self._tenants, self.part
@@ -121,12 +125,19 @@ class PartitionRules:
             shares = queue.name in sharing
             if any((tenant.partition in sharing) != shares for tenant in tenants.on(node)):
                 return _MIXED_SHARING
-        needs_idle = self._is_for_one_user and allocated_cpus(node) > self._own_cpus(node)
+        # What a sweep has placed on a node since it was read is the user's own.
+        needs_idle = self._is_for_one_user and (
+            allocated_cpus(tenants.as_read[node.name] if self._is_sweep else node) > self._own_cpus(node)
+        )
         kept = self._kept_cpus(node)
         key = hardware, needs_idle, hardware.cpus - kept if kept else None
         if key not in self._made:
             self._made[key] = self._made_for(*key)
         return self._made[key]
+
+    @property
+    def shared_caps(self) -> dict[str, int]:
+        return {"cpu": self._cpu_cap} if self._cpu_cap else {}
 
     def charged(self, charge: Charge) -> Charge:
         """Slurm holds a job's own figures against the bounds for a node, before it rounds them up to whole cores."""

@@ -20,7 +20,7 @@ from clustertop.sources.slurm.script.directives import SYNTAX, Component
 from clustertop.sources.slurm.script.options import OPTIONS, Bearing
 from clustertop.sources.slurm.script.values import part_of_component
 
-COMPONENT_SEPARATOR = ":"
+_COMPONENT_SEPARATOR = ":"
 _DAY = 86_400
 _POSITIONS = {name: position for position, name in enumerate(OPTIONS)}
 _GPU_OPTIONS = "gpus", "gpus-per-node", "gpus-per-task"
@@ -33,8 +33,19 @@ Options = dict[str, str]
 def submit(placement: Placement) -> Submit:
     components = script.components(placement.request)
     first, *others = _of_components(placement, components) if len(components) > 1 else [_options(placement, components)]
-    further = [word for options in others for word in (COMPONENT_SEPARATOR, *_words(options))]
+    further = [word for options in others for word in (_COMPONENT_SEPARATOR, *_words(options))]
     return Submit(argv=("sbatch", *_words(first), *further), options=first)
+
+
+def options_by_component(submit: Submit) -> list[Options]:
+    components: list[Options] = [{}]
+    for word in submit.argv[1:]:
+        if word == _COMPONENT_SEPARATOR:
+            components.append({})
+        else:
+            name, _, value = word.removeprefix("--").partition("=")
+            components[-1][name] = value
+    return components
 
 
 def node_likeness(node: Node, request: Request, candidate: Candidate) -> Hashable:
@@ -79,6 +90,9 @@ def _options(placement: Placement, components: Sequence[Component]) -> Options:
     must_name_nodes = placement.must_name_nodes or not says_model
     if own is None or request.constraints != own.constraints or must_name_nodes:
         found |= _node_choice(placement, must_name_nodes=must_name_nodes)
+    # Of a range of nodes, Slurm takes the most that it can get, besides those that are named.
+    if placement.must_name_nodes and (part.most_nodes > 1 or "nodes" in found):
+        found["nodes"] = str(len({placed.node.name for placed in placement.assignments}))
     if request.array:
         found["array"] = str(request.array)
     return {name: found[name] for name in sorted(found, key=_POSITIONS.__getitem__)}

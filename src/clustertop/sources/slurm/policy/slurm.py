@@ -192,6 +192,7 @@ def _under_rules(
             charges=tuple(map(rules[0].charged, bare.charges)),
             set_aside=tuple({held.node: held for rule in rules for held in rule.set_aside}.values()),
             given_back=tuple({held.node: held for rule in rules for held in rule.given_back}.values()),
+            shared_caps=rules[0].shared_caps,
             on_node=partitions.on_node_for(rules, keeps_to_partitions=bare.in_order),
         )
         yield replace(candidate, relaxed_parts=_relaxed(candidate.parts)) if _is_guessed(request) else candidate

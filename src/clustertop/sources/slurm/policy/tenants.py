@@ -35,6 +35,10 @@ class Tenants:
         return self._nodes_by_partition.get(partition, ())
 
     @cached_property
+    def as_read(self) -> Mapping[str, Node]:
+        return {node.name: node for node in self._site.snapshot.nodes or ()}
+
+    @cached_property
     def running_jobs(self) -> Counter[str]:
         """By partition."""
         return Counter(name for job in self._site.snapshot.jobs or () if job.allocations for name in job.queues)
