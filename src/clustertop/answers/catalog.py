@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     flags: tuple[str, ...] = ()
     """The spellings of a flag that chooses it, where it shares `command` and its parameters with another table.
 
-    If the flag is one of its own parameters, then any parameter that only it has chooses it.
+    Any parameter that only it has chooses it too.
     """
 
     def load(self) -> "Table[Any] | Question[Any]":

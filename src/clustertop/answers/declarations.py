@@ -25,6 +25,7 @@ from clustertop.text import some_of, suggestion
 
 Answer = TypeVar("Answer")
 Result = TypeVar("Result")
+Verdict = Literal["yes", "no", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class Question(Declaration, Generic[Answer]):
     answer_type: type[Answer]
     answer: Callable[[Context], Answer]
     layout: Callable[[Answer, Look], list[str]]
-    verdict: Callable[[Answer], Literal["yes", "no", "unknown"]]
+    verdict: Callable[[Answer], Verdict]
     exit_help: str
     """What each verdict means, as the command's help says it."""
 
@@ -183,6 +184,10 @@ class Table(Declaration, Generic[Row]):
     """The values of those further fields."""
     measured_over: Callable[[Context], int] | None = None
     """If it needs `Context.measurements`, the number of seconds that they must cover."""
+    verdict: Callable[[Context, Sequence[Row]], Verdict | None] = lambda context, rows: None
+    """Decides the command's exit status, where the user asked to have the rows checked."""
+    follower: Callable[[Context], Callable[[Report], Sequence[Row]] | None] = lambda context: None
+    """Where the user asked to follow the table, a function that is given each read in turn and returns its new rows."""
 
     def __post_init__(self) -> None:
         for setting in "identity", "searched":

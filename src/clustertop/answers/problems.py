@@ -18,17 +18,19 @@ from clustertop.analysis.problems import (
     stuck_jobs,
 )
 from clustertop.analysis.selection import Filters, select_nodes
-from clustertop.answers.declarations import Context, Table
+from clustertop.answers.declarations import Context, Table, Verdict
 from clustertop.answers.nodes import NODES
+from clustertop.answers.parameters import Parameter, UnusableValueError, comma_list
 from clustertop.answers.waste import waste
 from clustertop.model import Amounts, Node, Snapshot
 from clustertop.model.keys import BYTES
 from clustertop.model.past import WantedPast
 from clustertop.model.period import Period
 from clustertop.render import cells
+from clustertop.render.data import cluster_statuses
 from clustertop.render.table import CLUSTER, Column, Link
 from clustertop.render.text import Look, table_lines
-from clustertop.text import some_of
+from clustertop.text import some_of, suggestion
 
 
 class ProblemRow(Struct, frozen=True, kw_only=True):
@@ -49,6 +51,34 @@ class ProblemRow(Struct, frozen=True, kw_only=True):
     """The accelerators that nobody can get because of it."""
 
 
+def _causes(texts: Sequence[str]) -> tuple[str, ...]:
+    causes = tuple(cause.lower().replace("-", "_") for cause in comma_list(texts))
+    if unknown := [cause for cause in causes if cause not in CAUSES]:
+        raise UnusableValueError(suggestion(unknown[0], CAUSES))
+    return causes
+
+
+CAUSE = Parameter("cause", "Only these problems, such as down,missing.", ("--cause",), "CAUSES", _causes, many=True)
+CHECK = Parameter(
+    "check",
+    "Exit with 1 if there is a problem, 3 if unknown.",
+    ("--check",),
+    switch=True,
+    front_ends=("command",),
+)
+
+
+def _all_is_well(context: Context, rows: Sequence[ProblemRow]) -> Verdict | None:
+    if not context.value(CHECK):
+        return None
+    if rows:
+        return "no"
+    is_old = any(status.old for status in cluster_statuses(context.reports, context.now))
+    # A name that matches no node is more likely a node that has vanished, or a slip, than good news.
+    has_nodes = any(any(select_nodes(snapshot, context.filters)) for _, snapshot in context.snapshots())
+    return "yes" if has_nodes and not is_old and not PROBLEMS.incomplete(context) else "unknown"
+
+
 def _recent_events(context: Context) -> WantedPast:
     # A period lacks its end, and the read at this very moment may show the latest outage.
     period = Period(context.now - timedelta(hours=FLAPPING_HOURS), context.now + timedelta.resolution)
@@ -57,8 +87,10 @@ def _recent_events(context: Context) -> WantedPast:
 
 def _all_rows(context: Context) -> Iterator[ProblemRow]:
     outages = {past.cluster: flapping(past.events) for past in context.past}
+    causes = context.value(CAUSE) or CAUSES
     for cluster, snapshot in context.snapshots():
-        yield from _rows(cluster, snapshot, context.filters, outages.get(cluster, {}))
+        rows = _rows(cluster, snapshot, context.filters, outages.get(cluster, {}))
+        yield from (row for row in rows if row.cause in causes)
 
 
 def _rows(cluster: str, snapshot: Snapshot, filters: Filters, outages: Mapping[str, int]) -> Iterator[ProblemRow]:
@@ -161,6 +193,8 @@ PROBLEMS: Table[ProblemRow] = Table(
     name="nodes --problems",
     title="Problems",
     help="A row for each thing that is wrong with a node, with the idle accelerators that nobody can get for it.",
+    parameters=(*NODES.parameters, CAUSE, CHECK),
+    verdict=_all_is_well,
     row_type=ProblemRow,
     needs_past=_recent_events,
     rows_of=_all_rows,

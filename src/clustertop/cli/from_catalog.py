@@ -91,22 +91,24 @@ def _own_parameters(declared: Declaration) -> list[Parameter]:
 
 
 def _choosing_parameters(table: Declaration, variant: catalog.Entry) -> list[Parameter]:
-    """The parameters that only a variant has, if its flag is one of them. Otherwise its flag is a plain switch."""
+    """The parameters that only a variant has. Giving any of them chooses it."""
     known = {parameter.name for parameter in table.parameters}
-    further = [parameter for parameter in _own_parameters(variant.load()) if parameter.name not in known]
-    return further if any(parameter.flags == variant.flags for parameter in further) else []
+    return [parameter for parameter in _own_parameters(variant.load()) if parameter.name not in known]
 
 
 def _choosing_options(table: Declaration, variant: catalog.Entry) -> list[Decorator]:
-    if not (parameters := _choosing_parameters(table, variant)):
-        return [click.option(*variant.flags, _identifier(variant.name), is_flag=True, help=variant.line)]
-    return [
+    """A variant's flag is a plain switch, unless it is one of the variant's own parameters."""
+    parameters = _choosing_parameters(table, variant)
+    options = [
         option_for(
             parameter._replace(help=variant.line, default_help=None) if parameter.flags == variant.flags else parameter,
             _identifier(parameter.name),
         )
         for parameter in parameters
     ]
+    if any(parameter.flags == variant.flags for parameter in parameters):
+        return options
+    return [click.option(*variant.flags, _identifier(variant.name), is_flag=True, help=variant.line), *options]
 
 
 def _identifier(name: str) -> str:
@@ -123,8 +125,8 @@ def _texts(value: str | bool | Sequence[str] | None) -> Sequence[str]:
 
 def _show(table: Table[Any], variants: Sequence[catalog.Entry], values: Mapping[str, Any]) -> None:
     def is_chosen(variant: catalog.Entry) -> bool:
-        names = [parameter.name for parameter in _choosing_parameters(table, variant)] or [variant.name]
-        return any(values[_identifier(name)] for name in names)
+        names = [variant.name, *(parameter.name for parameter in _choosing_parameters(table, variant))]
+        return any(values.get(_identifier(name)) for name in names)
 
     picked = list(filter(is_chosen, variants))
     if len(picked) > 1:

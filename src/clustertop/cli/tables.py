@@ -11,7 +11,7 @@ import click
 from clustertop.analysis.hidden import UNMATCHABLE
 from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.parameters import Typed
-from clustertop.cli.exit_status import EXIT_DOWN, EXIT_NO
+from clustertop.cli.exit_status import EXIT_BY_VERDICT, EXIT_DOWN, EXIT_NO
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_problems
 from clustertop.cli.options import Settings
 from clustertop.cli.output import formatted, show_answer
@@ -31,7 +31,11 @@ if TYPE_CHECKING:
 def show_table(table: Table[Any], chosen: Settings, typed: Typed) -> None:
     """`typed` has the values of the command's own flags. Those that all tables share are in `chosen`."""
     asked = table.context((), chosen.with_filters(typed), as_flags=True, sort=split_commas(chosen.sort))
-    if (wanted := table.needs_past(asked)) and not wanted.is_optional:
+    if follower := table.follower(asked):
+        from clustertop.cli.follow import follow
+
+        follow(follower)
+    elif (wanted := table.needs_past(asked)) and not wanted.is_optional:
         from clustertop.cli.past import show_past_table
 
         show_past_table(cast("PastTable[Any]", table), asked)
@@ -57,6 +61,10 @@ def _show_once(table: Table[Any], chosen: Settings, asked: Context) -> None:
     for warning in _unmatchable_filters(table, context):
         tell(f"warning: {warning}", "warn")
     tell_problems(context.reports, errors="errors" not in already_told)
+    if verdict := table.verdict(context, rows):
+        if not rows:
+            tell(table.why_empty(context) if verdict == "yes" else "Too little is known to say that all is well.")
+        click.get_current_context().exit(EXIT_BY_VERDICT[verdict])
     if not rows and "emptiness" not in table.layout_tells:
         _explain_no_rows(table, context)
     exit_if_down(context.reports)
@@ -85,6 +93,9 @@ def _watch(table: Table[Any], chosen: Settings, asked: Context) -> None:
     from clustertop.cli.watch import Printout, watch_fleet
     from clustertop.fleet.state import FleetState
     from clustertop.measurements.fetching import LEAST_INTERVAL
+
+    if table.verdict(asked, ()):
+        raise click.UsageError("--watch never ends, so it has no exit status for --check; leave one of them out")
 
     def printout(state: FleetState, look: Look) -> Printout:
         context = _filled(table, asked, list(zip(state.reports, state.entries, strict=True)))

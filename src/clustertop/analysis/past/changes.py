@@ -47,7 +47,7 @@ def compare(
         lost = event(at=report.attempted_at, kind="cluster_state", before="up", after="down", reason=report.error)
         return replace(seen, is_down=True), [lost] if seen.at and not seen.is_down else []
     event = partial(event, at=snapshot.observed_at)
-    events = [event(kind="cluster_state", before="down", after="up")] if seen.at and seen.is_down else []
+    events = [event(kind="cluster_state", before="down", after="up")] if seen.is_down else []
     nodes = {node.name: node for node in snapshot.nodes or ()}
     runs = {key_of(job): job for job in snapshot.jobs or ()} if jobs else {}
     events += _node_events(

@@ -1,13 +1,24 @@
 """`events`: the changes of nodes and clusters that reads have shown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from clustertop.analysis.past.changes import Seen, compare
 from clustertop.analysis.selection import matches
 from clustertop.answers.declarations import Context
 from clustertop.answers.parameters import NAME, TIMEZONE, Parameter, UnusableValueError, comma_list
-from clustertop.answers.past.common import PastDocument, PastTable, period_in, period_parameters, watched_share
+from clustertop.answers.past.common import (
+    DURING,
+    SINCE,
+    UNTIL,
+    PastDocument,
+    PastTable,
+    period_in,
+    period_parameters,
+    watched_share,
+)
+from clustertop.model import ConfigError, Report
 from clustertop.model.event import EVENT_KINDS, Event
 from clustertop.model.past import WantedPast
 from clustertop.parsing.times import parse_zone
@@ -35,16 +46,43 @@ def _kinds(texts: Sequence[str]) -> tuple[str, ...]:
 KIND = Parameter("kind", "Only these kinds, such as node_state or cards.", ("--kind",), "KINDS", _kinds, many=True)
 
 
+FOLLOW = Parameter(
+    "follow",
+    "Print each change, also of jobs, as a line of JSON when it happens.",
+    ("--follow",),
+    switch=True,
+    front_ends=("command",),
+)
+
+
 def _rows(context: Context) -> Iterator[Event]:
-    kinds, patterns = context.value(KIND), context.filters.names
-    rows = (
-        event
-        for past in context.past
-        for event in past.events
-        if (not kinds or event.kind in kinds)
-        and (not patterns or any(event.node and matches(event.node, pattern) for pattern in patterns))
-    )
+    rows = (event for past in context.past for event in past.events if _is_wanted(event, context))
     yield from sorted(rows, key=lambda row: row.at)
+
+
+def _is_wanted(event: Event, context: Context) -> bool:
+    kinds, patterns = context.value(KIND), context.filters.names
+    is_named = not patterns or any(event.node and matches(event.node, pattern) for pattern in patterns)
+    return is_named and (not kinds or event.kind in kinds)
+
+
+def _follower(context: Context) -> Callable[[Report], list[Event]] | None:
+    if not context.value(FOLLOW):
+        return None
+    if any(context.value(parameter) for parameter in (SINCE, UNTIL, DURING)):
+        raise ConfigError("--follow shows what happens from now on; leave it out, or leave out the period")
+    seen: dict[str, Seen] = {}
+
+    def changes(report: Report) -> list[Event]:
+        before = seen.get(report.cluster)
+        seen[report.cluster], events = compare(before or Seen(), report, jobs=True)
+        if before is None and seen[report.cluster].is_down:
+            at, reason = report.attempted_at, report.error
+            events = [Event(cluster=report.cluster, at=at, kind="cluster_state", after="down", reason=reason)]
+        # Whatever the filters are, a reader must not take a cluster that is down for one where nothing happens.
+        return [event for event in events if event.kind == "cluster_state" or _is_wanted(event, context)]
+
+    return changes
 
 
 def _change(row: Event) -> cells.Cell:
@@ -95,7 +133,8 @@ EVENTS: PastTable[Event] = PastTable(
     help="Nodes that changed state, appeared or vanished, cards that went missing, and clusters that were lost.\n\n"
     "NODE is a node's name, with * and ? as wildcards.",
     examples=("events", "events --since 'yesterday 03:00' --until 'yesterday 04:00'", "events 'gpu-*' --kind cards"),
-    parameters=(*period_parameters(USUAL_PERIOD), KIND, NAME),
+    parameters=(*period_parameters(USUAL_PERIOD), KIND, NAME, FOLLOW),
+    follower=_follower,
     names_metavar="NODE",
     needs_past=lambda context: WantedPast(period=period_in(context, USUAL_PERIOD), events=True, asks_accounting=False),
     row_type=Event,
