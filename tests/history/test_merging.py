@@ -76,6 +76,13 @@ def test_a_finished_job_gives_its_own_end_and_keeps_what_it_held(writer):
     assert whole.held == {"gpu/l4": 2}
 
 
+def test_a_job_that_was_only_seen_finished_counts_with_what_it_asked_for(writer):
+    record(writer, snapshot(0), snapshot(10, job(started=2, state="finished", ended_at=at(4), allocations=())))
+    assert whole_runs(writer)[0].held == {"gpu/l4": 2}
+    account(writer, 12, run(2, 4, held={"gpu/l4": 8}))
+    assert whole_runs(writer)[0].held == {"gpu/l4": 8}
+
+
 def test_a_job_without_times_gets_those_of_the_reads(writer):
     untimed = job(started_at=None, submitted_at=None)
     record(writer, snapshot(0), snapshot(5, untimed), snapshot(10, untimed), snapshot(15))

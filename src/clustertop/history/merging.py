@@ -159,6 +159,9 @@ def _as_watched(old: StoredRun | None, new: StoredRun, times: ReadTimes, *, is_s
         new = replace(
             _completed(new, old), is_accounted=old.is_accounted, suspended_seconds=old.suspended_seconds, **held
         )
+    if new.outcome not in ("waiting", "running") and new.started_at is not None and new.held_id is None:
+        # No read saw it run. It held what it asked for, unless the accounting comes to say that it got more.
+        new = replace(new, held_id=new.requested_id)
     if new.outcome == "running" and new.started_at is None:
         return replace(new, started_at=times.at, start_is_estimate=True)
     if new.outcome not in ("waiting", "running") and new.ended_at is None:

@@ -1,6 +1,7 @@
 """A pod's state, and why it waits or is stuck."""
 
 import re
+from datetime import datetime
 
 from clustertop.model import JobState, Notice
 from clustertop.model.job import Ending, WaitsFor
@@ -70,6 +71,17 @@ def trouble_of(status: wire.PodStatus) -> Notice | None:
             words = _TROUBLES.get(stopped.reason, "cannot run")
             return Notice(stopped.reason, f"the container {container.name} {words}")
     return None
+
+
+def end_of(status: wire.PodStatus) -> datetime | None:
+    """When a finished pod's last container ended, if they all say. The kubelet writes 1970 for a time that it lost."""
+    ends = []
+    for container in status.container_statuses:
+        end = container.state.terminated.finished_at if container.state and container.state.terminated else None
+        if end is None or status.start_time is None or end < status.start_time:
+            return None
+        ends.append(end)
+    return max(ends, default=None)
 
 
 def ending_of(pod: wire.Pod, reason: Notice | None) -> Ending:

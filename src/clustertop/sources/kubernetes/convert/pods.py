@@ -172,6 +172,7 @@ class PodConverter:
             submitted_at=meta.creation_timestamp,
             started_at=status.start_time,
             is_starting=state == "running" and status.phase == "Pending",
+            ended_at=pod_states.end_of(status) if state == "finished" else None,
             ending=pod_states.ending_of(pod, reason) if state == "finished" else None,
             time_limit_seconds=spec.active_deadline_seconds,
             placement_rules=placement_rules.rules_of(pod, template.host_ports, placing.avoids, unplaced_shares),

@@ -148,6 +148,8 @@ class Waiting(Native):
 
 class Terminated(Native):
     reason: str = ""
+    finished_at: Time | None = None
+    """It is kept only for the main containers of a finished pod, so that alike pods still share their states."""
 
 
 class ContainerState(Native):

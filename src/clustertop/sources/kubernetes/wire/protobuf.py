@@ -64,6 +64,11 @@ _CONTAINER_STATUS = {
     "allocatedResources": (10, _map(_QUANTITY)),
     "resources": (11, _RESOURCES),
 }
+_ENDED = {"reason": (3, _TEXT), "finishedAt": (6, _TIME)}
+_MAIN_CONTAINER_STATUS = {
+    **_CONTAINER_STATUS,
+    "state": (2, {"waiting": (1, {"reason": (1, _TEXT)}), "terminated": (3, _ENDED)}),
+}
 _META = {
     "name": (1, _TEXT),
     "namespace": (3, _TEXT),
@@ -95,7 +100,7 @@ _STATUS = {
     "conditions": (2, _Many({"type": (1, _TEXT), "status": (2, _TEXT), "reason": (5, _TEXT), "message": (6, _TEXT)})),
     "reason": (4, _TEXT),
     "startTime": (7, _TIME),
-    "containerStatuses": (8, _Many(_CONTAINER_STATUS)),
+    "containerStatuses": (8, _Many(_MAIN_CONTAINER_STATUS)),
     "initContainerStatuses": (10, _Many(_CONTAINER_STATUS)),
     "nominatedNodeName": (11, _TEXT),
     "resourceClaimStatuses": (15, _Many({"name": (1, _TEXT), "resourceClaimName": (2, _TEXT)})),

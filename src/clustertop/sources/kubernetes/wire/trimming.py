@@ -52,6 +52,10 @@ class PodTrimmer:
         if status.conditions:
             status.conditions = tuple([condition for condition in status.conditions if _matters(condition)])
         if status.container_statuses or status.init_container_statuses:
+            is_finished = status.phase in wire.FINISHED_PHASES
+            for container in status.init_container_statuses + (() if is_finished else status.container_statuses):
+                if container.state and container.state.terminated:
+                    container.state.terminated.finished_at = None
             states = status.container_statuses, status.init_container_statuses
             status.container_statuses, status.init_container_statuses = self._shared("states", states)
         if status.resources or status.allocated_resources:
