@@ -9,6 +9,7 @@ from functools import cache
 
 import psutil
 
+from clustertop.sources.registry import BY_SCHEME
 from tests.support import pbs_server as pbs
 from tests.support.http import tcp_server
 from tests.support.kubernetes import write_kubeconfig
@@ -16,7 +17,7 @@ from tests.support.programs import write_program
 
 PAGE = b"<!DOCTYPE html><html><body>Please sign in</body></html>"
 HTTP_SOURCES = "k8s", "slurm+http", "mesos+http", "unifyops+http", "clustertop+http"
-SSH_SOURCES = "slurm+ssh", "pbs+ssh", "local+ssh"
+SSH_SOURCES = tuple(scheme for scheme in BY_SCHEME if scheme.endswith("+ssh"))
 
 
 def head(status=200, **headers):

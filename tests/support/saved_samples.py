@@ -2,11 +2,18 @@
 
 import json
 from functools import cache
+from importlib import import_module
 
 import yaml
 
 from tests.support.nvidia import Card, log, process
 from tests.support.programs import TESTS
+
+
+def own_samples():
+    """By source, its `tests/sources/NAME/samples.py`, which has a `site` as in sites.py, and its `SAVED` files."""
+    names = sorted(path.parent.name for path in TESTS.glob("sources/*/samples.py"))
+    return {name: import_module(f"tests.sources.{name}.samples") for name in names}
 
 
 def _files(folder, *names):
@@ -47,6 +54,8 @@ _KINDS = {
     "snapshot json": ("clustertop snapshot", lambda: _snapshots("json")),
     "snapshot yaml": ("clustertop snapshot", lambda: _snapshots("yaml")),
 }
+for _samples in own_samples().values():
+    _KINDS |= {kind: (typed, _files(*files)) for kind, (typed, *files) in _samples.SAVED.items()}
 KINDS = list(_KINDS)
 
 

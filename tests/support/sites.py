@@ -12,6 +12,7 @@ from tests.support.http import Reply, http_server
 from tests.support.kubernetes import MockApi, serving, status_reply
 from tests.support.mesos import Mesos, agent, master_state, task
 from tests.support.pbs_server import JOBS, NODES, QUEUES, SERVER, FakeServer, site
+from tests.support.saved_samples import own_samples
 from tests.support.slurm_output import DATA as SLURM
 
 SECRET, NAME = "hunter2", "zebra"
@@ -252,3 +253,4 @@ def hub(document):
 
 
 SITES = {site.__name__: site for site in (kubernetes, torque, openpbs, slurm, mesos, unifyops, local)}
+SITES |= {name: samples.site for name, samples in own_samples().items()}

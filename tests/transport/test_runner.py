@@ -7,7 +7,7 @@ import pytest
 from clustertop.model import SourceError
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.runner import Batch, Command, LocalRunner
-from clustertop.transport.ssh import SshRunner, Target
+from clustertop.transport.ssh import SshRunner
 from tests.support.programs import write_program
 from tests.support.sshd import sshd
 
@@ -80,8 +80,3 @@ def test_local_commands_can_run_side_by_side(tmp_path):
     waiting = script(f"until [ -e {tmp_path}/second ]; do sleep 0.02; done")
     results = run(LocalRunner(), waiting, script(f"touch {tmp_path}/second"), side_by_side=True)
     assert [result.status for result in results] == [0, 0]
-
-
-def test_a_command_is_spelt_as_a_user_would_type_it():
-    assert LocalRunner().as_typed("echo", "a b") == "echo 'a b'"
-    assert SshRunner(Target("head", port=22)).as_typed("qstat", "-f") == "ssh -p 22 head 'qstat -f'"

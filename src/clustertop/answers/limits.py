@@ -37,13 +37,14 @@ _SCOPE_WORDS = {
     "local_queue": "LocalQueue",
     "cluster_queue": "ClusterQueue",
     "volcano_queue": "Volcano queue",
+    "parallel_environment": "PE",
 }
 _KIND_SIGNS = {"maximum": "", "minimum": "min ", "guarantee": "kept "}
 _CAVEATS_SHOWN = 3
 _HOUR = 3600
 _JOBS_SHOWN, _JOBS_SHOWN_WIDE = 3, 5
-_SCOPES_WITH_VARIANTS = "user", "local_queue", "cluster_queue", "cohort"
-"""Their limits hold only for one of a user's accounts, or for one flavor."""
+_SCOPES_WITH_VARIANTS = "user", "local_queue", "cluster_queue", "cohort", "rule"
+"""Their limits hold only for one of a user's accounts, or for one flavor, host or queue."""
 _NOTHING = Toned(cells.NONE, "dim")
 
 

@@ -17,6 +17,8 @@ LimitScope = Literal[
     "cluster_queue",
     "cohort",
     "volcano_queue",
+    "rule",
+    "parallel_environment",
 ]
 """A `queue` is one of the snapshot's queues, whatever the scheduler calls it."""
 CountedPer = Literal["job", "node", "task", "container", "cpu", "user", "account", "group", "project", "all"]

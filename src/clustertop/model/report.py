@@ -46,7 +46,7 @@ class Viewer(Struct, frozen=True, gc=False, kw_only=True):
 
 class Snapshot(Struct, frozen=True, kw_only=True):
     scheduler: str
-    """kubernetes, slurm, torque, openpbs, mesos, unifyops, local, or a plug-in's name."""
+    """kubernetes, slurm, torque, openpbs, gridengine, mesos, unifyops, local, or a plug-in's name."""
     version: str | None = None
     """The scheduler's release."""
     observed_at: datetime

@@ -42,7 +42,7 @@ _RESOURCES = """
     monitoring mpiprocs mps n ncpus net network ngpus nic no node nodes none np npu null number ompthreads other pages
     percentage physmem pmem pod pods ports priority pvmem rdma real requests resourceclaims revocable s scratch shard
     share shared slots sriov storage tmp tpu tun various vfio vgpu vhost vmem vmlu volumes vpc
-    persistentvolumeclaims storageclass
+    persistentvolumeclaims storageclass free h m rss virtual
     bi dcucores dcumem dcunum drs fraction mr percent scheduler sgpu smlu va vcore vmemory vxpu xpu
 """
 _HARDWARE_WORDS = frozenset(" ".join([_VENDORS, _PRODUCTS, _RESOURCES]).split())

@@ -3,6 +3,7 @@
 from functools import cache
 
 from clustertop.sources.base import Records
+from clustertop.sources.gridengine.source_type import SOURCE_TYPE as GRIDENGINE
 from clustertop.sources.kubernetes.source_type import KUBERNETES
 from clustertop.sources.local.source_type import LOCAL
 from clustertop.sources.mesos.source_type import MESOS
@@ -14,6 +15,7 @@ from clustertop.sources.unifyops.source_type import UNIFYOPS
 # Clusters are discovered in this order, and a saved file goes to the first that recognises it.
 SCHEDULER_TYPES: tuple[SchedulerType, ...] = (
     KUBERNETES,
+    GRIDENGINE,
     PBS,
     SLURM,
     MESOS,

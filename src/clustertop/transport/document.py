@@ -12,13 +12,14 @@ _HEAD_SIZE = 65_536
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[mKhl]")
 # A prompt is a few words and a sign, such as `$`, `(env) me@host:~$`, `[me@host dir]#`, `PS C:\>` or an arrow.
 # No word ends in a colon or holds <, =, { or ", which tells it from a line of YAML, XML, JSON or settings.
-_PROMPT = r'(?!- )(?:[^\s<={"]{1,200}(?<!:) ){0,3}[^\s<={"]{0,200}[$#%>\u276f\u279c](?: +|$|(?<=[$>])(?=[a-z]))'
+# `#$` starts a directive of a batch script.
+_PROMPT = r'(?!- |#\$)(?:[^\s<={"]{1,200}(?<!:) ){0,3}[^\s<={"]{0,200}[$#%>\u276f\u279c](?: +|$|(?<=[$>])(?=[a-z]))'
 # A command that was copied without its prompt. A message has a colon, and a lone word above attributes names a record.
 _BARE_COMMAND = r"""(?![^\n"']*: )[a-z][\w-]{0,80}(?: [-a-z].*|(?=\n+(?!.* = )\S))"""
 # The fence of a chat message, and the warnings that `2>&1` mixes in.
 _NOISE = r"```\w*|Warning: .*|[EWI]\d{4} \d\d:\d\d:.*"
 _TERMINAL_LINE = re.compile(rf"^(?:{_NOISE}|{_PROMPT}(?P<typed>.*)|(?P<bare>{_BARE_COMMAND}))$", re.MULTILINE)
-_SCRIPT = re.compile(r"^#(?:!|[A-Z]{2})", re.MULTILINE)
+_SCRIPT = re.compile(r"^#(?:!|\$|[A-Z]{2})", re.MULTILINE)
 _BLANK_LINES = re.compile(r"(?:[ \t]*\n)*+")
 
 

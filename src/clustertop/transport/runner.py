@@ -4,7 +4,6 @@
 """
 
 import os
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -73,10 +72,6 @@ class Runner(ABC):
     def run(self, batch: Batch, deadline: Deadline) -> Reply:
         """Raises a `SourceError` only if the host cannot be reached. Each command's own fate is in the reply."""
 
-    @abstractmethod
-    def as_typed(self, *words: str) -> str:
-        """What the user would type on this machine to run these words on the runner's host."""
-
 
 class LocalRunner(Runner):
     def run(self, batch: Batch, deadline: Deadline) -> Reply:
@@ -93,9 +88,6 @@ class LocalRunner(Runner):
             else:
                 runs.append(_in_foreground(work))
         return Reply(local_viewer(), [run.result for run in runs])
-
-    def as_typed(self, *words: str) -> str:
-        return shlex.join(words)
 
 
 def _run_here(command: Command, environment: Mapping[str, str], limit: int, deadline: Deadline) -> Finished:

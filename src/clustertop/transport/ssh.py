@@ -107,9 +107,6 @@ class SshRunner(Runner):
         results = [partial(self._result, *pair) for pair in zip(batch.commands, others, strict=True)]
         return Reply(_viewer(identity.stdout.decode(errors="replace")), results)
 
-    def as_typed(self, *words: str) -> str:
-        return self._target.command(*words)
-
     def _result(self, command: Command, answer: _Answer) -> Finished:
         if answer.status == NOT_FOUND:
             advice = "add it to PATH in your login profile there, or choose a host that has it"

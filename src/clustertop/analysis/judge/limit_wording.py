@@ -16,6 +16,8 @@ _SCOPES = {
     "cluster_queue": "the ClusterQueue",
     "cohort": "the cohort",
     "volcano_queue": "the Volcano queue",
+    "rule": "the rule",
+    "parallel_environment": "the parallel environment",
 }
 _COUNTS = {JOBS: "running job", SUBMITTED_JOBS: "submitted job", NODES: "node"}
 

@@ -1,0 +1,1 @@
+"""Grid Engine, read through its own commands."""

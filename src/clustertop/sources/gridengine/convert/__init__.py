@@ -1,0 +1,1 @@
+"""Makes a Snapshot of Grid Engine's records."""

@@ -1,0 +1,95 @@
+"""qsub's options, as a script's `#$` lines and the cluster's `sge_request` file give them."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+
+from clustertop.model import ConfigError
+from clustertop.model.request import NativeOption
+from clustertop.sources.gridengine.values import items, pairs
+
+SYNTAX = "sge"
+DIRECTIVE = "#$"
+JUDGED = (
+    "-l",
+    "-pe",
+    "-q",
+    "-P",
+    "-t",
+    "-tc",
+    "-h",
+    "-hold_jid",
+    "-hold_jid_ad",
+    "-a",
+    "-masterq",
+    "-ar",
+    "-ckpt",
+    "-jsv",
+)
+_FLAGS = "-clear -cwd -h -hard -notify -soft -terse -V -verify"
+_WITH_A_VALUE = """
+    -A -ac -b -c -C -dc -display -dl -e -i -j -js -m -M -N -o -p -r -R -S -sc -shell -sync -tc -v -w -wd -now
+    -l -q -P -t -hold_jid -hold_jid_ad -a -masterq -ar -ckpt -jsv -binding
+"""
+_VALUES = dict.fromkeys(_FLAGS.split(), 0) | dict.fromkeys(_WITH_A_VALUE.split(), 1) | {"-pe": 2}
+UNKNOWN = "unknown"
+
+
+def directives(text: str) -> Iterator[tuple[int, str]]:
+    """Unlike other schedulers, Grid Engine reads them wherever they stand in the script."""
+    for position, line in enumerate(text.split("\n"), 1):
+        if line.startswith(DIRECTIVE):
+            yield position, line.removeprefix(DIRECTIVE)
+
+
+def read_options(lines: Iterable[tuple[int, str]]) -> list[NativeOption]:
+    """Returns the options that bear on placement, with each resource as one of its own, such as `-l gpu`.
+
+    The values of the others may be secrets, so they are not kept. Soft requests never keep a job from starting.
+    """
+    options: list[NativeOption] = []
+    for number, line in lines:
+        is_soft = False  # -soft lasts only to the end of its line.
+        for name, value in _options_on(line, number):
+            is_soft = name == "-soft" or (is_soft and name != "-hard")
+            if name == "-clear":
+                options = [NativeOption(name, line=number)]
+            elif is_soft and name in ("-l", "-q"):
+                continue
+            elif name == "-l":
+                options += [NativeOption(f"-l {key}", amount, number) for key, amount in pairs(value).items()]
+            elif name in (*JUDGED, UNKNOWN):
+                earlier = [option.value for option in options if option.name == name == "-q"]
+                options.append(NativeOption(name, ",".join([*earlier[-1:], value]), number))
+    return options
+
+
+def _options_on(line: str, number: int) -> Iterator[tuple[str, str]]:
+    if re.search(r"""(?<!\S)-pe\s+["']""", line):
+        raise ConfigError(f"qsub refuses the quotes after -pe on line {number}; leave them out")
+    try:
+        words = shlex.split(line, comments=True)
+    except ValueError:
+        raise ConfigError(f"line {number} has a quote that is not closed; close it") from None
+    while words:
+        name = words.pop(0)
+        if name not in _VALUES:
+            yield UNKNOWN, name if name.startswith("-") and name[1:].isidentifier() else "word"
+            while words and not words[0].startswith("-"):
+                del words[0]
+            continue
+        count = _VALUES[name] + (name == "-binding" and words[:1] in (["env"], ["pe"], ["set"]))
+        if len(words) < count:
+            raise ConfigError(f"{name} on line {number} lacks its value; add it")
+        yield name, " ".join(words[:count])
+        del words[:count]
+
+
+def requests_in(options: Mapping[str, str]) -> dict[str, str]:
+    return {name.removeprefix("-l "): value for name, value in options.items() if name.startswith("-l ")}
+
+
+def queue_names(options: Mapping[str, str]) -> tuple[str, ...]:
+    """The queues of `-q`, without their hosts."""
+    names = dict.fromkeys(pattern.partition("@")[0] or "*" for pattern in items(options.get("-q")))
+    return () if "*" in names else tuple(names)

@@ -1,0 +1,1 @@
+"""How Grid Engine takes a job."""

@@ -1,0 +1,22 @@
+"""Declares Grid Engine as a source."""
+
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import SchedulerType
+
+FOLDER = Folder(__name__)
+
+SOURCE_TYPE = SchedulerType(
+    name="gridengine",
+    schemes=("gridengine", "gridengine+ssh"),
+    schedulers=("gridengine",),
+    open=FOLDER.function("client:open_source"),
+    advice=FOLDER.value("advice:ADVICE"),
+    records=FOLDER.records(
+        "wire:Records", convert="convert.snapshot:convert", rules="anonymize:rules", evidence="identity:evidence_in"
+    ),
+    discover=FOLDER.function("discovery:discover"),
+    saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
+    policies=FOLDER.value("policy.policy:POLICIES"),
+    job_file=FOLDER.value("job_file:JOB_FILE"),
+    public_words="details dr dt eqw hqw hr qw rq rr rs rt slots ts",
+)
