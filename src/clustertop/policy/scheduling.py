@@ -26,6 +26,8 @@ class Scheduling(NamedTuple):
     """No job may delay the first so many that cannot start. `None` is all that it tries."""
     calendar: Calendar | None = None
     """`None` if it keeps just what a job needs, for just as long as it needs it."""
+    running_budgets: frozenset[str] = frozenset()
+    """The native names of the budgets that count only the time which jobs still have to run."""
 
 
 class Dependency(NamedTuple):

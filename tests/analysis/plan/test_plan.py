@@ -25,7 +25,7 @@ class Keeping(Policy):
     is_strict: bool = False
 
     def scheduling(self, site):
-        return Scheduling(keeps_room_for=self.jobs)
+        return Scheduling(keeps_room_for=self.jobs, running_budgets=frozenset({"RunMins"}))
 
     def turn_of(self, job, site):
         return super().turn_of(job, site)._replace(strict_line="all" if self.is_strict else None)
@@ -122,6 +122,11 @@ def test_a_limit_frees_up_as_jobs_end_and_planned_jobs_count_against_it():
 def test_what_is_spent_of_a_budget_never_comes_back():
     snapshot = limited(half_busy(job("a", 1, 1)), bound=9000, used=8000, counts="seconds")
     assert starts(snapshot, Keeping())["a"].outcome == "unknown"
+
+
+def test_a_budget_of_time_still_to_run_comes_back():
+    snapshot = limited(half_busy(job("a", 1, 1)), bound=30_000, used=4 * 7200, counts="seconds", native_name="RunMins")
+    assert hours(snapshot, Keeping()) == {"a": 2}
 
 
 def test_a_member_of_a_pool_borrows_what_another_gives_back():
@@ -225,6 +230,10 @@ def test_a_new_job_comes_behind_the_queue_in_each_partition():
 def test_a_job_that_no_node_can_hold_never_starts():
     assert new(half_busy(), gpu="9")[0].outcome == "never"
     assert starts(half_busy(job("a", 9, 1)))["a"].outcome == "never"
+
+
+def test_room_does_not_overrule_the_scheduler_s_own_reason():
+    assert starts(half_busy(job("a", 1, 1, waits_for="reservation")))["a"].outcome == "unknown"
 
 
 def test_a_drained_node_is_not_counted_on():

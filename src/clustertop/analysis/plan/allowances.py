@@ -2,10 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from clustertop.analysis.limit_holders import LimitHolders
 from clustertop.analysis.plan.timeline import Running
@@ -32,17 +34,18 @@ class Allowed(NamedTuple):
 
 
 class Allowances:
-    def __init__(self, running: Running, holders: LimitHolders) -> None:
+    def __init__(self, running: Running, holders: LimitHolders, running_budgets: Collection[str]) -> None:
+        self._running_budgets = running_budgets
         self._running, self._holders, self._balances = running, holders, running.state.balances
         self._planned: defaultdict[LimitId, list[_Change]] = defaultdict(list)
         self._freed: dict[LimitId, list[_Change]] = {}
 
     def charge(self, job_id: str, charges: Charges, start: float, end: float) -> None:
-        """What is spent of a budget never comes back."""
+        """What is spent of a budget never comes back, unless it is a running one."""
         for limit, amount in self._counted(charges):
             changes = self._planned[self._account(limit)]
             changes.append(_Change(start, amount, job_id, limit))
-            if limit.counts != "seconds":
+            if limit.counts != "seconds" or limit.native_name in self._running_budgets:
                 changes.append(_Change(end, -amount, job_id, limit))
 
     def allowed_from(self, charges: Charges, start: float, seconds: float) -> Allowed:
@@ -84,14 +87,21 @@ class Allowances:
 
     def _freed_of(self, limit: Limit) -> Sequence[_Change]:
         if (account := self._account(limit)) not in self._freed:
-            ends, members = self._running.ends, [limit]
+            members = [limit]
             if limit.pooled:
                 limits = self._running.state.snapshot.limits or ()
                 members = [other for other in limits if other.pooled and self._account(other) == account]
-            self._freed[account] = [
-                _Change(ends[job.id], -self._holders.share(job, member), job.id, member)
-                for member in members
-                for job in self._holders.of(member) or ()
-                if job.id in ends
-            ]
+            self._freed[account] = [change for member in members for change in self._given_back(member)]
         return self._freed[account]
+
+    def _given_back(self, limit: Limit) -> Iterator[_Change]:
+        """A running budget frees up steadily. Counting all of that at a job's end errs on the late side."""
+        is_running_budget = limit.counts == "seconds" and limit.native_name in self._running_budgets
+        counted = replace(limit, counts="requests") if is_running_budget else limit
+        for job in self._holders.of(counted) or ():
+            if (end := self._running.ends.get(job.id)) is not None:
+                amount = self._holders.share(job, counted)
+                if is_running_budget:
+                    ran = self._running.now - job.started_at.timestamp() if job.started_at else 0
+                    amount *= max(0, int((job.time_limit_seconds or 0) - ran))
+                yield _Change(end, -amount, job.id, limit)

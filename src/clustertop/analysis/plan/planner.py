@@ -132,7 +132,11 @@ class Plan:
         if isinstance(shape, str):
             is_hopeless = (wait := self._policy.explain(job)) and wait.never
             return PlannedStart(outcome="never" if is_hopeless else "unknown", reason=shape)
-        return self._completed(PlannedStart(outcome="unknown", place_in_line=place_in_line), found, shape)
+        unplanned = PlannedStart(outcome="unknown", place_in_line=place_in_line)
+        start = self._completed(unplanned, found, shape)
+        if start.outcome == "now" and job.waits_for not in (None, "room", "turn"):
+            return replace(unplanned, reason=_REFUSED_NOW)
+        return start
 
     def _completed(self, start: PlannedStart, found: Found | str, shape: Shape) -> PlannedStart:
         if isinstance(found, str):

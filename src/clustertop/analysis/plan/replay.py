@@ -61,7 +61,7 @@ class _Entry:
 class Replay:
     def __init__(self, running: Running, holders: LimitHolders, scheduling: Scheduling, depth: int) -> None:
         self._running, self._scheduling, self._tasks_left = running, scheduling, depth
-        self._timeline, self._allowances = Timeline(running), Allowances(running, holders)
+        self._timeline, self._allowances = Timeline(running), Allowances(running, holders, scheduling.running_budgets)
         self._bookings = Bookings(scheduling.calendar, self._timeline) if scheduling.calendar else None
         self._keeps_left = math.inf if scheduling.keeps_room_for is None else scheduling.keeps_room_for
         self._entries: defaultdict[str, list[_Entry]] = defaultdict(list)

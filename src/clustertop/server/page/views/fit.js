@@ -118,10 +118,14 @@ function Places({ cluster, places, further, isSweep }) {
 
 function NoPlace({ answer }) {
   const able = answer.clusters.filter((cluster) => cluster.could_ever_fit && cluster.verdict === "no").map((cluster) => cluster.cluster);
+  const [planned] = answer.clusters.filter((cluster) => cluster.planned_start_at).sort((a, b) => Date.parse(a.planned_start_at) - Date.parse(b.planned_start_at));
+  const inLine = answer.clusters.find((cluster) => cluster.must_end_first.length);
   const judged = answer.clusters.filter((cluster) => cluster.obstacles.length);
   return html`
     ${answer.could_ever_fit === false ? html`<${Note} tone="bad" icon="cross">It can never fit as written, even if today's nodes were empty and in service.<//>`
-      : answer.released_by ? html`<${Note} icon="clock">Time limits free enough by <${When} time=${answer.released_by} /> at the latest, unless other jobs take it.<//>`
+      : planned ? html`<${Note} icon="clock">Submitted now, it would be number ${planned.place_in_line} in line on ${planned.cluster}, and planned to start <${When} time=${planned.planned_start_at} />, if jobs run until their time limits.<//>`
+      : inLine ? html`<${Note} icon="clock">Submitted now, it would be number ${inLine.place_in_line} in line on ${inLine.cluster}, and could start after ${someOf(inLine.must_end_first)}; no time limit says when.<//>`
+      : answer.released_by ? html`<${Note} icon="clock">Time limits free enough by <${When} time=${answer.released_by} />, but jobs that wait may take the room.<//>`
       : able.length > 0 && html`<${Note} icon="clock">It could fit on ${someOf(able)} when there is room.<//>`}
     ${answer.misses.length > 0 && html`<section class="card places"><h2>Nearest</h2><ul>${answer.misses.slice(0, MISSES_SHOWN).map((miss) => html`<li>
       <span>${miss.node && html`<a href=${nodeLink(miss.cluster, miss.node)}>${miss.node}</a> on `}${miss.cluster}</span>

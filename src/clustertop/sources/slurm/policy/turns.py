@@ -17,6 +17,7 @@ _USUAL_DEPTH = 500
 _ARRAY_TASKS = 20
 """The default of bf_max_job_array_resv."""
 _FIRST_BATCH_SECONDS = 30
+_RUNNING_BUDGETS = frozenset({"GrpTRESRunMins", "MaxTRESRunMinsPerUser", "MaxTRESRunMinsPerAccount"})
 _DEPENDENCY = re.compile(r"after(|any|ok|corr):([0-9]+(?:_[0-9]+)?)(?:_\*)?(?:\+([0-9]{1,9}))?(?:\(unfulfilled\))?")
 _THROTTLE = re.compile(r"%([0-9]{1,9})\]$")
 
@@ -25,14 +26,15 @@ def scheduling(site: Site) -> Scheduling:
     """Where the config was not read, Slurm's defaults are assumed."""
     ordering = Directory.of(site).rules.ordering or _USUAL_ORDERING
     if not ordering.backfills:
-        return Scheduling(keeps_room_for=None)
+        return Scheduling(keeps_room_for=None, running_budgets=_RUNNING_BUDGETS)
     calendar = Calendar(
         step_seconds=ordering.backfill_step_seconds,
         window_seconds=ordering.backfill_window_seconds,
         array_tasks=_ARRAY_TASKS,
         first_batch_seconds=_FIRST_BATCH_SECONDS,
     )
-    return Scheduling(depth=ordering.backfill_depth or _USUAL_DEPTH, keeps_room_for=None, calendar=calendar)
+    depth = ordering.backfill_depth or _USUAL_DEPTH
+    return Scheduling(depth=depth, keeps_room_for=None, calendar=calendar, running_budgets=_RUNNING_BUDGETS)
 
 
 def turn_of(job: Job, site: Site, usual: Turn) -> Turn:
