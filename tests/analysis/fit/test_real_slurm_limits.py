@@ -47,17 +47,18 @@ def test_verdicts_are_slurms_own(slurm, cli, tmp_path):
 @pytest.mark.timeout(600)
 def test_a_sweep_starts_exactly_its_copies_within_the_limits(slurm, cli, tmp_path):
     started, script = 0, tmp_path / "job.sh"
-    for seed in SEEDS[: len(SEEDS) // 2]:
+    for seed in SEEDS[1::4]:
         random = Random(seed)
         with ExitStack() as stack:
             random_slurm_limits.set_rules(slurm, random, stack)
             stack.callback(slurm.cancel_all)
-            for _ in range(2):
+            for _ in range(5):
                 ask = random_slurm_limits.random_ask(random)
                 directives = [word for word in ask.sbatch if not word.startswith("--array")]
                 script.write_text(f"#!/bin/sh\n#SBATCH {' '.join(directives)}\n")
                 flags = "--copies", "6", "--no-preempt", "--as", ask.user, "--from", slurm.address
                 answer = cli.json("fit", "-f", script, *flags, status=None)
+                print(ask.sbatch, answer["verdict"], [place["copies"] for place in answer["places"]], answer["doubts"])
                 places, before = [] if answer["doubts"] else answer["places"], slurm.states()
                 for submit in (place["submit"] for place in places):
                     for _ in range(submit["times"]):
