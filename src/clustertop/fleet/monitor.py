@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 LONGEST_BACKOFF = 300.0
 STOP_SECONDS = 5.0
 SWEEP_SECONDS = 15.0
+QUIET_SWEEP_SECONDS = 120.0
+"""A source may survive errors without a word, so there are sweeps even while no read fails."""
 
 
 class Monitor:
@@ -245,7 +247,7 @@ class Monitor:
     def _sweep_if_due(self) -> None:
         """Frees the replies of failed reads, but spends at most a hundredth of the time on that."""
         start = self.clock.monotonic()
-        if start >= self._sweep_at and self._has_failed:
+        if start >= self._sweep_at + (0 if self._has_failed else QUIET_SWEEP_SECONDS):
             self._has_failed = False
             self._sweep_at = start + max(SWEEP_SECONDS, 100 * runtime.free_failed_replies())
 

@@ -1,8 +1,10 @@
 """Following a cluster, with the faults that a real server cannot be made to show on cue."""
 
+import gc
 import json
 import threading
 import time
+import weakref
 from contextlib import contextmanager
 
 import pytest
@@ -167,6 +169,15 @@ def test_a_cluster_that_comes_back_does_not_wait_for_the_next_round(api, follow)
         report_when(monitor, has_job("second"))
 
 
+def test_a_watch_that_breaks_within_an_event_resumes_without_a_list(api, follow):
+    breaks = [Break(b'HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"type":"ADD')]
+    api.answer_watch = lambda request: request.path == "/api/v1/pods" and breaks and breaks.pop()
+    with follow(HOUR, changes_at_once=True) as monitor:
+        api.add(pod("second", "n"))
+        report_when(monitor, has_job("second"))
+    assert api.lists_of("pods") == 1
+
+
 def test_an_expired_watch_is_listed_at_once(api, follow):
     with follow(HOUR) as monitor:
         api.answer_watch = lambda request: (
@@ -200,6 +211,28 @@ def test_dropping_a_source_ends_its_threads(api, follow):
         wait_for("a watch", lambda: api.watches)
         monitor.replace([])
         wait_for("the end", lambda: all(thread.name != "clustertop" for thread in set(threading.enumerate()) - before))
+
+
+def test_an_earlier_read_is_let_go_without_the_garbage_collector(api, follow, monkeypatch):
+    stored, store = [], Listing.store
+
+    def noting(listing, records):
+        if listing.kind == "Pod":
+            stored.append(weakref.ref(listing))
+        store(listing, records)
+
+    monkeypatch.setattr(Listing, "store", noting)
+    gc.disable()
+    try:
+        with follow(0.1) as monitor:
+            for name in "second", "third":
+                api.add(pod(name, "n"))
+                report_when(monitor, has_job(name))
+                if name == "second":
+                    second = stored[-1]
+            wait_for("the earlier pods to go", lambda: second() is None, 20)
+    finally:
+        gc.enable()
 
 
 def test_events_may_arrive_a_byte_at_a_time():

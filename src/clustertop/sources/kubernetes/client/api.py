@@ -93,6 +93,14 @@ class Api:
         return _RETRIES.call(request, self._deadline, tries=MAX_TRIES, should_retry=_is_busy, asked_pause=_retry_after)
 
 
+def without_frames(error: SourceError) -> SourceError:
+    """For an error that a read survives, such as the 404 of an add-on that is not installed.
+
+    Its traceback and its Future would form a cycle, which keeps all that was read until the next garbage collection.
+    """
+    return error.with_traceback(None)
+
+
 def accepted_types(kind: str = "") -> str:
     return _ACCEPT.get(kind, _JSON)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 from clustertop.model import SourceError
 from clustertop.sources.base import Attempt
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.client.api import Api
+from clustertop.sources.kubernetes.client.api import Api, without_frames
 from clustertop.sources.kubernetes.wire import kueue, volcano
 from clustertop.sources.kubernetes.wire.lists import Listing
 from clustertop.transport.deadline import Deadline, in_background
@@ -101,7 +100,7 @@ class JobQueueReader:
             try:
                 installed = deadline.result(discovery, "the API server")
             except SourceError as error:
-                failures.append(error)
+                failures.append(without_frames(error))
             else:
                 failures += _store_lists(add_on, installed, records, deadline)
                 if add_on.group == kueue.GROUP and installed.versions and self._attempt.limits.whose != "nobody":
@@ -153,9 +152,11 @@ class JobQueueReader:
         queues.sort(key=lambda queue: queue.namespace != self._namespace)
         places: dict[tuple[str, str], int] = {}
         for read in [in_background(self._line_reader(queue, version)) for queue in queues[:MAX_LINES]]:
-            with suppress(SourceError):  # The visibility API is optional.
+            try:
                 for pending in deadline.result(read, "the API server").items or ():
                     places[pending.metadata.namespace, pending.metadata.name] = pending.position_in_cluster_queue
+            except SourceError as error:  # The visibility API is optional.
+                without_frames(error)
         if places and records.workloads:  # They are copied, because later reads share the Workloads that were listed.
             records.workloads = [
                 replace(found, position_in_cluster_queue=places.get((found.metadata.namespace, found.metadata.name)))
@@ -177,7 +178,7 @@ def _store_lists(add_on: _AddOn, installed: _Installed, records: wire.Records, d
                 listing, is_whole = deadline.result(read, "the API server")
                 listing.store(records)
         except SourceError as error:
-            failures.append(error)
+            failures.append(without_frames(error))
         if not is_whole:
             records.incomplete.append(kind.name)
     return failures

@@ -13,7 +13,7 @@ from clustertop.model.units import now
 from clustertop.sources.base import Attempt
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.client import identity
-from clustertop.sources.kubernetes.client.api import Api, accepted_types
+from clustertop.sources.kubernetes.client.api import Api, accepted_types, without_frames
 from clustertop.sources.kubernetes.client.job_queues import JobQueueReader
 from clustertop.sources.kubernetes.client.routes import Route
 from clustertop.sources.kubernetes.wire.lists import Listing
@@ -143,7 +143,7 @@ class ClusterReader:
         try:
             (deadline or self._attempt.deadline).result(read, "the API server")(records)
         except SourceError as error:
-            return error
+            return without_frames(error)
         return None
 
     def _version(self) -> str | None:

@@ -195,7 +195,7 @@ class Stream:
             if waiting_since != opened:  # The wait for the first chunk includes connecting.
                 note_pause()
             with reading_reply():
-                self._take_in(decoder, chunk)
+                self._take_in(decoder, chunk, opened_at)
             if has_waited and not self._has_backlog:
                 time.sleep(_BATCH_SECONDS)
             waiting_since = time.monotonic()
@@ -212,7 +212,7 @@ class Stream:
             # The clock is not asked again, because this process may have been suspended since the server's last word.
             self._prove(opened_at + timedelta(seconds=min(lasted, seconds)))
 
-    def _take_in(self, decoder: EventDecoder, chunk: bytes) -> None:
+    def _take_in(self, decoder: EventDecoder, chunk: bytes, opened_at: datetime) -> None:
         for event in decoder.feed(chunk):
             if isinstance(event, Change):
                 with self._lock:
@@ -221,8 +221,9 @@ class Stream:
                     raise Response("the API server", 410).refusal()  # The next list names the limit.
                 if self._pace.wants_changes:
                     self._on_news()
-            elif isinstance(event, Bookmark):
+            elif isinstance(event, Bookmark):  # It comes after all that had happened when the watch began.
                 self._has_backlog = False
+                self._prove(opened_at)
             else:
                 raise Response("the API server", event.status).refusal()
             self._version = event.version
