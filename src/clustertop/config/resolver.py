@@ -15,7 +15,7 @@ from clustertop.sources.address.option_text import named_option
 from clustertop.sources.address.unused_parts import refuse_unused_prometheus_parts
 from clustertop.sources.base import Found, Source
 from clustertop.sources.registry import BY_SCHEME, open_source
-from clustertop.sources.schedulers import PATH_OPTIONS, SCHEDULER_TYPES, contexts
+from clustertop.sources.schedulers import SCHEDULER_TYPES, contexts
 from clustertop.text import safe, suggestion, valid_unicode
 
 DEFAULT_TIMEOUT = 60.0
@@ -149,7 +149,7 @@ def discover() -> list[Found]:
 
 
 def is_path_option(key: str) -> bool:
-    return key.endswith("_file") or key in PATH_OPTIONS
+    return key.endswith("_file") or any(key in scheduler.path_options for scheduler in SCHEDULER_TYPES)
 
 
 def _merged(in_url: Mapping[str, object], in_table: Mapping[str, object]) -> tuple[dict[str, object], list[str]]:

@@ -3,12 +3,12 @@
 from clustertop.model.login import Login
 from clustertop.sources.address import Address
 from clustertop.sources.base import Records
-from clustertop.sources.schedulers import SCHEDULER_TYPES
+from clustertop.sources.schedulers import scheduler_for
 
 
 def login_for(address: Address, records: Records) -> Login | None:
     """Saved output has none, whichever scheduler it is of."""
-    scheduler = next((scheduler for scheduler in SCHEDULER_TYPES if address.scheme in scheduler.schemes), None)
+    scheduler = scheduler_for(address.scheme)
     if scheduler is None:
         return None
     if address.transport == "ssh":

@@ -4,15 +4,14 @@ from clustertop.model import ConfigError
 from clustertop.sources.address import FILE, Address
 from clustertop.sources.address.unused_parts import refuse_unused_parts
 from clustertop.sources.base import Source
-from clustertop.sources.relays.demo.source_type import DEMO
-from clustertop.sources.relays.files.source_type import FILES
-from clustertop.sources.relays.hub.source_type import HUB
-from clustertop.sources.schedulers import SCHEDULER_TYPES
+from clustertop.sources.folder import Declarations
+from clustertop.sources.schedulers import FOLDERS
 from clustertop.sources.source_type import SourceType
 from clustertop.text import suggestion
 
-SOURCE_TYPES: tuple[SourceType, ...] = (*SCHEDULER_TYPES, HUB, DEMO, FILES)
-BY_SCHEME = {scheme: source_type for source_type in SOURCE_TYPES for scheme in source_type.schemes}
+_FOLDERS = FOLDERS | {"relays.hub": ("hub", "clustertop"), "relays.demo": ("demo",), "relays.files": ("files", FILE)}
+SOURCE_TYPES = Declarations[SourceType](_FOLDERS, lambda source_type: [source_type.name]).values()
+BY_SCHEME = Declarations[SourceType](_FOLDERS, lambda source_type: source_type.schemes)
 
 
 def open_source(address: Address) -> Source:

@@ -1,32 +1,32 @@
-"""The schedulers that are built in. To add one, list its folder's declaration here."""
+"""The schedulers that are built in. To add one, list its folder here."""
 
 from functools import cache
 
 from clustertop.sources.base import Records
-from clustertop.sources.gridengine.source_type import SOURCE_TYPE as GRIDENGINE
-from clustertop.sources.kubernetes.source_type import KUBERNETES
-from clustertop.sources.local.source_type import LOCAL
-from clustertop.sources.mesos.source_type import MESOS
-from clustertop.sources.pbs.source_type import PBS
-from clustertop.sources.slurm.source_type import SLURM
+from clustertop.sources.folder import Declarations
 from clustertop.sources.source_type import Contexts, RecordFormat, SchedulerType
-from clustertop.sources.unifyops.source_type import UNIFYOPS
 
+# Each folder, with the names of its schemes and schedulers that differ from its own.
 # Clusters are discovered in this order, and a saved file goes to the first that recognises it.
-SCHEDULER_TYPES: tuple[SchedulerType, ...] = (
-    KUBERNETES,
-    GRIDENGINE,
-    PBS,
-    SLURM,
-    MESOS,
-    UNIFYOPS,
-    LOCAL,
-)
+FOLDERS: dict[str, tuple[str, ...]] = {
+    "kubernetes": ("k8s",),
+    "gridengine": (),
+    "pbs": ("torque", "openpbs"),
+    "slurm": (),
+    "mesos": (),
+    "unifyops": (),
+    "local": (),
+}
 
-BY_NAME = {scheduler.name: scheduler for scheduler in SCHEDULER_TYPES}
-BY_SCHEDULER = {name: scheduler for scheduler in SCHEDULER_TYPES for name in scheduler.schedulers}
+BY_NAME = Declarations[SchedulerType](FOLDERS, lambda scheduler: [scheduler.name])
+BY_SCHEDULER = Declarations[SchedulerType](FOLDERS, lambda scheduler: scheduler.schedulers)
 """The key is a value of `Snapshot.scheduler`. A plug-in's is not among them."""
-PATH_OPTIONS = frozenset(option for scheduler in SCHEDULER_TYPES for option in scheduler.path_options)
+_BY_SCHEME = Declarations[SchedulerType](FOLDERS, lambda scheduler: scheduler.schemes)
+SCHEDULER_TYPES = BY_NAME.values()
+
+
+def scheduler_for(scheme: str) -> SchedulerType | None:
+    return _BY_SCHEME.get(scheme)
 
 
 def format_of(records: Records) -> RecordFormat:
@@ -51,8 +51,8 @@ def contexts() -> Contexts:
 
 
 def has_contexts(scheme: str) -> bool:
-    return any(scheduler.contexts and scheme in scheduler.schemes for scheduler in SCHEDULER_TYPES)
+    return bool((scheduler := scheduler_for(scheme)) and scheduler.contexts)
 
 
 def lists_centres(scheme: str) -> bool:
-    return any(scheduler.lists_centres and scheme in scheduler.schemes for scheduler in SCHEDULER_TYPES)
+    return bool((scheduler := scheduler_for(scheme)) and scheduler.lists_centres)

@@ -1,18 +1,18 @@
 """What a source's folder declares about itself: all that the rest of clustertop may know of it.
 
-Every declaration is imported on every run. So each part is a function that imports its code when it is called, and
-no scheduler slows down the users of another.
+Discovery and saved files import every declaration. So each part imports its code only when it is called (see
+`folder.py`), and no scheduler slows down the users of another.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from clustertop.sources.address.unused_parts import USUAL_CHECKS, AddressCheck
 from clustertop.sources.base import Found, Records, Source
-from clustertop.sources.identity import Evidence, evidence_from_client
+from clustertop.sources.identity import Evidence
 
 if TYPE_CHECKING:
     from clustertop.model import Snapshot
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from clustertop.sources.diagnosis import Advice
     from clustertop.sources.saved_output import SavedOutput
     from clustertop.transport.document import Document
-
-RecordsT = TypeVar("RecordsT", bound=Records)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,34 +71,12 @@ class SchedulerType(SourceType):
 
 
 class RecordFormat(NamedTuple):
-    """A scheduler's native records and the functions that take them. Make it with `record_format`."""
+    """A scheduler's native records and the functions that take them. Make it with `Folder.records`."""
 
     records_type: type[Records]
     convert: Callable[[Records], Snapshot]
     anonymizing_rules: Callable[[Names, Records], Fields]
     evidence: Callable[[Records], Evidence]
-
-
-def record_format(
-    records_type: type[RecordsT],
-    *,
-    convert: Callable[[RecordsT], Snapshot],
-    anonymizing_rules: Callable[[Names, RecordsT], Fields],
-    evidence: Callable[[RecordsT], Evidence] = evidence_from_client,
-) -> RecordFormat:
-    """The type checker sees here that all the functions take the same records, so callers need not know which."""
-
-    def checked(records: Records) -> RecordsT:
-        if not isinstance(records, records_type):
-            raise TypeError(f"the source {records_type.source_name} was handed the records of {records.source_name}")
-        return records
-
-    return RecordFormat(
-        records_type,
-        convert=lambda records: convert(checked(records)),
-        anonymizing_rules=lambda names, records: anonymizing_rules(names, checked(records)),
-        evidence=lambda records: evidence(checked(records)),
-    )
 
 
 class JobFileFormat(NamedTuple):

@@ -117,6 +117,7 @@ def test_over_ssh(cluster, tmp_path):
         server.set_path(cluster.bin, SGE_ROOT=cluster.folder / "sge")
         remote = read_one(server.address("gridengine+ssh")).snapshot
         assert server.logins == 1
+        assert read_one(server.address("pbs+ssh")).status == "down"
     local = read_one("gridengine:").snapshot
     assert remote.limits == local.limits
     assert by_id(remote).keys() == by_id(local).keys()

@@ -5,21 +5,18 @@ The amounts here go by the usual names, and serve the headline and the clusters 
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from clustertop.model import ConfigError
 from clustertop.model.job_array import JobArray
-from clustertop.model.part import Part
 from clustertop.model.request import JobFile, NativeOption, NotJudged, Request
-from clustertop.model.units import CORE
-from clustertop.sources.gridengine.options import SYNTAX, UNKNOWN, directives, queue_names, read_options, requests_in
-from clustertop.sources.gridengine.rewrite import rewrite
-from clustertop.sources.gridengine.settings import MEMORY_NAMES
-from clustertop.sources.gridengine.values import finite, number, ranges, rounded_up, seconds
-from clustertop.sources.source_type import JobFileFormat
+from clustertop.sources.gridengine.options import SYNTAX, UNKNOWN, directives, queue_names, read_options, usual_part
+from clustertop.sources.gridengine.values import number, ranges, seconds
 from clustertop.transport.document import Document
+
+DESCRIPTION = "a script with #$ lines"
 
 _HOLDS = "-h", "-hold_jid", "-hold_jid_ad", "-a"
 _EXAMPLES = {"-l h_rt": "01:30:00", "-l s_rt": "01:30:00", "-l gpu": "2", "-l h_vmem": "4G", "-l mem_free": "4G"}
@@ -51,16 +48,6 @@ def read(document: Document) -> Request:
     )
 
 
-def usual_part(options: Mapping[str, str]) -> Part:
-    pe, _, wanted = options.get("-pe", " 1").partition(" ")
-    slots, requests = min(span.start for span in ranges(wanted)), requests_in(options)
-    memory = next(filter(None, (finite(requests.get(name)) for name in MEMORY_NAMES)), 0)
-    tasks = slots if re.search("mpi|orte", pe) else 1
-    per_slot = {"cpu": CORE, "gpu": finite(requests.get("gpu")) or 0, "memory": memory}
-    amounts = {key: rounded_up(amount * slots / tasks) for key, amount in per_slot.items() if amount > 0}
-    return Part(tasks=tasks, per_task=amounts)
-
-
 def _check(option: NativeOption) -> None:
     name, value = option.name, option.value
     try:
@@ -80,6 +67,3 @@ def _not_judged(options: Sequence[NativeOption]) -> Iterator[NotJudged]:
         if option.name in (*_NOT_JUDGED, *_HOLDS) and option.name != "-h":
             name = option.value if option.name == UNKNOWN else option.name
             yield NotJudged(what=f"the script's {name}", line=option.line, may_help=name in ("-ar", "-jsv", "-masterq"))
-
-
-JOB_FILE = JobFileFormat("a script with #$ lines", recognises, read, is_batch_script=True, rewrite=rewrite)

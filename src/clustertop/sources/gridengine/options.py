@@ -5,8 +5,11 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
 from clustertop.model import ConfigError
+from clustertop.model.part import Part
 from clustertop.model.request import NativeOption
-from clustertop.sources.gridengine.values import items, pairs
+from clustertop.model.units import CORE
+from clustertop.sources.gridengine.settings import MEMORY_NAMES
+from clustertop.sources.gridengine.values import finite, items, pairs, ranges, rounded_up
 
 SYNTAX = "sge"
 DIRECTIVE = "#$"
@@ -93,3 +96,14 @@ def queue_names(options: Mapping[str, str]) -> tuple[str, ...]:
     """The queues of `-q`, without their hosts."""
     names = dict.fromkeys(pattern.partition("@")[0] or "*" for pattern in items(options.get("-q")))
     return () if "*" in names else tuple(names)
+
+
+def usual_part(options: Mapping[str, str]) -> Part:
+    """The amounts by the usual names, for where no cluster says what the options mean."""
+    pe, _, wanted = options.get("-pe", " 1").partition(" ")
+    slots, requests = min(span.start for span in ranges(wanted)), requests_in(options)
+    memory = next(filter(None, (finite(requests.get(name)) for name in MEMORY_NAMES)), 0)
+    tasks = slots if re.search("mpi|orte", pe) else 1
+    per_slot = {"cpu": CORE, "gpu": finite(requests.get("gpu")) or 0, "memory": memory}
+    amounts = {key: rounded_up(amount * slots / tasks) for key, amount in per_slot.items() if amount > 0}
+    return Part(tasks=tasks, per_task=amounts)

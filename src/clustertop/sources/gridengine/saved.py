@@ -21,7 +21,7 @@ def read(documents: Sequence[Document], unrecognised: Sequence[Document] = ()) -
 def accounting(documents: Sequence[Document]) -> RunReader | None:
     if not (past := [document for document in documents if kind_of(document) == "qacct"]):
         return None
-    from clustertop.sources.gridengine.accounting import SavedAccounting
+    from clustertop.sources.gridengine.saved_accounting import SavedAccounting
 
     return SavedAccounting(past, [document for document in documents if kind_of(document) != "qacct"])
 

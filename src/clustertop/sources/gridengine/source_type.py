@@ -1,7 +1,15 @@
 """Declares Grid Engine as a source."""
 
 from clustertop.sources.folder import Folder
-from clustertop.sources.source_type import SchedulerType
+from clustertop.sources.source_type import JobFileFormat, SchedulerType
+
+
+def _job_file() -> JobFileFormat:
+    from clustertop.sources.gridengine.job_file import DESCRIPTION, read, recognises
+    from clustertop.sources.gridengine.rewrite import rewrite
+
+    return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True, rewrite=rewrite)
+
 
 FOLDER = Folder(__name__)
 
@@ -17,6 +25,6 @@ SOURCE_TYPE = SchedulerType(
     discover=FOLDER.function("discovery:discover"),
     saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
     policies=FOLDER.value("policy.policy:POLICIES"),
-    job_file=FOLDER.value("job_file:JOB_FILE"),
+    job_file=_job_file,
     public_words="details dr dt eqw hqw hr qw rq rr rs rt slots ts",
 )

@@ -1,30 +1,13 @@
-"""Declares Kubernetes as a source. Each part is imported when it is first needed."""
-
-from __future__ import annotations
+"""Declares Kubernetes as a source."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from clustertop.model.login import Login
 from clustertop.sources.address import Address, unused_parts
-from clustertop.sources.base import Found, Records, Source
-from clustertop.sources.source_type import (
-    Contexts,
-    JobFileFormat,
-    RecordFormat,
-    SchedulerType,
-    record_format,
-)
-
-if TYPE_CHECKING:
-    from clustertop.policy import Policy
-    from clustertop.privacy.names import Names
-    from clustertop.privacy.rules import Fields
-    from clustertop.sources.diagnosis import Advice
-    from clustertop.sources.kubernetes import wire
-    from clustertop.sources.saved_output import SavedOutput
+from clustertop.sources.base import Records
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import Contexts, JobFileFormat, SchedulerType
 
 _PUBLIC_WORDS = """
     attributes container disruption limit lower namespace never preempt priority range volume
@@ -38,49 +21,6 @@ _PUBLIC_WORDS = """
     inadmissible inqueue lower matching may misconfigured newer next open over placement preempt preempted preemption
     rejected requeued retry search sharing stop strict topology try workload cohort
 """
-
-
-def _open(address: Address) -> Source:
-    from clustertop.sources.kubernetes.client.opening import open_source
-
-    return open_source(address)
-
-
-def _advice() -> Advice:
-    from clustertop.sources.kubernetes.advice import ADVICE
-
-    return ADVICE
-
-
-def _records() -> RecordFormat:
-    from clustertop.sources.kubernetes.convert.snapshot import convert
-    from clustertop.sources.kubernetes.wire import Records
-
-    return record_format(Records, convert=convert, anonymizing_rules=_anonymizing_rules)
-
-
-def _anonymizing_rules(names: Names, records: wire.Records) -> Fields:
-    from clustertop.sources.kubernetes.anonymize.records import rules
-
-    return rules(names, records)
-
-
-def _discover() -> Sequence[Found]:
-    from clustertop.sources.kubernetes.client.opening import discover
-
-    return discover()
-
-
-def _saved_output() -> SavedOutput:
-    from clustertop.sources.kubernetes.saved import SAVED_OUTPUT
-
-    return SAVED_OUTPUT
-
-
-def _policies() -> Mapping[str, Policy]:
-    from clustertop.sources.kubernetes.policy import POLICIES
-
-    return POLICIES
 
 
 def _job_file() -> JobFileFormat:
@@ -103,12 +43,6 @@ def _context_address(context: str) -> str:
     return "k8s:" + quote(context, safe=":/@")
 
 
-def _other_contexts(sources: Sequence[Source], path: str | None) -> Sequence[Found]:
-    from clustertop.sources.kubernetes.client.opening import other_contexts
-
-    return other_contexts(sources, path)
-
-
 def _unused_context(address: Address) -> str | None:
     context = address.options.get("context")
     if address.target and context and context != address.target:
@@ -119,23 +53,25 @@ def _unused_context(address: Address) -> str | None:
     return unused_parts.path_without_host(address, form="k8s:CONTEXT")
 
 
-KUBERNETES = SchedulerType(
+FOLDER = Folder(__name__)
+
+SOURCE_TYPE = SchedulerType(
     name="kubernetes",
     schemes=("k8s",),
     schedulers=("kubernetes",),
-    open=_open,
+    open=FOLDER.function("client.opening:open_source"),
     address_checks=(
         unused_parts.login_without_host,
         _unused_context,
     ),
-    advice=_advice,
-    records=_records,
-    discover=_discover,
-    saved_output=_saved_output,
-    policies=_policies,
+    advice=FOLDER.value("advice:ADVICE"),
+    records=FOLDER.records("wire:Records", convert="convert.snapshot:convert", rules="anonymize.records:rules"),
+    discover=FOLDER.function("client.opening:discover"),
+    saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
+    policies=FOLDER.value("policy:POLICIES"),
     job_file=_job_file,
     login=_login,
-    contexts=Contexts(address=_context_address, others=_other_contexts),
+    contexts=Contexts(address=_context_address, others=FOLDER.function("client.opening:other_contexts")),
     path_options=("kubeconfig",),
     clones_share_identity=True,
     public_words=_PUBLIC_WORDS,

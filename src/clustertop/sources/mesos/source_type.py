@@ -1,74 +1,13 @@
-"""Declares Mesos as a source. Each part is imported when it is first needed."""
-
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+"""Declares Mesos as a source."""
 
 from clustertop.sources.address import Address, unused_parts
-from clustertop.sources.base import Found, Source
-from clustertop.sources.source_type import (
-    RecordFormat,
-    SchedulerType,
-    record_format,
-)
-
-if TYPE_CHECKING:
-    from clustertop.policy import Policy
-    from clustertop.privacy.names import Names
-    from clustertop.privacy.rules import Fields
-    from clustertop.sources.diagnosis import Advice
-    from clustertop.sources.mesos import wire
-    from clustertop.sources.saved_output import SavedOutput
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import SchedulerType
 
 _PUBLIC_WORDS = """
     agent agents allocation capacity deactivated dropped executor gone guarantee killing recovered recovering
     slave staging starting unregistered
 """
-
-
-def _open(address: Address) -> Source:
-    from clustertop.sources.mesos.client.source import open_source
-
-    return open_source(address)
-
-
-def _advice() -> Advice:
-    from clustertop.sources.mesos.advice import ADVICE
-
-    return ADVICE
-
-
-def _records() -> RecordFormat:
-    from clustertop.sources.mesos.convert.snapshot import convert
-    from clustertop.sources.mesos.identity import evidence_in
-    from clustertop.sources.mesos.wire import Records
-
-    return record_format(Records, convert=convert, anonymizing_rules=_anonymizing_rules, evidence=evidence_in)
-
-
-def _anonymizing_rules(names: Names, records: wire.Records) -> Fields:
-    from clustertop.sources.mesos.anonymize import rules
-
-    return rules(names, records)
-
-
-def _discover() -> Sequence[Found]:
-    from clustertop.sources.mesos.client.discovery import discover
-
-    return discover()
-
-
-def _saved_output() -> SavedOutput:
-    from clustertop.sources.mesos.saved import SAVED_OUTPUT
-
-    return SAVED_OUTPUT
-
-
-def _policies() -> Mapping[str, Policy]:
-    from clustertop.sources.mesos.policy import POLICIES
-
-    return POLICIES
 
 
 def _unused_login(address: Address) -> str | None:
@@ -81,11 +20,13 @@ def _unused_login(address: Address) -> str | None:
     return None
 
 
-MESOS = SchedulerType(
+FOLDER = Folder(__name__)
+
+SOURCE_TYPE = SchedulerType(
     name="mesos",
     schemes=("mesos+http", "mesos+https"),
     schedulers=("mesos",),
-    open=_open,
+    open=FOLDER.function("client.source:open_source"),
     # A login needs no host, which MESOS_MASTER can give. Plain HTTP can redirect to a leader that needs certificates.
     address_checks=(
         unused_parts.path_without_host,
@@ -93,10 +34,12 @@ MESOS = SchedulerType(
         unused_parts.login_that_is_not_sent,
         _unused_login,
     ),
-    advice=_advice,
-    records=_records,
-    discover=_discover,
-    saved_output=_saved_output,
-    policies=_policies,
+    advice=FOLDER.value("advice:ADVICE"),
+    records=FOLDER.records(
+        "wire:Records", convert="convert.snapshot:convert", rules="anonymize:rules", evidence="identity:evidence_in"
+    ),
+    discover=FOLDER.function("client.discovery:discover"),
+    saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
+    policies=FOLDER.value("policy:POLICIES"),
     public_words=_PUBLIC_WORDS,
 )

@@ -1,26 +1,15 @@
-"""Declares Torque and OpenPBS as a source. Each part is imported when it is first needed."""
+"""Declares Torque and OpenPBS as a source."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from clustertop.sources.address import Address
-from clustertop.sources.base import Found, Source
-from clustertop.sources.source_type import (
-    JobFileFormat,
-    RecordFormat,
-    SchedulerType,
-    record_format,
-)
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import JobFileFormat, SchedulerType
 
 if TYPE_CHECKING:
     from clustertop.policy import Policy
-    from clustertop.privacy.names import Names
-    from clustertop.privacy.rules import Fields
-    from clustertop.sources.diagnosis import Advice
-    from clustertop.sources.pbs import wire
-    from clustertop.sources.saved_output import SavedOutput
 
 _PUBLIC_WORDS = """
     acl afterany afteranyarray afternotok afternotokarray afterok afterokarray afterstart afterstartarray alt arguments
@@ -31,44 +20,6 @@ _PUBLIC_WORDS = """
     sleep sloppy soft stale standby suspend syncwith terminating threshold tolerant transit types unallocated
     unresolvable various version vscatter wait walltime
 """
-
-
-def _open(address: Address) -> Source:
-    from clustertop.sources.pbs.client.opening import open_source
-
-    return open_source(address)
-
-
-def _advice() -> Advice:
-    from clustertop.sources.pbs.advice import ADVICE
-
-    return ADVICE
-
-
-def _records() -> RecordFormat:
-    from clustertop.sources.pbs.convert.snapshot import convert
-    from clustertop.sources.pbs.identity import evidence_in
-    from clustertop.sources.pbs.wire import Records
-
-    return record_format(Records, convert=convert, anonymizing_rules=_anonymizing_rules, evidence=evidence_in)
-
-
-def _anonymizing_rules(names: Names, records: wire.Records) -> Fields:
-    from clustertop.sources.pbs.anonymize import rules
-
-    return rules(names, records)
-
-
-def _discover() -> Sequence[Found]:
-    from clustertop.sources.pbs.client.opening import discover
-
-    return discover()
-
-
-def _saved_output() -> SavedOutput:
-    from clustertop.sources.pbs.saved import SAVED_OUTPUT
-
-    return SAVED_OUTPUT
 
 
 def _policies() -> Mapping[str, Policy]:
@@ -84,15 +35,19 @@ def _job_file() -> JobFileFormat:
     return JobFileFormat(DESCRIPTION, recognises, read, is_batch_script=True, rewrite=rewrite)
 
 
-PBS = SchedulerType(
+FOLDER = Folder(__name__)
+
+SOURCE_TYPE = SchedulerType(
     name="pbs",
     schemes=("pbs", "pbs+ssh"),
     schedulers=("torque", "openpbs"),
-    open=_open,
-    advice=_advice,
-    records=_records,
-    discover=_discover,
-    saved_output=_saved_output,
+    open=FOLDER.function("client.opening:open_source"),
+    advice=FOLDER.value("advice:ADVICE"),
+    records=FOLDER.records(
+        "wire:Records", convert="convert.snapshot:convert", rules="anonymize:rules", evidence="identity:evidence_in"
+    ),
+    discover=FOLDER.function("client.opening:discover"),
+    saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
     policies=_policies,
     job_file=_job_file,
     public_words=_PUBLIC_WORDS,

@@ -1,28 +1,12 @@
-"""Declares Slurm as a source. Each part is imported when it is first needed."""
-
-from __future__ import annotations
+"""Declares Slurm as a source."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from clustertop.model.login import Login
 from clustertop.sources.address import Address, unused_parts
-from clustertop.sources.base import Found, Records, Source
-from clustertop.sources.source_type import (
-    JobFileFormat,
-    RecordFormat,
-    SchedulerType,
-    record_format,
-)
-
-if TYPE_CHECKING:
-    from clustertop.policy import Policy
-    from clustertop.privacy.names import Names
-    from clustertop.privacy.rules import Fields
-    from clustertop.sources.diagnosis import Advice
-    from clustertop.sources.saved_output import SavedOutput
-    from clustertop.sources.slurm import wire
+from clustertop.sources.base import Records
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import JobFileFormat, SchedulerType
 
 _PUBLIC_WORDS = """
     aftercorr as asap assoc association avail bb billing binding block blocked board boot buffer burst cancel canceled
@@ -37,50 +21,6 @@ _PUBLIC_WORDS = """
     per priority relative replace required requires reservation reservations run safe share site size slurmdbd small
     spec static time to usage user users wckeys weekday weekend weekly
 """
-
-
-def _open(address: Address) -> Source:
-    from clustertop.sources.slurm.client.opening import open_source
-
-    return open_source(address)
-
-
-def _advice() -> Advice:
-    from clustertop.sources.slurm.advice import ADVICE
-
-    return ADVICE
-
-
-def _records() -> RecordFormat:
-    from clustertop.sources.slurm.convert.snapshot import convert
-    from clustertop.sources.slurm.identity import evidence_in
-    from clustertop.sources.slurm.wire import Records
-
-    return record_format(Records, convert=convert, anonymizing_rules=_anonymizing_rules, evidence=evidence_in)
-
-
-def _anonymizing_rules(names: Names, records: wire.Records) -> Fields:
-    from clustertop.sources.slurm.anonymize import rules
-
-    return rules(names, records)
-
-
-def _discover() -> Sequence[Found]:
-    from clustertop.sources.slurm.client.opening import discover
-
-    return discover()
-
-
-def _saved_output() -> SavedOutput:
-    from clustertop.sources.slurm.saved import SAVED_OUTPUT
-
-    return SAVED_OUTPUT
-
-
-def _policies() -> Mapping[str, Policy]:
-    from clustertop.sources.slurm.policy.slurm import POLICIES
-
-    return POLICIES
 
 
 def _job_file() -> JobFileFormat:
@@ -104,21 +44,25 @@ def _unused_login_or_path(address: Address) -> str | None:
     return unused_parts.login_without_host(address) or unused_parts.path_without_host(address)
 
 
-SLURM = SchedulerType(
+FOLDER = Folder(__name__)
+
+SOURCE_TYPE = SchedulerType(
     name="slurm",
     schemes=("slurm", "slurm+http", "slurm+https", "slurm+unix", "slurm+ssh"),
     schedulers=("slurm",),
-    open=_open,
+    open=FOLDER.function("client.opening:open_source"),
     address_checks=(
         unused_parts.two_users,
         _unused_login_or_path,
         unused_parts.certificate_without_tls,
     ),
-    advice=_advice,
-    records=_records,
-    discover=_discover,
-    saved_output=_saved_output,
-    policies=_policies,
+    advice=FOLDER.value("advice:ADVICE"),
+    records=FOLDER.records(
+        "wire:Records", convert="convert.snapshot:convert", rules="anonymize:rules", evidence="identity:evidence_in"
+    ),
+    discover=FOLDER.function("client.opening:discover"),
+    saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
+    policies=FOLDER.value("policy.slurm:POLICIES"),
     job_file=_job_file,
     login=_login,
     public_words=_PUBLIC_WORDS,

@@ -12,8 +12,7 @@ from clustertop.model.request import Request
 from clustertop.model.units import CORE, MIB, clock, exact_size
 from clustertop.policy import Cause, Obstacle
 from clustertop.policy.obstacle import doubt, refusal
-from clustertop.sources.gridengine.job_file import usual_part
-from clustertop.sources.gridengine.options import SYNTAX, queue_names, requests_in
+from clustertop.sources.gridengine.options import SYNTAX, queue_names, requests_in, usual_part
 from clustertop.sources.gridengine.settings import SINGLE_HOST, Complex, Settings
 from clustertop.sources.gridengine.values import finite, items, matches, pairs, ranges, seconds
 

@@ -1,35 +1,14 @@
-"""Declares the demo as a source. Each part is imported when it is first needed."""
+"""Declares the demo as a source."""
 
-from __future__ import annotations
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import SourceType
 
-from typing import TYPE_CHECKING
+FOLDER = Folder(__name__)
 
-from clustertop.sources.address import Address
-from clustertop.sources.base import Source
-from clustertop.sources.source_type import (
-    SourceType,
-)
-
-if TYPE_CHECKING:
-    from clustertop.sources.diagnosis import Advice
-
-
-def _open(address: Address) -> Source:
-    from clustertop.sources.relays.demo.client import open_source
-
-    return open_source(address)
-
-
-def _advice() -> Advice:
-    from clustertop.sources.relays.demo.advice import ADVICE
-
-    return ADVICE
-
-
-DEMO = SourceType(
+SOURCE_TYPE = SourceType(
     name="demo",
     schemes=("demo",),
     is_live=False,
-    open=_open,
-    advice=_advice,
+    open=FOLDER.function("client:open_source"),
+    advice=FOLDER.value("advice:ADVICE"),
 )

@@ -1,29 +1,8 @@
-"""Declares files, folders and stdin as a source. Each part is imported when it is first needed."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Declares files, folders and stdin as a source."""
 
 from clustertop.sources.address import FILE, Address
-from clustertop.sources.base import Source
-from clustertop.sources.source_type import (
-    SourceType,
-)
-
-if TYPE_CHECKING:
-    from clustertop.sources.diagnosis import Advice
-
-
-def _open(address: Address) -> Source:
-    from clustertop.sources.relays.files.client import open_source
-
-    return open_source(address)
-
-
-def _advice() -> Advice:
-    from clustertop.sources.relays.files.advice import ADVICE
-
-    return ADVICE
+from clustertop.sources.folder import Folder
+from clustertop.sources.source_type import SourceType
 
 
 def _unused_host(address: Address) -> str | None:
@@ -32,11 +11,13 @@ def _unused_host(address: Address) -> str | None:
     return None
 
 
-FILES = SourceType(
+FOLDER = Folder(__name__)
+
+SOURCE_TYPE = SourceType(
     name="files",
     schemes=(FILE,),
     is_live=False,
-    open=_open,
+    open=FOLDER.function("client:open_source"),
     address_checks=(_unused_host,),
-    advice=_advice,
+    advice=FOLDER.value("advice:ADVICE"),
 )
