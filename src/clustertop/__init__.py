@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from clustertop.analysis.fit.answer import ClusterFit, FitAnswer, Miss, Place
     from clustertop.analysis.judge.wording import NodeCount
+    from clustertop.analysis.when.answer import Wait, WhenAnswer
     from clustertop.answers.past.library import past
     from clustertop.answers.questions import fit
+    from clustertop.answers.when_library import when
     from clustertop.fleet.collect import collect
     from clustertop.history.source import collect_at
     from clustertop.model import (
@@ -68,13 +70,17 @@ __all__ = [
     "Toleration",
     "Total",
     "Viewer",
+    "Wait",
+    "WhenAnswer",
     "collect",
     "collect_at",
     "fit",
     "past",
+    "when",
 ]
 
 _HOMES = {
+    **dict.fromkeys(("Wait", "WhenAnswer"), "clustertop.analysis.when.answer"),
     **dict.fromkeys(("ClusterFit", "FitAnswer", "Miss", "Place"), "clustertop.analysis.fit.answer"),
     "NodeCount": "clustertop.analysis.judge.wording",
     "Request": "clustertop.parsing.written_request",
@@ -82,6 +88,7 @@ _HOMES = {
     "collect_at": "clustertop.history.source",
     "fit": "clustertop.answers.questions",
     "past": "clustertop.answers.past.library",
+    "when": "clustertop.answers.when_library",
 }
 
 if not TYPE_CHECKING:

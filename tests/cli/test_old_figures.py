@@ -13,7 +13,7 @@ from clustertop.model.units import now
 from tests.support.http import Reply, http_server
 from tests.support.serve import read, stale
 
-ARGUMENTS = {"fit": ["--cpu", "1"], "why": ["no-such-job"]}
+ARGUMENTS = {"fit": ["--cpu", "1"], "when": ["--cpu", "1"], "why": ["no-such-job"]}
 COMMANDS = {
     name: [*(name if entry.command is None else entry.command).split(), *entry.flags[:1], *ARGUMENTS.get(name, ())]
     for name, entry in catalog.entries("command").items()

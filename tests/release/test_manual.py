@@ -132,7 +132,7 @@ def test_commands(cli, demo, line):
     for name in sources:
         cli("capture", "-o", name) if name.endswith(".tgz") else Path(name).write_text(cli("snapshot").stdout)
     result = cli(*words, status=None)
-    says_no = result.exit_code == 1 and (command in ("fit", "why") or "Nothing is named" in result.stderr)
+    says_no = result.exit_code == 1 and (command in ("fit", "why", "when") or "Nothing is named" in result.stderr)
     assert (result.exit_code == 0 or says_no) and result.output, result.stderr
 
 

@@ -16,7 +16,12 @@ from tests.support.programs import ROOT
 from tests.support.serve import DEMO, LAB, changed, down, read, site, stale
 
 SOURCES = "--from", DEMO, "--from", LAB
-EXAMPLES = {"/api/v1/fit": {"gpu": "2"}, "/page/fit": {"gpu": "2"}, "/api/v1/why": {"job": "ml/wants-8-gpus"}}
+EXAMPLES = {
+    "/api/v1/when": {"gpu": "2"},
+    "/api/v1/fit": {"gpu": "2"},
+    "/page/fit": {"gpu": "2"},
+    "/api/v1/why": {"job": "ml/wants-8-gpus"},
+}
 
 
 @pytest.fixture(scope="module")

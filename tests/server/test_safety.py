@@ -119,6 +119,7 @@ def test_hidden_names_reach_no_reader():
     with site(*reports, hidden_names=True, per_user=True) as server:
         waiting = server.json("/api/v1/jobs", state="pending")["rows"][0]["id"]
         queries = {"/api/v1/fit": "?gpu=1", "/page/fit": "?gpu=1", "/api/v1/why": f"?job={waiting}"}
+        queries["/api/v1/when"] = f"?job={waiting}"
         for path in WITH_DATA:
             reply = server.get(path + queries.get(path, ""))
             assert reply.status == 200 or reply.json()["error"]["code"] == "no_history"

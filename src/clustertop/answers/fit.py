@@ -164,7 +164,7 @@ def alternative_lines(
         where = f" ({alternative.cluster})" if names_clusters else ""
         yield ""
         yield from look.wrap(f"{subject} {alternative.message}{where}{':' if alternative.lines else '.'}", "strong")
-        yield from _to_paste(alternative.lines, look)
+        yield from to_paste(alternative.lines, look)
     if rest := len(alternatives) - len(shown):
         yield from ("", look.paint(f"and {counted(rest, 'more alternative')} ({look.widen_with} lists all)", "dim"))
 
@@ -185,7 +185,7 @@ def joining_advice(answer: FitAnswer) -> str | None:
     return None
 
 
-def _to_paste(lines: Sequence[str], look: Look) -> Iterator[str]:
+def to_paste(lines: Sequence[str], look: Look) -> Iterator[str]:
     """They are neither wrapped nor indented, so that they paste as they are. Several are a manifest, not a command."""
     return map(look.command if len(lines) == 1 else look.spell, lines)
 
@@ -207,7 +207,7 @@ def _places(answer: FitAnswer, look: Look) -> Iterator[str]:
             told.add(cluster)
             yield ""
             yield from look.wrap(f"For {some_of(list(dict.fromkeys(nodes)))} on {cluster}:", "strong")
-            yield from _to_paste(lines, look)
+            yield from to_paste(lines, look)
 
 
 def _sweep_places(answer: FitAnswer, look: Look) -> Iterator[str]:
@@ -219,7 +219,7 @@ def _sweep_places(answer: FitAnswer, look: Look) -> Iterator[str]:
         if place.lines:
             yield ""
             yield from look.wrap(f"For {place.copies:,} on {some_of(place.nodes)} on {place.cluster}:", "strong")
-            yield from _to_paste(place.lines, look)
+            yield from to_paste(place.lines, look)
     if rest := answer.places[len(shown) :]:
         copies = sum(place.copies for place in rest)
         more = f"and {copies:,} more in {counted(len(rest), 'further place')} ({look.widen_with} lists all)"

@@ -43,7 +43,7 @@ def ladders(judgement: Judgement, request: Request) -> Iterator[Ladder]:
     if request.queues and judgement.policy.chooses_queue:
         yield [Change("queue", replace(request, queues=()), "")]
     yield _shorter_times(judgement, request)
-    if key := _only_cards(request):
+    if key := only_cards(request):
         yield from ([change] for change in _other_models(judgement, request, key))
         yield _fewer_cards(judgement, request, key)
 
@@ -91,7 +91,7 @@ def _times_before_plans(judgement: Judgement) -> Iterator[int]:
         yield seconds - seconds % step
 
 
-def _only_cards(request: Request) -> str | None:
+def only_cards(request: Request) -> str | None:
     """The key of the whole cards that it asks for, if there is one such key and a plain count of it."""
     keys = [key for key, count in request.resources.items() if count and class_of(key) in WHOLE_DEVICES]
     if len(keys) != 1 or len(request.parts) > 1:
@@ -103,7 +103,7 @@ def _only_cards(request: Request) -> str | None:
     return keys[0]
 
 
-def _count_as_written(request: Request, key: str) -> int:
+def count_as_written(request: Request, key: str) -> int:
     for part in request.parts:
         return {**part.per_task, **part.per_node, **part.per_job}[key]
     return request.resources[key]
@@ -122,14 +122,14 @@ def _most_free(judgement: Judgement, kind: str) -> dict[str, int]:
 def _other_models(judgement: Judgement, request: Request, key: str) -> Iterator[Change]:
     if not (model := model_of(key)):
         return
-    count = _count_as_written(request, key)
+    count = count_as_written(request, key)
     for other, free in sorted(_most_free(judgement, class_of(key)).items()):
         if free >= count and model_of(other) and not model_matches(model, other):
             yield Change("model", with_cards(request, key, other, count), f"on {noun(other)}")
 
 
 def _fewer_cards(judgement: Judgement, request: Request, key: str) -> Ladder:
-    asked, model = _count_as_written(request, key), model_of(key)
+    asked, model = count_as_written(request, key), model_of(key)
     free = _most_free(judgement, class_of(key))
     most = min(asked - 1, sum(count for own, count in free.items() if not model or model_matches(model, own)))
     return [

@@ -52,8 +52,8 @@ def search(reports: Iterable[Report], request: Request, policy_for: Callable[[Sn
         notes=notes,
         clusters=tuple(outcome.summary() for outcome in outcomes),
         doubts=tuple(dict.fromkeys(doubt for outcome in deciding for doubt in outcome.doubts)),
-        in_bytes=_in_bytes(request, [outcome.report for outcome in outcomes]),
-        alternatives=() if verdict == "yes" or is_sweep else tuple(_alternatives(outcomes)),
+        in_bytes=in_bytes(request, [outcome.report for outcome in outcomes]),
+        alternatives=() if verdict == "yes" or is_sweep else tuple(alternatives_after(outcomes)),
     )
 
 
@@ -68,7 +68,7 @@ def _planned(outcome: Outcome) -> PlannedStart:
     return min(timed, key=attrgetter("start_at"), default=starts[0])
 
 
-def _alternatives(outcomes: Iterable[Outcome]) -> Iterator[Alternative]:
+def alternatives_after(outcomes: Iterable[Outcome]) -> Iterator[Alternative]:
     for outcome in outcomes:
         search = AlternativeSearch(outcome.report.cluster, outcome.report.login)
         refusals = outcome.refusals if outcome.verdict == "no" else ()
@@ -86,7 +86,7 @@ def _unread_limits(outcomes: Iterable[Outcome]) -> list[Notice]:
     return [Notice("quota", f"any limits on {some_of(unread)}, as none were read")] if unread else []
 
 
-def _in_bytes(request: Request, reports: Iterable[Report]) -> tuple[str, ...]:
+def in_bytes(request: Request, reports: Iterable[Report]) -> tuple[str, ...]:
     asked = {key for part in request.all_parts() for key in part.least_on_node() if key.startswith("other/")}
     if not asked and request.job_file is None:  # Only a policy can tell which of a job file's terms are amounts.
         return ()

@@ -1,0 +1,133 @@
+"""`when --backtest`: how well the forecast has done on the jobs of the history."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from clustertop.analysis.when.scores import Accuracy, BacktestRow, Score, backtest_rows, score
+from clustertop.answers.declarations import Context
+from clustertop.answers.parameters import QUEUE
+from clustertop.answers.past.common import DURING, SINCE, PastDocument, PastTable, period_in, period_parameters
+from clustertop.answers.when import ACCOUNTING_SECONDS, ALL_TIME_SINCE
+from clustertop.model import Snapshot
+from clustertop.model.past import ClusterPast, WantedPast
+from clustertop.model.period import Period
+from clustertop.render import cells
+from clustertop.render.table import CLUSTER, Column
+from clustertop.render.text import Look, table_lines
+from clustertop.sources.policies import policy_for
+from clustertop.text import counted
+
+
+class _Compared(Struct):
+    estimate: str
+    accuracy: Accuracy
+
+
+class BacktestDocument(PastDocument):
+    rows: Sequence[BacktestRow]
+    """In the order in which the jobs became eligible."""
+    scores: Sequence[Score]
+    """The summary of each cluster's rows."""
+
+
+def _wanted(context: Context) -> WantedPast:
+    """Unless told otherwise it takes all that is stored, and spares a live accounting as `when` itself does."""
+    period = period_in(context, "1d")
+    if context.value(SINCE) or context.value(DURING):
+        return WantedPast(period=period, runs=True)
+    return WantedPast(period=replace(period, start=ALL_TIME_SINCE), runs=True, accounting_seconds=ACCOUNTING_SECONDS)
+
+
+def _coverage(past: ClusterPast) -> float:
+    """Of the time from the first that is known to the last. A backtest makes no claim about any other."""
+    if not past.covered:
+        return 0
+    return Period(past.covered[0].start, past.covered[-1].end).share_in(past.covered)
+
+
+def _all_rows(context: Context) -> dict[str, list[BacktestRow]]:
+    found, queue = {}, context.filters.queue
+    for past in context.past:
+        policy = policy_for(Snapshot(scheduler=past.scheduler or "", observed_at=past.period.end))
+        rows = backtest_rows(past, by_queue=policy.chooses_queue)
+        found[past.cluster] = [row for row in rows if queue in (None, row.queue)]
+    return found
+
+
+def _scores(context: Context) -> list[Score]:
+    return [score(cluster, rows) for cluster, rows in context.once(_all_rows).items() if rows]
+
+
+def _lines(context: Context, rows: Sequence[BacktestRow], look: Look) -> list[str]:
+    lines = [line for found in _scores(context) for line in ("", *_summary(found, look))][1:]
+    return [*table_lines(_COLUMNS, rows, look), "", *lines] if look.wide and rows else lines
+
+
+def _summary(found: Score, look: Look) -> Iterator[str]:
+    jobs = counted(found.jobs, "job")
+    if found.bound_held is None:
+        yield from look.wrap(f"{found.cluster} has had {jobs}, which are too few to forecast any from.")
+        return
+    yield from look.wrap(f"{found.cluster}: {found.forecasts:,} of {jobs} got a forecast from their past.", "strong")
+    verdict = f"The bound that 9 in 10 should keep held for {found.bound_held:.0%}."
+    yield from look.wrap(verdict, "warn" if found.bound_held < 0.85 else None)
+    compared = {
+        "likely wait": found.likely,
+        "  of jobs that waited over a minute": found.likely_if_waiting,
+        "  of jobs that the scheduler estimated": found.likely_if_expected,
+        "the scheduler's estimate": found.expected,
+    }
+    yield ""
+    yield from table_lines(
+        _SUMMARY, [_Compared(name, accuracy) for name, accuracy in compared.items() if accuracy], look
+    )
+    if found.expected is None:
+        yield from look.wrap("No estimate of the scheduler's own was recorded.", "dim")
+
+
+_SUMMARY: list[Column[_Compared]] = [
+    Column("estimate", "ESTIMATE", lambda row: row.estimate),
+    Column("jobs", "JOBS", lambda row: f"{row.accuracy.jobs:,}", right=True),
+    Column("within", "WITHIN 2X", lambda row: f"{row.accuracy.within_factor_2:.0%}", right=True),
+    Column("error", "MEDIAN ERROR", lambda row: cells.duration(row.accuracy.median_error_seconds), right=True),
+]
+
+
+def _time_column(key: str, head: str) -> Column[BacktestRow]:
+    def cell(row: BacktestRow) -> str:
+        return cells.NONE if (seconds := getattr(row, key)) is None else cells.duration(seconds)
+
+    return Column(key, head, cell, right=True)
+
+
+_COLUMNS: list[Column[Any]] = [
+    CLUSTER,
+    Column("id", "JOB", lambda row: row.id),
+    Column("queue", "QUEUE", lambda row: row.queue or cells.NONE),
+    _time_column("waited_seconds", "WAITED"),
+    _time_column("likely_wait_seconds", "LIKELY"),
+    _time_column("bound_wait_seconds", "BOUND"),
+    _time_column("expected_wait_seconds", "SCHEDULER"),
+]
+
+BACKTEST: PastTable[BacktestRow] = PastTable(
+    name="backtest",
+    title="Backtest",
+    help="Each recorded job's wait, beside its forecast from what had happened before it was submitted.",
+    examples=("when --backtest", "when --backtest --since 90d -o csv"),
+    parameters=(*period_parameters("all that is recorded"), QUEUE),
+    needs_past=_wanted,
+    lists="jobs",
+    row_type=BacktestRow,
+    rows_of=lambda context: [row for rows in context.once(_all_rows).values() for row in rows],
+    columns=_COLUMNS,
+    identity=("id", "submitted_at"),
+    searched=("id", "queue"),
+    coverage=_coverage,
+    layout=_lines,
+    document_class=BacktestDocument,
+    document_fields=lambda context: {"scores": _scores(context)},
+)

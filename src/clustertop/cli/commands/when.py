@@ -1,0 +1,49 @@
+"""`clustertop when`, which adds a job file and the backtest to the catalog's question."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from clustertop.answers.when import WHEN, asked_in, when_in
+from clustertop.answers.when_backtest import BACKTEST
+from clustertop.cli.exit_status import EXIT_BY_VERDICT
+from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
+from clustertop.cli.from_catalog import described, own_options, typed_values
+from clustertop.cli.options import output_option, past_options, settings, source_options
+from clustertop.cli.output import show_answer
+from clustertop.cli.past import show_past_table, with_past
+from clustertop.model import ConfigError
+from clustertop.model.units import now
+from clustertop.sources.job_files import read_request
+
+
+@click.command("when", **described(WHEN))
+@own_options(WHEN)
+@click.option("-f", "--file", type=click.Path(allow_dash=True), help="Read it from a manifest or batch script.")
+@click.option("--backtest", is_flag=True, help="Show how well the forecast has done on the recorded jobs.")
+@own_options(BACKTEST)
+@output_option("table", "wide", "json", "yaml", "csv")
+@past_options
+@source_options
+def command(file: str | None, backtest: bool, **values: Any) -> None:
+    chosen = settings()
+    of_job, of_period = typed_values(WHEN, values), typed_values(BACKTEST, values)
+    if backtest:
+        if file or any(of_job.values()):
+            raise click.UsageError("--backtest forecasts the recorded jobs, so it takes no job or request")
+        show_past_table(BACKTEST, BACKTEST.context((), chosen.with_filters(of_period), as_flags=True))
+        return
+    if any(of_period.values()) or chosen.output == "csv":
+        raise click.UsageError("a period and -o csv go with --backtest")
+    if file == "-" and any(address.rpartition("=")[2] == "-" for address in chosen.addresses):
+        raise ConfigError("stdin can be read only once; give --from a cluster or a file")
+    asked = WHEN.context((), chosen.with_filters(of_job), as_flags=True)
+    from_file = read_request(file) if file else None
+    asked_in(asked, from_file)  # A wrong request is refused before any cluster is read.
+    readings = read_fleet(resolve_entries(), WHEN.needs_finished_jobs(asked), limits=WHEN.needs_limits(asked))
+    reports, entries = [reading.report for reading in readings], [reading.entry for reading in readings]
+    answer = when_in(with_past(WHEN, replace(asked, reports=reports, now=now()), entries), from_file)
+    show_answer(answer, lambda look: WHEN.layout(answer, look))
+    tell_problems(reports)
+    click.get_current_context().exit(EXIT_BY_VERDICT[WHEN.verdict(answer)])
