@@ -12,6 +12,7 @@ from msgspec.structs import replace
 import clustertop
 from benchmarks.bench_plan import JOBS_PER_NODE, NODES, busy_cluster
 from benchmarks.measure import cpu_seconds, heading, verdict
+from clustertop import runtime
 from clustertop.analysis.forecast.backtest import backtest
 from clustertop.answers.when import answer_when
 from clustertop.history.location import locate
@@ -55,6 +56,7 @@ def submitted_lately(snapshot: Snapshot) -> Snapshot:
 
 
 def main() -> None:
+    runtime.collect_garbage_less_often()  # as the program does
     count = 1_000_000 if "--large" in sys.argv else 50_000
     heading(f"A forecast from {count:,} past jobs, for {NODES:,} nodes with {2 * NODES * JOBS_PER_NODE:,} jobs")
     snapshot = submitted_lately(busy_cluster(NODES))

@@ -1,6 +1,5 @@
 """Makes examples of a lane's past jobs, and learns from them. A backtest and a live forecast both ask here."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
@@ -72,10 +71,10 @@ def _own(tracks: Sequence[Track], resource: str) -> Iterator[tuple[int, Track]]:
 
     Of an array, tasks 0, 1, 2, 4, 8 and so on count. Of a burst the first 64 do, then every second, every fourth...
     """
-    bursts: Counter[object] = Counter()
+    bursts: dict[object, int] = {}
     for number, track in enumerate(tracks):
         if track.resource == resource and resource in track.asked and track.tasks_before.bit_count() <= 1:
-            before = bursts[track.burst]
-            bursts[track.burst] += 1
+            before = bursts.get(burst := track.burst, 0)
+            bursts[burst] = before + 1
             if before % (1 << (before // _WHOLE_BURST).bit_length()) == 0:
                 yield number, track

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 AskPlan = Callable[[Plan], PlannedStart]
 _LEARNED_DEPTH = 100
 """Behind so many guessed run times, a replay on the nodes says no more than the forecast's own quick one."""
+_LEARNED_JOBS = 10_000
+"""On a cluster with more jobs, a second plan would cost more than all the rest of the forecast."""
 _OWN_JOBS_ONLY = Notice("own_jobs", "the history may lack other users' jobs")
 
 
@@ -61,7 +63,8 @@ class Timing:
         if self.forecasts is None:
             return replace(wait, no_forecast=self.no_history)
         # A plan that cannot reach the job would not reach it with other run times either.
-        replayed = planned if planned.outcome == "beyond_depth" else ask(self._learned_plan)
+        is_worth_it = planned.outcome != "beyond_depth" and len(self.snapshot.jobs or ()) <= _LEARNED_JOBS
+        replayed = ask(self._learned_plan) if is_worth_it else replace(planned, start_at=None)
         if replayed.outcome in ("unknown", "never"):
             return wait  # It waits for more than its turn, such as for a repair, and of that the past says nothing.
         wait = self.with_forecast(replace(wait, replayed_start_at=replayed.start_at), job)
