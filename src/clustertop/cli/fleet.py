@@ -101,8 +101,8 @@ def tell_problems(reports: Sequence[Report], errors: bool = True) -> None:
     listed = [report.snapshot.queues if report.snapshot else None for report in reports]
     known = {queue.name for queues in listed for queue in queues or ()}
     typed = [queue] if (queue := settings().queue) else []
-    # Only fit takes several queues, with commas.
-    for wanted in split_commas(typed) if click.get_current_context().command.name == "fit" else typed:
+    # Only fit and when take several queues, with commas.
+    for wanted in split_commas(typed) if click.get_current_context().command.name in ("fit", "when") else typed:
         if known and None not in listed and wanted not in known:
             tell(f"warning: no namespace or queue {wanted!r} was seen; {suggestion(wanted, known)}", "warn")
     if not errors:
