@@ -28,6 +28,8 @@ NEED_A_SERVER_OR_NEVER_END = {
     "--watch",
     "-r",
 }
+NEED_A_PAST = {"history", "events", "report", "record"}
+"""The demo has no recorded past here. tests/cli/test_past.py runs such commands on one, and `record` does not end."""
 NOT_TASK_PAGES = {
     "CONTRIBUTING.md",
     "adding-a-scheduler.md",
@@ -127,7 +129,7 @@ def test_commands(cli, demo, line):
         if ":" in source:  # opening an address checks it, and contacts nothing
             Resolver(Config()).given(source).source.close()
     all_saved = all(re.fullmatch(r"\w+\.(tgz|json)", source) for source in sources)
-    if NEED_A_SERVER_OR_NEVER_END.intersection(words) or not all_saved:
+    if (NEED_A_SERVER_OR_NEVER_END | NEED_A_PAST).intersection(words) or not all_saved:
         return
     for name in sources:
         cli("capture", "-o", name) if name.endswith(".tgz") else Path(name).write_text(cli("snapshot").stdout)
