@@ -24,8 +24,8 @@ DEMO = "--from", "demo:?at=2026-01-05T10:00:00Z"
 
 @pytest.fixture
 def two_rounds(monkeypatch):
-    rounds = watch._rounds
-    monkeypatch.setattr(watch, "_rounds", lambda *args: islice(rounds(*args), 2))
+    rounds = watch.rounds
+    monkeypatch.setattr(watch, "rounds", lambda *args: islice(rounds(*args), 2))
     monkeypatch.setattr("clustertop.fleet.refreshing.SHORTEST_DEFAULT", 0.01)
     monkeypatch.setattr("clustertop.sources.relays.demo.client.DemoSource.least_interval", 0.01)
 
@@ -69,8 +69,8 @@ def test_idle_is_watched_with_its_warnings(cli, two_rounds):
 
 
 def test_idle_spares_prometheus(cli, monkeypatch):
-    rounds = watch._rounds
-    monkeypatch.setattr(watch, "_rounds", lambda *args: islice(rounds(*args), 1))
+    rounds = watch.rounds
+    monkeypatch.setattr(watch, "rounds", lambda *args: islice(rounds(*args), 1))
     result = cli("idle", "--from", f"file:{LAB}?prometheus=http://127.0.0.1:{free_port()}", "--watch", "1")
     assert "Reading every 30s" in result.stderr
     assert "its Prometheus failed" in " ".join(result.stdout.split())
@@ -91,7 +91,7 @@ def test_an_empty_table_is_explained_once_and_watched_on(cli, two_rounds):
 
 
 def test_a_failed_read_keeps_the_rows_and_says_their_age_and_cause(cli, monkeypatch):
-    site, rounds = Site(nodes=[node("g1")]), watch._rounds
+    site, rounds = Site(nodes=[node("g1")]), watch.rounds
     site.age = 7200
 
     def until_stale(*args):
@@ -101,7 +101,7 @@ def test_a_failed_read_keeps_the_rows_and_says_their_age_and_cause(cli, monkeypa
             if state.reports[0].status == "stale":
                 return
 
-    monkeypatch.setattr(watch, "_rounds", until_stale)
+    monkeypatch.setattr(watch, "rounds", until_stale)
     monkeypatch.setattr("clustertop.cli.tables.resolve_entries", lambda: [site.entry])
     result = cli("nodes", "--watch", "0.01")
     assert "g1" in result.stdout.split("\n\n")[-1]
