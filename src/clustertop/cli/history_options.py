@@ -1,5 +1,6 @@
 """What `--history`, `--at`, `--max-gap` and `--keep` mean. It imports no database library until one is needed."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -41,6 +42,13 @@ def reads_store_alone() -> bool:
     return bool(settings().history and not settings().addresses)
 
 
+def entries_with_own_past() -> list[ConfiguredSource]:
+    """The sources that `--from` names, if all of them can answer `--at` by themselves and no store is named."""
+    chosen = settings()
+    entries = Resolver(chosen_config()).entries(chosen.addresses) if chosen.addresses and not chosen.history else []
+    return entries if all(entry.source.has_own_past for entry in entries) else []
+
+
 def entries_at(at: str) -> list[ConfiguredSource]:
     """What to read for `--at`, whose moment from here on is the present for the rest of the command."""
     from clustertop.parsing.times import parse_past_moment, parse_zone
@@ -51,11 +59,10 @@ def entries_at(at: str) -> list[ConfiguredSource]:
         if value:
             raise click.UsageError(f"--at shows one past moment, so {flag} has nothing to wait for; give one of them")
     moment = parse_past_moment(at, now(), parse_zone(chosen.timezone))
+    own = [replace(entry, source=entry.source.as_at(moment)) for entry in entries_with_own_past()]
     context.with_resource(as_if_at(moment))
-    if chosen.addresses and not chosen.history:
-        entries = Resolver(chosen_config(), flags={"at": moment}).entries(chosen.addresses)
-        if all(entry.source.shows_any_moment for entry in entries):
-            return entries
+    if own:
+        return own
     if chosen.addresses or chosen.context or chosen.kubeconfig or chosen.all_contexts:
         tell("warning: --at reads only the history, and no cluster itself; pick from it with --cluster", "warn")
     from clustertop.history.source import entry_at

@@ -13,7 +13,7 @@ from clustertop.answers.declarations import Context, Declaration
 from clustertop.answers.past.common import PastTable
 from clustertop.cli.exit_status import EXIT_DOWN
 from clustertop.cli.fleet import read_fleet, resolve_entries
-from clustertop.cli.history_options import history_location, reads_store_alone
+from clustertop.cli.history_options import entries_with_own_past, history_location, reads_store_alone
 from clustertop.cli.options import settings
 from clustertop.cli.output import show_answer
 from clustertop.cli.progress import progress
@@ -43,7 +43,7 @@ def with_past(declared: Declaration, context: Context, entries: Sequence[Configu
     ]
     try:
         with store_if_any(history_location()) as store:
-            if settings().at:
+            if settings().at and not entries_with_own_past():
                 return _fetched(context, wanted, store, (), [report.cluster for report in context.reports])
             return _fetched(context, wanted, store, readings, None)
     except StoreError as error:
@@ -58,10 +58,12 @@ def read_with_past(declared: Declaration, asked: Context) -> Context:
         asked = replace(asked, now=parse_past_moment(chosen.at, asked.now, parse_zone(chosen.timezone)))
     wanted, patterns = declared.needs_past(asked), split_commas(chosen.clusters)
     assert wanted
-    names_sources = not chosen.at and bool(chosen.addresses or chosen.context or chosen.kubeconfig)
+    is_stored_moment = chosen.at and not entries_with_own_past()
+    names_sources = not is_stored_moment and bool(chosen.addresses or chosen.context or chosen.kubeconfig)
     with store_if_any(history_location()) as store:
         readings: Sequence[Reading] = ()
-        if not (chosen.at or reads_store_alone()) and (store is None or names_sources or wanted.asks_accounting):
+        needs_reads = store is None or names_sources or wanted.asks_accounting
+        if needs_reads and not (is_stored_moment or reads_store_alone()):
             entries = resolve_entries()
             # A pattern may name a cluster that only the store has, and this machine is nobody's cluster by default.
             with suppress(*([] if store is None or names_sources else [UnknownClusterError])):

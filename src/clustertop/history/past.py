@@ -16,7 +16,7 @@ from clustertop.analysis.past.report import NEARLY_ALL
 from clustertop.analysis.past.tallies import held_by_step, merged, tally_runs
 from clustertop.fleet.accounting import accountings_of
 from clustertop.fleet.naming import matches
-from clustertop.fleet.reading import Reading
+from clustertop.fleet.reading import Reading, list_clusters
 from clustertop.history.location import Location, NoStoreError
 from clustertop.model import ConfigError, Notice, Report, Snapshot, SourceError
 from clustertop.model.past import (
@@ -32,8 +32,11 @@ from clustertop.model.past import (
 )
 from clustertop.model.period import Period, joined
 from clustertop.model.run import Run, RunKey, RunPeriod, run_of
+from clustertop.sources.base import Attempt
+from clustertop.transport.deadline import Deadline
 
 if TYPE_CHECKING:
+    from clustertop.history.own_past import ToldPast
     from clustertop.history.store import Store
     from clustertop.history.stored_past import StoredPast
 
@@ -117,10 +120,25 @@ def _up_to(report: Report, wanted: WantedPast) -> WantedPast:
     return structs.replace(wanted, period=Period(end - LATEST_PERIOD, end))
 
 
+def _told_past(reading: Reading) -> "ToldPast | None":
+    entry, report = reading.entry, reading.report
+    if entry.source.has_own_past and report.snapshot:
+        from clustertop.history.own_past import ToldPast
+
+        for cluster in list_clusters(entry, Attempt(Deadline(entry.timeout))):
+            if cluster.name == report.cluster and cluster.own_past:
+                return ToldPast(cluster.own_past(), report.snapshot)
+    return None
+
+
 def _past(
-    wanted: WantedPast, name: str, stored: "StoredPast | None", reading: Reading | None, progress: Progress
+    wanted: WantedPast, name: str, stored: "StoredPast | ToldPast | None", reading: Reading | None, progress: Progress
 ) -> ClusterPast:
+    """A source's own past is used only where the store has nothing of the cluster."""
     wanted = _up_to(reading.report, wanted) if reading else wanted
+    if stored is None and reading and (stored := _told_past(reading)) and wanted.accounting_seconds:
+        end = wanted.period.end
+        wanted = structs.replace(wanted, period=Period(end - timedelta(seconds=wanted.accounting_seconds), end))
     past = _Gathering(wanted, name, stored, reading, progress).past()
     if wanted.before is None:
         return past
@@ -149,7 +167,7 @@ class _Gathering:
         self,
         wanted: WantedPast,
         name: str,
-        stored: "StoredPast | None",
+        stored: "StoredPast | ToldPast | None",
         reading: Reading | None,
         progress: Progress,
         *,
@@ -166,7 +184,7 @@ class _Gathering:
         self._asked_in_full: dict[str, list[Period]] = {}
         """Those of them in which it showed everybody's jobs, by the name of the source."""
         self._observed_at = stored.observed_at() if stored else None
-        self._warnings: dict[Notice, None] = {}
+        self._warnings: dict[Notice, None] = dict.fromkeys(stored.warnings if stored else ())
         self._error: str | None = None
 
     def past(self) -> ClusterPast:
@@ -182,7 +200,7 @@ class _Gathering:
             self._add_stored(stored, accounted)
             listed = stored.runs.listed(period, wanted.users, wanted.latest_runs) if wanted.runs else ()
             runs += [run for run in listed if run.key not in self._runs]
-        sources = {"recorded reads": watched, "recorded accounting": imported, **self._asked_in_full}
+        sources = {stored.origin if stored else "": watched, "recorded accounting": imported, **self._asked_in_full}
         snapshot = self._reading.report.snapshot if self._reading else None
         covered = joined([*with_jobs, *accounted])
         if snapshot and wanted.runs and not wanted.is_optional and period.without(covered):
@@ -191,7 +209,7 @@ class _Gathering:
         return ClusterPast(
             cluster=self._name,
             period=period,
-            scheduler=stored.cluster.scheduler if stored else snapshot.scheduler if snapshot else None,
+            scheduler=stored.scheduler if stored else snapshot.scheduler if snapshot else None,
             viewer=snapshot.viewer if snapshot else None,
             covered=covered,
             watched=watched,
@@ -253,7 +271,7 @@ class _Gathering:
             self._asked_in_full.setdefault(told.origin, []).append(part)
             self._hold(self._unread([part]), lambda parts: held_by_step(told.runs, parts, told.observed_at))
 
-    def _add_stored(self, stored: "StoredPast", accounted: Sequence[Period]) -> None:
+    def _add_stored(self, stored: "StoredPast | ToldPast", accounted: Sequence[Period]) -> None:
         wanted, period = self._wanted, self._wanted.period
         if wanted.tallies:
             parts = (

@@ -19,8 +19,12 @@ from clustertop.model.period import Period
 class StoredPast:
     """It lasts for one transaction."""
 
+    origin = "recorded reads"
+    warnings = ()
+
     def __init__(self, connection: Connection, cluster: StoredCluster, now: datetime) -> None:
         self.cluster, self._connection, self._now = cluster, connection, to_microseconds(now)
+        self.scheduler = cluster.scheduler
         last = cluster.last_read_at or 0
         self._stands_until = last and max(last, min(self._now, last + cluster.max_gap))
         self.runs = StoredRuns(connection, cluster.id, self._stands_until)

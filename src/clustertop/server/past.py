@@ -1,13 +1,16 @@
 """What a server shows of its history: who may see it, and the fleet as it was at a moment."""
 
+import dataclasses
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from clustertop.answers.declarations import Context
+from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.naming import matches
 from clustertop.fleet.reading import Reading
 from clustertop.history.location import Location, NoStoreError, StoreError
@@ -53,14 +56,30 @@ class ServedHistory:
         """A store that several recorders share may hold clusters that `--cluster` leaves out."""
         return not self._patterns or any(matches(pattern, cluster) for pattern in self._patterns)
 
-    def fleet_at(self, moment: datetime, shown: Callable[[Report], Report], window: int) -> ShownFleet:
+    def fleet_at(self, moment: datetime, readings: Sequence[Reading], redactor: Redactor, window: int) -> ShownFleet:
+        """`readings` are the present ones."""
+        if self._needs_no_store(readings):
+            entries = {id(reading.entry): reading.entry for reading in readings}.values()
+            earlier = [dataclasses.replace(entry, source=entry.source.as_at(moment)) for entry in entries]
+            names = {reading.report.cluster for reading in readings}
+            readings = [reading for reading in Monitor(earlier).read_once().readings if reading.report.cluster in names]
+            reports = [reading.report for reading in readings]
+        else:
+            readings, reports = (), self._reports_at(moment)
+        shown = [redactor.report(report) for report in reports]
+        return ShownFleet(reports=shown, window=window, past_of=partial(self.past_of, readings, redactor))
+
+    def _needs_no_store(self, readings: Sequence[Reading]) -> bool:
+        return not self._location and bool(readings) and all(reading.entry.source.has_own_past for reading in readings)
+
+    def _reports_at(self, moment: datetime) -> list[Report]:
         store = self.store()
         from clustertop.history.moments import report_at, watched_clusters
 
         served = [cluster for cluster in watched_clusters(store) if self.serves(cluster.name)]
         if not served:
             raise NoStoreError("none of the served clusters has been recorded")
-        return ShownFleet(reports=[shown(report_at(store, cluster.id, moment)) for cluster in served], window=window)
+        return [report_at(store, cluster.id, moment) for cluster in served]
 
     def past_of(
         self, readings: Sequence[Reading], redactor: Redactor, wanted: WantedPast, context: Context
@@ -74,7 +93,8 @@ class ServedHistory:
         # A reader names users by their stand-ins, which the store does not know.
         stored = replace(wanted, asks_accounting=False, users=() if redactor.hides_names else wanted.users)
         try:
-            found = read_past(stored, self.store(), list(read.values()), context.now, other_clusters=unread or None)
+            store = None if self._needs_no_store(list(read.values())) else self.store()
+            found = read_past(stored, store, list(read.values()), context.now, other_clusters=unread or None)
         except (ApiError, StoreError):
             if wanted.is_optional:
                 return []

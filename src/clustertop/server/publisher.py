@@ -1,8 +1,7 @@
 """Turns each change of the fleet into the next PublishedState, and redoes only the clusters that have changed."""
 
-import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -57,6 +56,7 @@ class Publisher:
         self._redactor, self._outages = Redactor(hidden_names), OutageLog(say)
         self.history = history or ServedHistory()
         self._past: tuple[datetime, PublishedState] | None = None
+        self._readings: Sequence[Reading] = ()
         self._prepared: dict[str, _PreparedCluster] = {}
         self._measured: dict[str, tuple[MeasuredSnapshot, MeasuredSnapshot]] = {}
         """Each cluster's measurements as the keeper has them, and as readers see them."""
@@ -86,7 +86,7 @@ class Publisher:
         )
         lines = [cluster.lines for cluster in clusters]
         self.state = PublishedState(shown, lines, interval=self._interval, reloaded=self.reloaded, recording=recording)
-        self._past = None
+        self._past, self._readings = None, readings
         logged = [cluster.logged for cluster in clusters if cluster.read.error_code != STARTING]
         self._outages.update(logged, fleet.problem)
         self._outages.update_measurements(measured)
@@ -95,8 +95,7 @@ class Publisher:
         """The fleet as it was. Any thread may call it. The last one is kept, because a page asks for several tables."""
         past = self._past
         if past is None or past[0] != moment:
-            fleet = self.history.fleet_at(moment, self._redactor.report, self._window)
-            fleet = dataclasses.replace(fleet, past_of=partial(self.history.past_of, (), self._redactor))
+            fleet = self.history.fleet_at(moment, self._readings, self._redactor, self._window)
             past = self._past = moment, PublishedState(fleet, (), interval=self._interval, reloaded=self.reloaded)
         return past[1]
 

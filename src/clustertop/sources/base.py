@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 
@@ -12,6 +12,9 @@ from clustertop.model import Notice, Report, Snapshot, SourceError
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
 from clustertop.sources.accounting import RunReader
 from clustertop.transport.deadline import Deadline
+
+if TYPE_CHECKING:
+    from clustertop.sources.own_past import OwnPast
 
 
 class Records(Struct, kw_only=True):
@@ -87,6 +90,7 @@ class Cluster:
     """Gives what its scheduler's `convert` would, but may reuse its work on the records of the read before."""
     accounting: RunReader | None = None
     """Reads what the scheduler remembers of past jobs, where it can."""
+    own_past: "Callable[[], OwnPast] | None" = None
 
 
 class Source(ABC):
@@ -103,8 +107,8 @@ class Source(ABC):
     """Whether it passes on live reports, which may reach us by another route too."""
     has_cheap_finished_jobs = True
     """Whether a recorder should ask for finished jobs at every read, to learn when and how they ended."""
-    shows_any_moment = False
-    """Whether it has the option `at`, and so needs no history to answer `--at`."""
+    has_own_past = False
+    """Whether it needs no store: it has `as_at`, and it lists, without I/O, clusters that have an `own_past`."""
     server: object = None
     """Where its last read went, if the address does not say. It is compared only with this process's other sources."""
     least_interval = 5.0
@@ -112,6 +116,10 @@ class Source(ABC):
 
     @abstractmethod
     def clusters(self, attempt: Attempt) -> Sequence[Cluster]: ...
+
+    def as_at(self, moment: datetime) -> "Source":
+        """The same source as it was at a past moment."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """Releases connections."""
