@@ -60,6 +60,8 @@ class Site:
     pods: bool = False
     """If true, jobs are pods in namespaces. Otherwise they are users' jobs, in a queue for each kind of hardware."""
     troubles: tuple[Trouble, ...] = ()
+    seed: int = 0
+    """It was picked so that the moment which the manual shows has an example of everything."""
     measures_gpus: bool = False
     has_gap: bool = False
     """Whether its past has some hours in which it could not be read."""
@@ -68,7 +70,7 @@ class Site:
 MAINTENANCE = Trouble(("v3", "v4"), "draining", "maintenance", first=8 * _HOUR, every=7 * _DAY, seconds=4 * _HOUR)
 _SECOND_RACK = "a9", "a10", "v1", "v2", "v3", "v4", "c1", "c2"
 _POWER_FAILURE = Trouble(_SECOND_RACK, "down", "power failure", first=26 * _HOUR, every=29 * _DAY, seconds=7 * _HOUR)
-_FLAPPING = Trouble(("c7",), "down", "not responding", first=_HOUR, every=7 * _HOUR, seconds=1200)
+_FLAPPING = Trouble(("c7",), "down", "not responding", first=2 * _HOUR, every=7 * _HOUR, seconds=1200)
 SITES = (
     Site(
         "demo-train",
@@ -84,6 +86,7 @@ SITES = (
         load=0.8,
         limits="namespaces",
         pods=True,
+        seed=78,
     ),
     Site(
         "demo-hpc",
@@ -97,6 +100,7 @@ SITES = (
         limits="accounts",
         limit_reason=("QOSMaxGRESPerUser", "its user has reached a limit on GPUs"),
         troubles=(_POWER_FAILURE, _FLAPPING, MAINTENANCE),
+        seed=79,
         measures_gpus=True,
     ),
     Site(
@@ -110,6 +114,7 @@ SITES = (
         load=0.5,
         limits="users",
         limit_reason=("max_run_res", "its user has reached the queue's limit on GPUs"),
+        seed=373,
         has_gap=True,
     ),
 )

@@ -137,7 +137,7 @@ class Machine:
         if self.gang_member is not None:
             return self.hardware.cards - (self.gang_member == GANG_SIZE - 1)
         # Such a card works for four days, and is then lost for twelve.
-        is_lost = self.number % 13 == 2 and (shift // 8 + self.number) % 4 != 0
+        is_lost = self.number % 13 == 2 and (shift // 8 + self.number) % 4 != 2
         return max(0, self.hardware.cards - is_lost)
 
     def _outages(self, shift: int) -> list[Outage]:
@@ -243,7 +243,7 @@ def _despite(outages: list[Outage], booking: Booking) -> Booking | None:
 
 def machines_of(site: Site, cluster: str, size: int, small_jobs: int) -> list[Machine]:
     """The kinds of hardware keep their usual proportions at any size of cluster."""
-    usual_total, seed = sum(hardware.nodes for hardware in site.hardware), crc32(cluster.encode())
+    usual_total, seed = sum(hardware.nodes for hardware in site.hardware), crc32(cluster.encode(), site.seed)
     machines: list[Machine] = []
     usual_so_far = 0
     for hardware in site.hardware:
