@@ -151,7 +151,8 @@ def test_a_single_reading_is_labelled_as_one(cli):
     rows = cli.rows("idle", "--from", source)
     names = {(row["cluster"], row["id"]): row["name"] for row in cli.rows("jobs", "--from", source)}
     assert rows
-    assert all(row["seconds"] is None and "notebook" in names[row["cluster"], row["job_ids"][0]] for row in rows)
+    assert {row["seconds"] for row in rows} == {None}
+    assert {names[row["cluster"], row["job_ids"][0]].partition("-")[0] for row in rows} == {"notebook", "llm"}
     assert "1 reading" in cli("idle", "--from", source).stdout
 
 

@@ -193,10 +193,11 @@ def test_a_user_whom_no_queue_admits_does_not_look_unlimited():
 
 
 def test_on_slurm_fit_allows_exactly_what_the_qos_leaves(cli):
-    (tightest, *_) = cli.rows("limits", "--as", "user12", *DEMO_HPC)
-    assert (tightest["scope"], tightest["left"]) == ("qos", 3)
-    assert cli.json("fit", "--gpu", "3", "--as", "user12", *DEMO_HPC)["verdict"] == "yes"
-    assert cli.json("fit", "--gpu", "4", "--as", "user12", *DEMO_HPC, status=1)["verdict"] == "no"
+    assert [row["left"] for row in cli.rows("limits", "--as", "user04", *DEMO_HPC) if row["scope"] == "qos"] == [3]
+    assert cli.json("fit", "--gpu", "3", "--as", "user04", *DEMO_HPC)["verdict"] == "yes"
+    four = "fit", "--gpu", "2", "--nodes", "2", *DEMO_HPC
+    assert cli.json(*four, "--as", "user04", status=1)["verdict"] == "no"
+    assert cli.json(*four, "--as", "user01")["verdict"] == "yes"
 
 
 def test_on_slurm_a_users_own_limit_hangs_below_the_nearest_account_that_has_limits():

@@ -204,7 +204,7 @@ def test_details_show_a_sum_that_ends_in_what_is_free(cli):
 def test_thirty_clusters_take_a_line_per_model_and_a_dead_one_says_why(cli, tmp_path):
     (tmp_path / "dead").write_text("")
     lines = cli("--from", f"{DEMO}&clusters=30", "--from", tmp_path / "dead", status=3).stdout.splitlines()
-    assert len(lines) < 80
+    assert len(lines) < 110  # Ten copies of the demo have 100 models.
     assert any(line.startswith("dead: down: dead is empty") for line in lines)
     assert "30 of 31 clusters answered" in " ".join(lines[-2:])
 
@@ -250,7 +250,7 @@ def test_without_nodes_a_wanted_model_is_unknown_rather_than_absent(cli, tmp_pat
     document = cli.json("snapshot", "--from", f"{DEMO}&clusters=1")
     document["reports"][0]["snapshot"] |= {"nodes": None, "totals": {}}
     (tmp_path / "saved").write_text(json.dumps(document))
-    assert line_with(cli("--from", tmp_path / "saved").stdout, "gpu/l4")[1:] == ["?", "?", "?", "?", "4"]
+    assert line_with(cli("--from", tmp_path / "saved").stdout, "gpu/l4")[1:] == ["?", "?", "?", "?", "12"]
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_no_dead_or_unread_cluster_looks_empty():
         server.show(stale(first), third)
         overview = server.json("/page/overview")
         pools = {pool["resource"]: pool for pool in overview["classes"] + overview["models"]}
-        assert pools["gpu"]["total"] == third.snapshot.totals["gpu/rtx-4090"].total
+        assert pools["gpu"]["total"] == sum(third.snapshot.totals[key].total for key in ("gpu/rtx-4090", "gpu/t4"))
         assert pools["gpu/l4"]["free"] is None
         assert pools["gpu/l4"]["clusters"][0]["total"] == 16
 

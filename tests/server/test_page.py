@@ -323,16 +323,16 @@ def test_the_form_finds_a_place_with_lines_to_copy(page, server):
 def test_the_form_answers_for_a_user_and_offers_what_starts(page, server):
     server.show(*read("demo:?at=2026-01-05T10:00:00Z"))
     page.goto("#/fit?cluster=demo-lab&device=gpu&count=4")
-    page.get_by_label("Your user name").fill("user12")
+    page.get_by_label("Your user name").fill("user02")
     page.keyboard.press("Enter")
     expect(page.locator(".outcome")).to_contain_text("you hold 1 of the 4 GPUs")
     expect(page.locator(".alternative")).to_contain_text("starts now with 3 GPUs instead of 4")
 
     page.goto("#/jobs")
-    page.get_by_role("searchbox").fill("484000")
-    expect(ids_shown(page)).to_have_text(["484000"])
+    page.get_by_role("searchbox").fill("182022")
+    expect(ids_shown(page)).to_have_text(["182022"])
     page.get_by_role("link", name="Why?").click()
-    expect(page.get_by_role("dialog")).to_contain_text("user12 holds 1 of the 4 GPUs")
+    expect(page.get_by_role("dialog")).to_contain_text("user02 holds 1 of the 4 GPUs")
     expect(page.get_by_role("dialog").locator(".alternative")).to_contain_text("ngpus=3")
 
 

@@ -173,7 +173,7 @@ def test_partitions_keep_their_names_and_their_rules_when_names_are_hidden():
         for queue in queues
         for per, resource, bound, kind in (("job", "nodes", 2, "minimum"), ("node", "cpu", 4000, "maximum"))
     ]
-    snapshot = hide_names(replace(report.snapshot, queues=queues, limits=limits), b"key")
+    snapshot = hide_names(replace(report.snapshot, queues=queues, limits=limits, jobs=()), b"key")
     assert [queue.name for queue in snapshot.queues] == [queue.name for queue in queues]
 
     def verdict(cpu, nodes):

@@ -16,6 +16,7 @@ from clustertop.history.past import read_past
 from clustertop.model.past import WantedPast
 from clustertop.model.period import Period
 from clustertop.model.run import run_of
+from tests.support.serve import program
 
 NOW = datetime(2026, 1, 5, 10, tzinfo=UTC)
 DEMO = "demo:?at=2026-01-05T10:00:00Z"
@@ -108,3 +109,13 @@ def test_the_past_writes_nothing_and_a_plain_read_does_not_load_it(tmp_path):
     )
     subprocess.run([sys.executable, "-B", "-c", program], env={"HOME": str(tmp_path)}, check=True, timeout=60)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_server_shows_the_past_without_a_store_and_hides_its_names(tmp_path):
+    with program(tmp_path, "--from", DEMO, "--hide-names") as server:
+        server.wait_for_reads()
+        report = server.get("/api/v1/report", during="2026-01-02")
+        then = server.json("/api/v1/summary", at="2025-12-30T09:00:00Z")
+    assert [cluster["coverage"] for cluster in report.json()["clusters"]] == [1, 1, 1]
+    assert b"user01" not in report.data
+    assert [cluster["status"] for cluster in then["clusters"]] == ["ok", "ok", "stale"]
