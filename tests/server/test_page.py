@@ -438,7 +438,7 @@ def test_the_page_tells_another_user_why_it_shows_nothing(page, monkeypatch):
 def test_a_big_map_draws_only_what_is_near_the_screen(page, server):
     server.show(*read(f"{DEMO}&nodes=5000&clusters=1"))
     page.goto("#/nodes")
-    expect(page.get_by_role("link", name="h100-1:")).to_be_visible()
+    expect(page.get_by_role("link", name="a100-1:")).to_be_visible()
     assert page.locator(".tile").count() < 1500
     last = server.json("/page/map")["clusters"][0]["nodes"][-1]["name"]
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
