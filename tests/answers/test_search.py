@@ -16,7 +16,7 @@ TEXTS = ["", "a", "b", "ab", "ba", "aab", "a b", "!a", "bb"]
 @pytest.mark.parametrize(
     ("typed", "names"),
     [
-        ("!running", ["dra-waiting", "wants-8-gpus", "gated"]),
+        ("!running", ["wants-8-gpus", "dra-waiting", "gated"]),
         ("PENDING !dra- !running", ["wants-8-gpus", "gated"]),
         ("bert a100-sick", ["bert-worker-0", "bert-worker-1"]),
         ("gated !", ["gated"]),

@@ -164,7 +164,7 @@ def test_every_sort_key_works(name):
         (["nodes", "--model", "npu,t4"], ["npu-1", "t4-sliced"]),
         (["nodes", "-l", "nvidia.com/gpu.count in (1, 2),!nvidia.com/mig.strategy"], ["t4-sliced"]),
         (["nodes", "-l", "gpushare", "-l", "gpushare!=false"], ["share-1"]),
-        (["jobs", "--state", "pending,held"], ["dra-waiting", "wants-8-gpus", "gated"]),
+        (["jobs", "--state", "pending,held"], ["wants-8-gpus", "dra-waiting", "gated"]),
         (["jobs", "-n", "infer", "--model", "mig"], ["mig-large", "mig-small"]),
         (["jobs", "bert", "-l", "training.kubeflow.org/replica-type=worker"], ["bert-worker-0", "bert-worker-1"]),
         (["jobs", "--name", "*fin*"], None),

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from clustertop.model import NODE_NAME, ConfigError, Constraint, Node
+from clustertop.parsing.node_names import MAX_TYPED_NAMES, spelt_out
 
 _Choice = list[tuple[Constraint, frozenset[str]]]
 
 _LABEL = r"[^\s=!,()]+"
 _SET = re.compile(rf"({_LABEL})\s+(in|notin)\s*\(([^()]*)\)")
 _EQUAL = re.compile(rf"({_LABEL})\s*(==|=|!=)\s*([^=!]*)")
+_SEVERAL = re.compile(r"\[[0-9]+[,-]")
 _PRESENT = re.compile(rf"(!?)\s*({_LABEL})")
 
 
@@ -58,14 +60,22 @@ def matcher(choices: Sequence[Sequence[Constraint]]) -> Callable[[Node], bool]:
 def parse_selector(text: str) -> list[Constraint]:
     """Parses one of kubectl's label selectors, such as `a=1,b!=2,c,!d,e in (1,2)`."""
     constraints = []
-    for part in (part.strip() for part in re.split(r",(?![^()]*\))", text)):
+    for part in (part.strip() for part in re.split(r",(?![^()]*\)|[^\[\]]*\])", text)):
         if match := _SET.fullmatch(part):
-            values = tuple(value.strip() for value in match[3].split(","))
+            values = _spelt_out([value.strip() for value in re.split(r",(?![^\[\]]*\])", match[3])])
             constraints.append(Constraint(match[1], "in" if match[2] == "in" else "not_in", values))
         elif match := _EQUAL.fullmatch(part):
-            constraints.append(Constraint(match[1], "not_in" if match[2] == "!=" else "in", (match[3],)))
+            constraints.append(Constraint(match[1], "not_in" if match[2] == "!=" else "in", _spelt_out([match[3]])))
         elif match := _PRESENT.fullmatch(part):
             constraints.append(Constraint(match[2], "absent" if match[1] else "exists"))
         else:
             raise ConfigError(f"{part!r} is not a label test; write KEY=VALUE, KEY!=VALUE, KEY, !KEY or 'KEY in (A,B)'")
     return constraints
+
+
+def _spelt_out(values: Sequence[str]) -> tuple[str, ...]:
+    """A value may be a host list. A single number in brackets is part of a name, as in `big[0]`."""
+    found: list[str] = []
+    for value in values:
+        found += spelt_out(value, MAX_TYPED_NAMES - len(found)) if _SEVERAL.search(value) else [value]
+    return tuple(found)

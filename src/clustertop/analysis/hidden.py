@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from clustertop.analysis.array_tasks import array_start
 from clustertop.analysis.selection import NO_FILTERS, Filters
 from clustertop.model import NODE_NAME, Constraint, Job, Node, Notice, Snapshot, Toleration
 from clustertop.model.request import NotJudged, Request
@@ -57,7 +58,7 @@ def _unmatched_job_labels(snapshot: Snapshot, constraints: Sequence[Constraint])
 def can_filter(snapshot: Snapshot, filters: Filters, *, of_jobs: bool) -> bool:
     """Whether the filters, on its jobs or else on its nodes, pick the rows that they would with nothing hidden."""
     # A filter that is added later counts as unmatchable until it is looked at here.
-    others = replace(filters, names=(), states=(), labels=(), models=(), queue=None, users=(), mine=False)
+    others = replace(filters, names=(), states=(), labels=(), models=(), queue=None, users=(), mine=False, nodes=())
     if snapshot.names_hidden and others != NO_FILTERS:
         return False
     if of_jobs:
@@ -71,7 +72,11 @@ def _unmatched_job_names(snapshot: Snapshot, filters: Filters) -> list[str]:
     """A job's serial number is never hidden, and a stand-in matches itself."""
     if not snapshot.names_hidden:
         return []
-    return [name for name in (*filters.users, *filters.names) if not name.isdecimal() and not holds_stand_in(name)]
+    return [name for name in (*filters.users, *filters.names) if not _is_never_hidden(name)]
+
+
+def _is_never_hidden(name: str) -> bool:
+    return name.isdecimal() or bool(array_start(name)) or holds_stand_in(name)
 
 
 def _is_shown(constraint: Constraint, shown: set[str]) -> bool:

@@ -12,7 +12,9 @@ from clustertop.text import natural_key
 
 @dataclass(frozen=True)
 class Workload:
+    id: str
     name: str
+    """Its id, without its namespace."""
     kind: str | None
     queues: tuple[str, ...]
     state: JobState
@@ -34,6 +36,7 @@ def workloads(snapshot: Snapshot, jobs: Sequence[Job]) -> list[Workload]:
         places = {allocation.node for job in members for allocation in job.allocations or ()}
         found.append(
             Workload(
+                id=name,
                 name=name.removeprefix(f"{queues[0]}/") if queues else name,
                 kind=kind,
                 queues=queues,

@@ -8,16 +8,21 @@ from operator import attrgetter
 from msgspec import Struct
 
 from clustertop.analysis.holdings import holding
+from clustertop.analysis.line import turn_in_line
 from clustertop.analysis.problems import is_stuck
 from clustertop.analysis.selection import Filters, select_jobs
-from clustertop.answers.declarations import Table, per_cluster
+from clustertop.answers.declarations import Context, Table, per_cluster
 from clustertop.answers.parameters import COMMON_FILTERS, MINE, MINE_AS, USER, Parameter
-from clustertop.model import JOB_STATES, WAITING_STATES, Amounts, JobState, Snapshot
+from clustertop.model import JOB_STATES, WAITING_STATES, Amounts, Job, JobState, Snapshot
+from clustertop.model.job import HOLDING_STATES
 from clustertop.model.keys import class_amount, is_accelerator
+from clustertop.parsing.node_names import names_node
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Toned
 from clustertop.render.table import CLUSTER, Column, Link
-from clustertop.text import natural_key
+from clustertop.text import natural_key, some_of
+
+_SHORT_ID = 20
 
 
 class JobRow(Struct, frozen=True, kw_only=True, gc=False):
@@ -60,11 +65,17 @@ class JobRow(Struct, frozen=True, kw_only=True, gc=False):
     labels: Mapping[str, str]
     stuck: bool
     """It is placed, but its program fails to run. `reason` says why."""
+    ending: bool
+    """It has been told to stop, but still holds its resources. `reason` says why."""
+    qos: str | None
+    """Its Slurm QOS, or its Kubernetes priority class."""
+    seconds_left: int | None
+    """For a job that runs, how long after the read its time limit ends it."""
 
 
 def job_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[JobRow]:
     jobs = sorted(select_jobs(snapshot, filters), key=lambda job: natural_key(job.id))
-    jobs.sort(key=lambda job: JOB_STATES.index(job.state))
+    jobs.sort(key=_place_in_table)
     for job in jobs:
         size = holding(job)
         devices, gpu = (None, None) if size is None else _devices(tuple(size.items()))
@@ -98,7 +109,15 @@ def job_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[Job
             time_limit_seconds=job.time_limit_seconds,
             labels=job.labels,
             stuck=is_stuck(job),
+            ending=job.is_ending,
+            qos=job.qos,
+            seconds_left=cells.seconds_between(snapshot.observed_at, end) if (end := job.ends_by) else None,
         )
+
+
+def _place_in_table(job: Job) -> tuple[float, ...]:
+    """The liveliest state comes first, and pending jobs stand in their line."""
+    return JOB_STATES.index(job.state), *(turn_in_line(job)[:2] if job.state == "pending" else ())
 
 
 @lru_cache(maxsize=4096)
@@ -116,7 +135,25 @@ def _queues_add_to_ids(rows: Sequence[JobRow]) -> bool:
     return any(row.queues and not row.id.startswith(f"{row.queues[0]}/") for row in rows)
 
 
+def _short_id(row: JobRow) -> str:
+    """An id that starts with a framework's UUID would fill the line with what all its jobs have in common."""
+    start, _, rest = row.id.partition("/")
+    if not rest or len(start) <= _SHORT_ID or start in row.queues:
+        return row.id
+    return rest if len(rest) <= _SHORT_ID or not row.name else f"{rest[:12]}...{rest[-5:]}"
+
+
+def _time_left(row: JobRow) -> str:
+    return cells.NONE if row.seconds_left is None else cells.duration(row.seconds_left)
+
+
+def _expected_start(row: JobRow) -> str:
+    return cells.moment(row.expected_start_at) if row.expected_start_at else cells.NONE
+
+
 def _state(row: JobRow) -> Cell:
+    if row.ending:
+        return Toned(f"{row.state} (ending)", "warn")
     if row.stuck:
         return Toned(f"{row.state} ({row.reason_code})", "warn")
     return Toned(row.state + (f" x{row.count}" if row.count != 1 else ""), cells.STATE_TONES[row.state])
@@ -153,7 +190,7 @@ def _side(field: str, key: str, header: str) -> Column[JobRow]:
 
 _COLUMNS: list[Column[JobRow]] = [
     CLUSTER,
-    Column("id", "ID", lambda row: row.id, link=lambda row: Link("job", {"id": row.id})),
+    Column("id", "ID", _short_id, wide_cell=lambda row: row.id, link=lambda row: Link("job", {"id": row.id})),
     Column("name", "NAME", lambda row: row.name or cells.UNKNOWN, needed=_names_add_to_ids, shrink_to=10, drop_order=3),
     Column(
         "user",
@@ -194,6 +231,16 @@ _COLUMNS: list[Column[JobRow]] = [
     _side("limits", "memory", "GiB LIMIT"),
     _side("used", "cpu", "CPU USED"),
     _side("used", "memory", "GiB USED"),
+    Column(
+        "priority",
+        "PRIORITY",
+        lambda row: cells.NONE if row.priority is None else str(row.priority),
+        right=True,
+        wide_only=True,
+    ),
+    Column("expected_start_at", "EXPECTED START", _expected_start, wide_only=True),
+    Column("seconds_left", "TIME LEFT", _time_left, right=True, wide_only=True),
+    Column("qos", "QOS", lambda row: row.qos or cells.NONE, wide_only=True),
     Column("account", "ACCOUNT", lambda row: row.account or cells.NONE, wide_only=True),
     Column("group", "GROUP", lambda row: row.group or cells.NONE, wide_only=True),
     Column("native_state", "NATIVE", lambda row: row.native_state or cells.NONE, wide_only=True),
@@ -203,6 +250,26 @@ _COLUMNS: list[Column[JobRow]] = [
 
 # A server keeps no finished jobs, and the live view does not read them.
 FINISHED = Parameter("all", "Finished jobs too.", ("-a", "--all"), switch=True, front_ends=("command",))
+NODE = Parameter(
+    "node", "Only jobs on these nodes, such as gpu[01-02].", ("--node",), "NODES", field="nodes", many=True
+)
+
+
+def _with_unplaced_jobs(context: Context) -> Iterator[str]:
+    """A job whose nodes could not be read may be on those that `--node` names."""
+    for cluster, snapshot in context.snapshots() if context.filters.nodes else ():
+        if any(job.allocations is None and job.state in HOLDING_STATES for job in snapshot.jobs or ()):
+            yield cluster
+
+
+def _unknown_nodes(context: Context) -> list[str]:
+    """A misspelt name must not look like a node without jobs."""
+    snapshots = [report.snapshot for report in context.reports]
+    if not context.filters.nodes or not all(snapshot and snapshot.has_all_nodes for snapshot in snapshots):
+        return []
+    names = [node.name for _, snapshot in context.snapshots() for node in snapshot.nodes or ()]
+    unknown = [typed for typed in context.filters.nodes if not any(names_node(name, typed) for name in names)]
+    return [f"no node is named {some_of(unknown)}; `clustertop nodes` lists them"] if unknown else []
 
 
 JOBS = Table(
@@ -212,6 +279,7 @@ JOBS = Table(
     "JOB is an id, a name or an owner (a user or a workload), with * and ? as wildcards.",
     examples=(
         "jobs --mine",
+        "jobs --node 'gpu[01-02]' -o name",
         "jobs --state pending -o wide    with the scheduler's reasons",
         "jobs -n ml --model gpu --sort -gpu,age",
     ),
@@ -219,6 +287,7 @@ JOBS = Table(
         MINE._replace(help="Only your jobs; on Kubernetes, those in your namespace."),
         MINE_AS,
         USER,
+        NODE,
         FINISHED,
         *COMMON_FILTERS,
     ),
@@ -235,4 +304,6 @@ JOBS = Table(
     states=JOB_STATES,
     lists="jobs",
     complete=attrgetter("has_all_jobs"),
+    unsure=_with_unplaced_jobs,
+    warnings=_unknown_nodes,
 )

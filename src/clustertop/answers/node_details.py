@@ -90,7 +90,8 @@ def _facts(row: NodeDetailRow, look: Look) -> list[str]:
         "Restrictions": ", ".join(f"{restriction.kind} {restriction}" for restriction in row.restrictions),
         "Labels": ", ".join(f"{key}={value}" for key, value in row.labels.items()) if look.wide else None,
     }
-    title = look.wrap(f"{row.name} in {row.cluster}: {row.state}{native}", "strong")
+    state = cells.node_state(row.state, row.dedicated_to).text
+    title = look.wrap(f"{row.name} in {row.cluster}: {state}{native}", "strong")
     return title + [line for name, fact in facts.items() if fact for line in look.wrap(f"{name}: {fact}")]
 
 

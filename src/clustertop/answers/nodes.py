@@ -8,6 +8,7 @@ from typing import get_args
 
 from msgspec import Struct
 
+from clustertop.analysis.dedicated import dedicated_to
 from clustertop.analysis.selection import Filters, select_nodes
 from clustertop.answers.declarations import Table, per_cluster
 from clustertop.model import Ledger, Node, NodeState, ResourceInfo, Snapshot, known_sum
@@ -57,6 +58,8 @@ class NodeRow(Struct, frozen=True, kw_only=True):
     accelerators: Mapping[str, Ledger]
     """A ledger for each kind of accelerator."""
     labels: Mapping[str, str]
+    dedicated_to: str | None = None
+    """The class of accelerator, if its only restriction keeps out the jobs that use none. People see `gpu-only`."""
 
 
 def accelerators_of(node: Node) -> dict[str, Ledger]:
@@ -105,6 +108,7 @@ def node_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[No
             gpu_free=gpu.free,
             accelerators=accelerators_of(node),
             labels=node.labels,
+            dedicated_to=dedicated_to(node),
         )
 
 
@@ -146,7 +150,7 @@ def _wide(key: str, header: str, cell: Callable[[NodeRow], Cell], right: bool = 
 _COLUMNS: list[Column[NodeRow]] = [
     CLUSTER,
     Column("name", "NAME", lambda row: row.name, link=lambda row: Link("node", {"name": row.name})),
-    Column("state", "STATE", lambda row: cells.state(row.state)),
+    Column("state", "STATE", lambda row: cells.node_state(row.state, row.dedicated_to)),
     Column("cpu", "FREE CPU", _free_of("cpu"), lambda row: row.cpu_free, right=True),
     Column("memory", "FREE GiB", _free_of("memory"), lambda row: row.memory_free, right=True, drop_order=4),
     Column("gpu", "FREE ACCELERATORS", _accelerators, lambda row: row.gpu_free, shrink_to=22),
@@ -178,6 +182,7 @@ NODES = Table(
         "nodes --model a100 --sort -gpu    most free A100s first",
         "nodes --problems",
         "nodes 'gpu-*' -l zone=east -o csv",
+        "nodes 'gpu[01-04]' -o name",
         "nodes gpu-7 -d",
     ),
     names_metavar="NAME",

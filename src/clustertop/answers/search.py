@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct, structs
 
+from clustertop.analysis.array_tasks import array_start, waits_among
 from clustertop.model import Notice
 
 
@@ -31,10 +32,12 @@ class Search(NamedTuple):
 
     def matches(self, text: str) -> bool:
         folded = text.casefold()
-        return all(word in folded for word in self.wanted) and not any(word in folded for word in self.unwanted)
+        return all(_has(folded, word) for word in self.wanted) and not any(_has(folded, word) for word in self.unwanted)
 
     def narrows(self, before: "Search") -> bool:
         """Whether all that this search finds was found by `before`, so that only those rows need looking at."""
+        if any(map(array_start, (*self.wanted, *self.unwanted, *before.unwanted))):
+            return False  # `5_10` is found in `5_[10-20]`, where `5_1` is not.
         still_wanted = all(any(old in new for new in self.wanted) for old in before.wanted)
         still_unwanted = all(any(new in old for new in self.unwanted) for old in before.unwanted)
         return still_wanted and still_unwanted
@@ -49,7 +52,15 @@ class Search(NamedTuple):
         return picked
 
 
+def _has(text: str, word: str) -> bool:
+    """A task's id is also found in the record of its array's waiting tasks."""
+    start = array_start(word)
+    return word in text or bool(start and start in text and any(waits_among(word, other) for other in text.split()))
+
+
 def _having(positions: Sequence[int], texts: Sequence[str], word: str, present: bool) -> Sequence[int]:
+    if array_start(word):
+        return [position for position in positions if _has(texts[position], word) is present]
     if len(positions) * 3 < len(texts):
         return [position for position in positions if (word in texts[position]) is present]
     # Going through the texts in their own order first is several times quicker than jumping about in memory.

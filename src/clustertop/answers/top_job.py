@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from clustertop.analysis.gangs import partial_gangs
 from clustertop.analysis.selection import Filters, select_jobs
 from clustertop.analysis.workloads import workloads
 from clustertop.answers.declarations import Table, per_cluster
@@ -14,6 +15,7 @@ from clustertop.model.keys import class_amount
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column
 from clustertop.render.text import table_lines
+from clustertop.sources.policies import policy_for
 from clustertop.text import natural_key
 
 _NODES_SHOWN = 2
@@ -43,12 +45,21 @@ class TopJobRow(Struct, frozen=True, kw_only=True):
     """When its first job was submitted."""
     age_seconds: int | None
     """How long before the read that was."""
+    gang_placed: int | None = None
+    """For a gang that holds accelerators while some of its jobs find no node, how many have one."""
+    gang_size: int | None = None
+    """How many jobs that gang has."""
 
 
 def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[TopJobRow]:
     """Lists workloads, those with most GPUs first. One is shown whole if any of its jobs passes the filters."""
     owners = {(job.group or job.id, job.group_kind) for job in select_jobs(snapshot, filters)}
     jobs = [job for job in snapshot.jobs or () if (job.group or job.id, job.group_kind) in owners]
+    gangs = {
+        (job.group or job.id, job.group_kind): (len(gang.placed), len(gang.placed) + len(gang.waiting))
+        for gang in partial_gangs(snapshot, policy_for(snapshot))
+        for job in gang.placed
+    }
     rows = (
         TopJobRow(
             cluster=cluster,
@@ -63,12 +74,22 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[TopJob
             nodes=workload.nodes,
             submitted_at=workload.since,
             age_seconds=cells.seconds_between(workload.since, snapshot.observed_at),
+            gang_placed=placed,
+            gang_size=size,
         )
         for workload in workloads(snapshot, jobs)
+        for placed, size in [gangs.get((workload.id, workload.kind), (None, None))]
     )
     yield from sorted(
         rows, key=lambda row: (-(row.gpu_allocated or 0), -(row.gpu_requested or 0), natural_key(row.name))
     )
+
+
+def _status(row: TopJobRow) -> cells.Toned:
+    """It is one word, because scripts split this layout at spaces."""
+    if row.gang_size:
+        return cells.Toned(f"INCOMPLETE({row.gang_placed}/{row.gang_size})", "warn")
+    return cells.Toned(row.state.upper(), cells.STATE_TONES[row.state])
 
 
 def _nodes(row: TopJobRow) -> str:
@@ -78,7 +99,7 @@ def _nodes(row: TopJobRow) -> str:
 
 _COLUMNS: list[Column[TopJobRow]] = [
     Column("name", "NAME", lambda row: cells.word(row.name)),
-    Column("state", "STATUS", lambda row: cells.Toned(row.state.upper(), cells.STATE_TONES[row.state])),
+    Column("state", "STATUS", _status),
     Column("kind", "TRAINER", lambda row: (row.kind or cells.NONE).upper()),
     Column("age", "AGE", lambda row: cells.duration(row.age_seconds), lambda row: row.age_seconds),
     Column("gpu_requested", "GPU(Requested)", lambda row: cells.amount("gpu", row.gpu_requested)),

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from clustertop.analysis.dedicated import dedicated_to
 from clustertop.analysis.holdings import Share, limits_on, shares_by_node
 from clustertop.analysis.selection import Filters, select_nodes
 from clustertop.answers.declarations import Context, Table, per_cluster
@@ -54,6 +55,8 @@ class TopNodeRow(Struct, frozen=True, kw_only=True):
     """A ledger for each kind of accelerator that is not a whole GPU."""
     gpu_jobs: tuple[GpuJob, ...] | None
     """The jobs that hold GPUs on it."""
+    dedicated_to: str | None = None
+    """The class of accelerator, if its only restriction keeps out the jobs that use none. People see `gpu-only`."""
 
 
 def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[TopNodeRow]:
@@ -71,6 +74,7 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[TopNod
             gpu_allocated=gpus.allocated,
             gpu_free=gpus.free,
             state=node.state,
+            dedicated_to=dedicated_to(node),
             other_accelerators={key: ledger for key, ledger in accelerators_of(node).items() if class_of(key) != "gpu"},
             gpu_jobs=None if snapshot.jobs is None else tuple(_gpu_job(node, share) for share in shares),
         )
@@ -127,7 +131,7 @@ _COLUMNS: list[Column[TopNodeRow]] = [
     Column("address", "IPADDRESS", lambda row: cells.word(row.address or "unknown")),
     Column("roles", "ROLE", _roles),
     *map(_gpu_column, ("total", "allocated", "free")),
-    Column("state", "STATUS", lambda row: cells.state(row.state)),
+    Column("state", "STATUS", lambda row: cells.node_state(row.state, row.dedicated_to)),
     *map(_class_column, _OTHER_CLASSES),
     Column(
         "other_accelerators",
@@ -192,7 +196,7 @@ def _node_block(row: TopNodeRow, look: Look) -> list[str]:
         f"NAME:       {name}",
         f"IPADDRESS:  {look.spell(cells.word(row.address or 'unknown'))}",
         f"ROLE:       {look.spell(_roles(row))}",
-        f"STATUS:     {look.paint(row.state, cells.STATE_TONES[row.state])}",
+        f"STATUS:     {look.paint(*cells.node_state(row.state, row.dedicated_to))}",
         "",
         *([*table_lines(_JOB_COLUMNS, row.gpu_jobs, look, fit=False), ""] if row.gpu_jobs else []),
         *(f"{label} {figure}" for label, figure in figures.items()),

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
-FORMATS = "table", "wide", "json", "yaml", "csv"
+FORMATS = "table", "wide", "json", "yaml", "csv", "name"
 USUAL_PACE = "default"
 """What `--watch` is without a number."""
 

@@ -1,12 +1,15 @@
 """The one place that turns `-o FORMAT` into text for people or a document for programs."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from clustertop.cli.options import Settings, settings
-from clustertop.cli.terminal import look_of, write_data, write_lines
+from clustertop.cli.terminal import look_of, tell, write_data, write_lines
 from clustertop.render.data import as_document
+from clustertop.render.names import as_names
 from clustertop.render.text import Look
+from clustertop.text import some_of
 
 Layout = Callable[[Look], list[str]]
 
@@ -19,6 +22,8 @@ def formatted(
         return as_document(document, chosen.output, indent=chosen.watch is None)
     if chosen.output == "csv" and csv:
         return csv()
+    if chosen.output == "name":
+        return as_names(_rows(document))
     return layout(look)
 
 
@@ -29,3 +34,17 @@ def show_answer(document: object, layout: Layout, csv: Callable[[], str] | None 
         write_data(content)
     else:
         write_lines(content)
+    if chosen.output == "name":
+        _warn_of_mixed_ids(_rows(document))
+
+
+def _rows(document: Any) -> Sequence[Any]:
+    rows: Sequence[Any] = document.rows
+    return rows
+
+
+def _warn_of_mixed_ids(rows: Sequence[Any]) -> None:
+    """Such a list is often piped to a command that cancels jobs, and every batch cluster has a job 4711."""
+    clusters = sorted({row.cluster for row in rows if hasattr(row, "id")})
+    if len(clusters) > 1:
+        tell(f"warning: these jobs are of several clusters ({some_of(clusters)}); pick one with --cluster", "warn")

@@ -1,7 +1,7 @@
 """Work that holds resources or waits for them."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -254,6 +254,8 @@ class Job(Struct, frozen=True, gc=False, kw_only=True):
     """When it ended."""
     is_starting: bool = False
     """It has its nodes, but its program has not begun, as while a node boots or an image is pulled."""
+    is_ending: bool = False
+    """It has been told to stop, as an evicted pod has, but still holds its resources."""
     ending: Ending | None = None
     """How a finished job ended, where the source says."""
     exit_code: int | None = None
@@ -278,6 +280,16 @@ class Job(Struct, frozen=True, gc=False, kw_only=True):
     def eligible_since(self) -> datetime | None:
         """Where the scheduler does not tell when the last hold ended, it is the submit time."""
         return (self.queueing and self.queueing.eligible_at) or self.submitted_at
+
+    @property
+    def ends_by(self) -> datetime | None:
+        """When its time limit ends a job that runs."""
+        if self.state != "running" or self.started_at is None or self.time_limit_seconds is None:
+            return None
+        try:
+            return self.started_at + timedelta(seconds=self.time_limit_seconds)
+        except OverflowError:
+            return None
 
     @property
     def is_demand(self) -> bool:

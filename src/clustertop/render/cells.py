@@ -114,6 +114,11 @@ def state(name: str) -> Toned:
     return Toned(name, STATE_TONES.get(name))
 
 
+def node_state(name: str, dedicated_to: str | None) -> Toned:
+    """A healthy node that is only kept for jobs with accelerators should not look like trouble."""
+    return Toned(f"{dedicated_to}-only", "good") if dedicated_to else state(name)
+
+
 def duration(seconds: float | None) -> str:
     """Writes a duration in its largest unit, and adds the next unit below ten of those: `45s`, `3m20s`, `14h`."""
     if seconds is None:

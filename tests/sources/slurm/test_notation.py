@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clustertop.sources.slurm.wire.notation import Gres, array_size, count, gres_in_tres, gres_list, hosts
+from clustertop.parsing.host_lists import hosts
+from clustertop.sources.slurm.wire.notation import Gres, array_size, count, gres_in_tres, gres_list
 
 
 @pytest.mark.parametrize(

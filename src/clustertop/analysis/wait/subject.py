@@ -1,16 +1,13 @@
 """Which job, array or workload a typed name means."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from clustertop.analysis.array_tasks import waits_among
 from clustertop.model import Job
 from clustertop.model.run import Run
 
 Record = TypeVar("Record", Job, Run)
-
-_TASK = re.compile(r"([0-9]{1,19})(?:_([0-9]{1,19})|\[([0-9]{1,19})\].*)")
-_RANGE = re.compile(r"([0-9]+)(?:-([0-9]+))?(?::([1-9][0-9]*))?")
 
 
 class Subject(NamedTuple):
@@ -23,7 +20,7 @@ class Subject(NamedTuple):
             return [record for record in records if self.id in (record.id, record.group)]
         # Work that waits in a queue under its own name becomes a group once it has pods.
         own = [record for record in records if self.id in (record.group, record.id) or self._is_task(record.id)]
-        return own or [record for record in records if _waits_among(self.id, record.id)]
+        return own or [record for record in records if waits_among(self.id, record.id)]
 
     def _is_task(self, record_id: str) -> bool:
         """A task that was found among an array's waiting ones has its id as typed, perhaps without its server."""
@@ -37,7 +34,7 @@ def subjects_named(wanted: str, records: Sequence[Record], is_over: Callable[[Re
     by_id += [Subject(record.id) for record in records if _is_named(wanted, record.id) and record.id not in groups]
     if by_id:
         return list(dict.fromkeys([subject for subject in by_id if subject.id == wanted] or by_id))
-    if any(_waits_among(wanted, record.id) for record in records):
+    if any(waits_among(wanted, record.id) for record in records):
         return [Subject(wanted)]
     named = [record for record in records if record.name == wanted]
     named = [record for record in named if not is_over(record)] or named
@@ -59,16 +56,3 @@ def _short(name: str) -> str:
     if "/" in name:
         return name.rpartition("/")[2]
     return name.partition(".")[0] if name[:1].isdigit() else name
-
-
-def _waits_among(task_id: str, record_id: str) -> bool:
-    """Whether `8_7` is one of `8_[5-10%2]`. A record such as `8[].head` does not say which tasks it has."""
-    if not (task := _TASK.fullmatch(task_id)):
-        return False
-    if task[3]:
-        return record_id.startswith(f"{task[1]}[]")
-    array, _, tasks = record_id.partition("_[")
-    ranges = _RANGE.findall(tasks.partition("%")[0]) if array == task[1] else []
-    return any(
-        int(task[2]) in range(int(first), int(last or first) + 1, int(step or 1)) for first, last, step in ranges
-    )

@@ -13,6 +13,7 @@ from clustertop.analysis.judge.release import released_by
 from clustertop.analysis.judge.state import State
 from clustertop.analysis.judge.views import EMPTY_AT_BEST, NOW
 from clustertop.analysis.judge.wording import count_nodes, reasons, shortfall
+from clustertop.analysis.line import turn_in_line
 from clustertop.analysis.plan.quick import quick_plan
 from clustertop.analysis.viewer import owner_of
 from clustertop.analysis.why.answer import Explanation
@@ -48,7 +49,7 @@ class Explainer:
 
     @cached_property
     def _line(self) -> list[Job]:
-        return sorted((job for job in self._snapshot.jobs or () if job.is_demand), key=_turn)
+        return sorted((job for job in self._snapshot.jobs or () if job.is_demand), key=turn_in_line)
 
     def explain(self, job: Job) -> Explanation:
         waits, since = job.state in WAITING_STATES, job.submitted_at
@@ -157,7 +158,7 @@ class Explainer:
 
     def _ahead(self, job: Job) -> list[Job]:
         """Where a queue is only a home, the whole cluster waits in one line."""
-        before = self._line[: bisect_left(self._line, _turn(job), key=_turn)]
+        before = self._line[: bisect_left(self._line, turn_in_line(job), key=turn_in_line)]
         queues = set(job.queues) if self._policy.chooses_queue else None
         return [other for other in before if not queues or not queues.isdisjoint(other.queues)]
 
@@ -189,10 +190,6 @@ def _with_nodes(told: Explanation, judgement: Judgement) -> Explanation:
 def _refused_for_good(judgement: Judgement) -> str:
     lasting = (obstacle for trial in judgement.trials for obstacle in trial.refusals if obstacle.lasting)
     return "; ".join(dict.fromkeys(rule_reason(obstacle, judgement).message for obstacle in lasting))
-
-
-def _turn(job: Job) -> tuple[int, float, int, str]:
-    return -(job.priority or 0), job.submitted_at.timestamp() if job.submitted_at else 0, len(job.id), job.id
 
 
 def _too_large(judgement: Judgement) -> str:

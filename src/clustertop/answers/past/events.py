@@ -5,7 +5,6 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from clustertop.analysis.past.changes import Seen, compare
-from clustertop.analysis.selection import matches
 from clustertop.answers.declarations import Context
 from clustertop.answers.parameters import NAME, TIMEZONE, Parameter, UnusableValueError, comma_list
 from clustertop.answers.past.common import (
@@ -21,6 +20,7 @@ from clustertop.answers.past.common import (
 from clustertop.model import ConfigError, Report
 from clustertop.model.event import EVENT_KINDS, Event
 from clustertop.model.past import WantedPast
+from clustertop.parsing.node_names import names_node
 from clustertop.parsing.times import parse_zone
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, Link
@@ -62,7 +62,7 @@ def _rows(context: Context) -> Iterator[Event]:
 
 def _is_wanted(event: Event, context: Context) -> bool:
     kinds, patterns = context.value(KIND), context.filters.names
-    is_named = not patterns or any(event.node and matches(event.node, pattern) for pattern in patterns)
+    is_named = not patterns or any(event.node and names_node(event.node, pattern) for pattern in patterns)
     return is_named and (not kinds or event.kind in kinds)
 
 
@@ -131,7 +131,7 @@ EVENTS: PastTable[Event] = PastTable(
     name="events",
     title="Events",
     help="Nodes that changed state, appeared or vanished, cards that went missing, and clusters that were lost.\n\n"
-    "NODE is a node's name, with * and ? as wildcards.",
+    "NODE is a node's name, with * and ? as wildcards, or a host list such as gpu[01-02].",
     examples=("events", "events --since 'yesterday 03:00' --until 'yesterday 04:00'", "events 'gpu-*' --kind cards"),
     parameters=(*period_parameters(USUAL_PERIOD), KIND, NAME, FOLLOW),
     follower=_follower,

@@ -23,7 +23,7 @@ from clustertop.sources.job_files import read_request
 @click.option("-f", "--file", type=click.Path(allow_dash=True), help="Read it from a manifest or batch script.")
 @click.option("--backtest", is_flag=True, help="Show how well the forecast has done on the recorded jobs.")
 @own_options(BACKTEST)
-@output_option("table", "wide", "json", "yaml", "csv")
+@output_option("table", "wide", "json", "yaml", "csv", "name")
 @past_options
 @source_options
 def command(file: str | None, backtest: bool, **values: Any) -> None:
@@ -34,8 +34,8 @@ def command(file: str | None, backtest: bool, **values: Any) -> None:
             raise click.UsageError("--backtest forecasts the recorded jobs, so it takes no job or request")
         show_past_table(BACKTEST, BACKTEST.context((), chosen.with_filters(of_period), as_flags=True))
         return
-    if any(of_period.values()) or chosen.output == "csv":
-        raise click.UsageError("a period and -o csv go with --backtest")
+    if any(of_period.values()) or chosen.output in ("csv", "name"):
+        raise click.UsageError("a period, -o csv and -o name go with --backtest")
     if file == "-" and any(address.rpartition("=")[2] == "-" for address in chosen.addresses):
         raise ConfigError("stdin can be read only once; give --from a cluster or a file")
     asked = WHEN.context((), chosen.with_filters(of_job), as_flags=True)

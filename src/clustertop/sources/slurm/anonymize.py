@@ -3,11 +3,11 @@
 import re
 from functools import cache, partial
 
+from clustertop.parsing.host_lists import hosts
 from clustertop.privacy.names import Names, base_rules
 from clustertop.privacy.rules import Entries, Fields, Rewrite, When, but, split
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert.reasons import DETAILS, reason_of
-from clustertop.sources.slurm.wire.notation import hosts
 
 _FEATURE = re.compile(r"(\*[0-9]+)|[^&|,()\[\]*]+")
 _REQUEST_TRES = (

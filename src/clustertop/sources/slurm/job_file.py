@@ -11,6 +11,7 @@ from clustertop.model import NODE_NAME, ConfigError
 from clustertop.model.job_array import JobArray
 from clustertop.model.part import Apart, Part
 from clustertop.model.request import JobFile, NativeOption, NotJudged, Request
+from clustertop.parsing.host_lists import ranges
 from clustertop.sources.slurm.convert.demand import constraints_of
 from clustertop.sources.slurm.convert.reservations import licences_of
 from clustertop.sources.slurm.script.directives import (
@@ -31,7 +32,6 @@ from clustertop.sources.slurm.script.values import (
     size_of,
     value_of,
 )
-from clustertop.sources.slurm.wire.notation import ranges
 from clustertop.text import one_line
 from clustertop.transport.document import Document
 

@@ -47,6 +47,15 @@ def reason_of(pod: wire.Pod) -> Notice | None:
     return None
 
 
+def why_ending(pod: wire.Pod) -> Notice:
+    """For a placed pod that is being deleted. Whoever evicts or preempts a pod leaves a condition on it."""
+    for condition in pod.status.conditions:
+        if condition.type == "DisruptionTarget" and condition.status == "True":
+            words = "it is being preempted" if "Preemption" in condition.reason else "it is being evicted"
+            return Notice(condition.reason or "Terminating", words)
+    return Notice("Terminating", "it is being deleted")
+
+
 def waits_for(pod: wire.Pod, reason: Notice | None) -> WaitsFor | None:
     """The scheduler gives its causes only in words. A placed pod waits only if it is stuck."""
     if pod.spec.node_name:

@@ -144,7 +144,8 @@ class PodConverter:
             bad_quantities = f"{pod_id} ({', '.join(template.unreadable)})"
         group_kind, group = self._group(meta) if meta.owner_references else (None, None)
         # The containers of a pod that is being deleted are meant to stop.
-        trouble = template.trouble if state == "running" and not meta.deletion_timestamp else None
+        is_ending = state == "running" and meta.deletion_timestamp is not None
+        trouble = template.trouble if state == "running" and not is_ending else None
         reason = trouble if state == "running" else pod_states.reason_of(pod)
         native_state = trouble.code if trouble else template.waiting_reason or status.phase or None
         job = Job(
@@ -156,7 +157,7 @@ class PodConverter:
             queues=self._queues.setdefault(meta.namespace, (meta.namespace,)),
             state=state,
             native_state="Terminating" if meta.deletion_timestamp else native_state,
-            reason=reason,
+            reason=pod_states.why_ending(pod) if is_ending else reason,
             waits_for=pod_states.waits_for(pod, reason) if trouble or state in WAITING_STATES else None,
             priority=spec.priority,
             qos=spec.priority_class_name or None,
@@ -172,6 +173,7 @@ class PodConverter:
             submitted_at=meta.creation_timestamp,
             started_at=status.start_time,
             is_starting=state == "running" and status.phase == "Pending",
+            is_ending=is_ending,
             ended_at=pod_states.end_of(status) if state == "finished" else None,
             ending=pod_states.ending_of(pod, reason) if state == "finished" else None,
             time_limit_seconds=spec.active_deadline_seconds,

@@ -67,4 +67,5 @@ class PodTrimmer:
 
 
 def _matters(condition: wire.Condition) -> bool:
-    return condition.type == "PodResizePending" or (condition.type == "PodScheduled" and condition.status != "True")
+    is_unplaced = condition.type == "PodScheduled" and condition.status != "True"
+    return is_unplaced or condition.type in ("PodResizePending", "DisruptionTarget")

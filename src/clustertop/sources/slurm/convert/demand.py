@@ -11,11 +11,12 @@ from clustertop.model import NODE_NAME, Amounts, Chunk, Constraint, add_amounts,
 from clustertop.model.job import LayoutRange, Queueing
 from clustertop.model.part import Part
 from clustertop.model.units import CORE, MIB
+from clustertop.parsing.host_lists import hosts
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert.gres import Keys
 from clustertop.sources.slurm.convert.nodes import times
 from clustertop.sources.slurm.convert.sizes import ContradictionError, JobSize, part_of_size
-from clustertop.sources.slurm.wire.notation import Gres, gres_in_tres, gres_list, hosts, tres
+from clustertop.sources.slurm.wire.notation import Gres, gres_in_tres, gres_list, tres
 
 MAX_ALTERNATIVES = 256
 """A feature expression with more of them, once it is multiplied out, is left unchecked."""

@@ -20,6 +20,7 @@ from clustertop.model import (
 )
 from clustertop.model.job import Queueing, WaitsFor, waiting_state
 from clustertop.model.units import CORE, MIB, moment
+from clustertop.parsing.host_lists import hosts
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert import job_states
 from clustertop.sources.slurm.convert.cards import held_pieces
@@ -28,7 +29,7 @@ from clustertop.sources.slurm.convert.gres import Keys, Stock, Tenant, with_type
 from clustertop.sources.slurm.convert.nodes import ASLEEP, OWNER, RESERVED, is_usable, restrictions_of, times
 from clustertop.sources.slurm.convert.reasons import cause_of, reason_of
 from clustertop.sources.slurm.convert.reservations import licences_of
-from clustertop.sources.slurm.wire.notation import CUT, Gres, array_size, gres_in_tres, gres_list, hosts, tres
+from clustertop.sources.slurm.wire.notation import CUT, Gres, array_size, gres_in_tres, gres_list, tres
 
 MAX_HOSTS_NAMED = 2_000_000
 """By the host lists of all jobs together, since a few bytes can stand for a great many."""

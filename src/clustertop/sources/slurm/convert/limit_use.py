@@ -6,10 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from clustertop.parsing.host_lists import hosts
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert import job_states
 from clustertop.sources.slurm.wire.limit_records import Accounting, LimitName
-from clustertop.sources.slurm.wire.notation import array_size, hosts, tres
+from clustertop.sources.slurm.wire.notation import array_size, tres
 
 Counted = Literal["jobs", "submitted", "tres", "running_minutes"]
 COUNTED: Mapping[LimitName, Counted] = {

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from clustertop.model import Ledger, Node, NodeState, Notice, Restriction
 from clustertop.model.units import CORE, MIB, moment
+from clustertop.parsing.host_lists import how_many
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert.gres import Stock, Usage
 from clustertop.sources.slurm.convert.node_states import PAUSES, condition_of
-from clustertop.sources.slurm.wire.notation import gres_list, how_many, tres
+from clustertop.sources.slurm.wire.notation import gres_list, tres
 
 RESERVED, ASLEEP, OWNER, MCS, EXTERNAL = "reserved", "asleep", "owner", "mcs", "external"
 """The keys of restrictions, which is what `--tolerate` takes."""

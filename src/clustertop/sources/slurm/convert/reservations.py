@@ -6,9 +6,10 @@ from clustertop.model import Access, Allocation
 from clustertop.model.keys import other_key
 from clustertop.model.reservation import Reservation
 from clustertop.model.units import CORE, moment
+from clustertop.parsing.host_lists import hosts
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire import limit_records
-from clustertop.sources.slurm.wire.notation import hosts, licence_counts
+from clustertop.sources.slurm.wire.notation import licence_counts
 
 
 def convert_reservation(given: limit_records.Reservation, nodes: Mapping[str, wire.Node]) -> Reservation:

@@ -13,12 +13,13 @@ from clustertop.model import Amounts, Notice, add_amounts
 from clustertop.model.keys import class_amount
 from clustertop.model.run import Run, RunOutcome, lasting_id
 from clustertop.model.units import CORE, MIB, moment
+from clustertop.parsing.host_lists import ranges
 from clustertop.sources.accounting import RUNS_INCOMPLETE
 from clustertop.sources.slurm.convert.gres import Keys
 from clustertop.sources.slurm.convert.job_states import ENDINGS, exit_code_of
 from clustertop.sources.slurm.convert.jobs import labels_of
 from clustertop.sources.slurm.convert.nodes import times
-from clustertop.sources.slurm.wire.notation import array_size, gres_in_tres, ranges, tres
+from clustertop.sources.slurm.wire.notation import array_size, gres_in_tres, tres
 from clustertop.sources.slurm.wire.sacct_rows import Row, Step
 from clustertop.text import counted, some_of
 

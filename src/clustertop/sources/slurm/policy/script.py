@@ -13,12 +13,12 @@ from clustertop.model.limit import NODES
 from clustertop.model.part import Part
 from clustertop.model.request import Request
 from clustertop.model.units import CORE, MIB
+from clustertop.parsing.host_lists import hosts
 from clustertop.policy import Candidate, Cause, Obstacle
 from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.slurm.script.directives import SYNTAX, Component, components_of
 from clustertop.sources.slurm.script.options import OPTIONS
 from clustertop.sources.slurm.script.values import size_of
-from clustertop.sources.slurm.wire.notation import hosts
 from clustertop.text import some_of
 
 _CHOOSES_FROM_NODELIST = (23, 2)

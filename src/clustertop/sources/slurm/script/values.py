@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from clustertop.model import ConfigError, Toleration
 from clustertop.model.part import Part
 from clustertop.model.units import MIB
+from clustertop.parsing.host_lists import hosts, ranges
 from clustertop.parsing.quantities import parse_count, parse_size
 from clustertop.sources.slurm.convert.demand import constraints_of
 from clustertop.sources.slurm.convert.gres import Keys
 from clustertop.sources.slurm.convert.nodes import RESERVED
 from clustertop.sources.slurm.convert.sizes import ContradictionError, JobSize, part_of_size
 from clustertop.sources.slurm.script.directives import Component
-from clustertop.sources.slurm.wire.notation import Gres, gres_list, hosts, ranges
+from clustertop.sources.slurm.wire.notation import Gres, gres_list
 from clustertop.text import one_line, split_commas
 
 _Value = TypeVar("_Value")

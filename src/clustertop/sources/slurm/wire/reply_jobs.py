@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from clustertop.parsing.host_lists import host_count, hosts
 from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.wire.notation import host_count, hosts
 from clustertop.sources.slurm.wire.shapes import Exit, Number, Text, Words, as_exit_code, as_number, as_states, as_words
 
 # `shared` says this up to v0.0.44, and `exclusive` from v0.0.45 on.

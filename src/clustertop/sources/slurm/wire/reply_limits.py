@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct, convert, field
 
+from clustertop.parsing.host_lists import hosts, how_many
 from clustertop.sources.slurm.wire.limit_records import Association, Bound, Cores, License, LimitName, Qos, Reservation
-from clustertop.sources.slurm.wire.notation import hosts, how_many
 from clustertop.sources.slurm.wire.shapes import Number, Text, Words, as_number, as_states, as_words
 
 _ASSOCIATION_PATHS: Mapping[LimitName, str] = {

@@ -6,8 +6,9 @@ from functools import lru_cache
 from itertools import product
 from sys import intern
 
+from clustertop.parsing.host_lists import host_count
 from clustertop.sources.slurm.wire.clock import Clock
-from clustertop.sources.slurm.wire.notation import count, gres_list, host_count
+from clustertop.sources.slurm.wire.notation import count, gres_list
 from clustertop.sources.slurm.wire.sacct_rows import Row, Step
 from clustertop.sources.slurm.wire.sacct_table import Table
 from clustertop.sources.slurm.wire.shapes import shell_status

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from clustertop.parsing.host_lists import how_many
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.wire.clock import Clock
-from clustertop.sources.slurm.wire.notation import count, how_many
+from clustertop.sources.slurm.wire.notation import count
 from clustertop.sources.slurm.wire.shapes import shell_status
 from clustertop.sources.slurm.wire.text_fields import CUT_OFF, WRAPPED, is_wrapped, minutes, seconds, value_of
 

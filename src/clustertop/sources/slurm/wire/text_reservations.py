@@ -2,9 +2,9 @@
 
 import re
 
+from clustertop.parsing.host_lists import how_many
 from clustertop.sources.slurm.wire.clock import Clock
 from clustertop.sources.slurm.wire.limit_records import Cores, License, Reservation
-from clustertop.sources.slurm.wire.notation import how_many
 from clustertop.sources.slurm.wire.text_fields import Fields
 
 _RECORD = re.compile(r"\n(?=\S)")
