@@ -1,4 +1,4 @@
-"""The page in a real Chromium. Any script error, breach of the policy or request elsewhere fails a test."""
+"""The page's views of the present, in a real Chromium."""
 
 import re
 from datetime import timedelta
@@ -6,7 +6,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from clustertop.analysis.status import Measured
 from clustertop.measurements.keeper import MeasuredSnapshot
@@ -16,9 +16,8 @@ from clustertop.model.units import GIB, now
 from clustertop.render import cells
 from clustertop.server import guard
 from clustertop.server.guard import Rules
-from clustertop.server.page_cells import DrawnCell
+from tests.support.browser import DESKTOP, PHONE, views_of
 from tests.support.letters_table import letters_in_catalog
-from tests.support.programs import require
 from tests.support.serve import DEMO, LAB, TOKEN, changed, down, read, site, stale
 
 VIEWS = {
@@ -31,36 +30,16 @@ VIEWS = {
     "Where can I run?": ".fit form",
     "Idle": ".empty.card, tbody tr",
 }
-DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
-
-# The page shows a key that the server does not send as unknown, so a renamed one would pass every other test.
-STRICT_REPLIES = """
-const mayLack = /^(then|cells|owners|parts|cpu|memory|storage|other|[gnt]pu|mlu)\\b/;
-const cellMayLack = /^(CELL_FIELDS)$/;
-const strict = (_, value) => value?.constructor !== Object ? value : new Proxy(value, {
-  get(object, key) {
-    if (typeof key === "string" && !(key in object) && !mayLack.test(key) && !cellMayLack.test(key))
-      console.error(`no ${key} in the reply`);
-    return object[key];
-  },
-});
-Response.prototype.json = async function () { return JSON.parse(await this.text(), strict); };
-""".replace("CELL_FIELDS", "|".join(DrawnCell.__struct_fields__))
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = require("chromium", "apt-get install chromium")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        # Nothing but the tests' own server can be looked up, by the page or by Chromium itself.
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=chromium, args=[only_loopback, "--disable-gpu"])
+def prefix():
+    return "/tools/top"
 
 
 @pytest.fixture(scope="module")
-def rules():
-    return Rules(hosts=(), prefix="/tools/top")
+def rules(prefix):
+    return Rules(hosts=(), prefix=prefix)
 
 
 @pytest.fixture(scope="module")
@@ -69,39 +48,16 @@ def server(rules):
         yield running
 
 
-@pytest.fixture(scope="module")
-def window(browser, server):
-    """One for all tests, because opening it costs more than most of them."""
-    base, faults = f"{server.url}/tools/top/", []
-    context = browser.new_context(base_url=base, viewport=DESKTOP)
-    context.set_default_timeout(60_000)
-    context.grant_permissions(["clipboard-read", "clipboard-write"])
-    context.add_init_script(STRICT_REPLIES)
-    tab = context.new_page()
-    tab.on("pageerror", faults.append)
-    tab.on("console", lambda message: "Failed to load resource" in message.text or faults.append(message.text))
-    tab.on("request", lambda request: request.url.startswith(base) or faults.append(request.url))
-    yield tab, faults
-    context.close()
-
-
 @pytest.fixture
-def page(window, server, rules):
-    tab, faults = window
+def page(tab, server, rules):
     rules.token = None
     server.show(*read(DEMO, LAB))
-    faults.clear()
-    yield tab
-    tab.evaluate("localStorage.clear(); sessionStorage.clear()")
-    tab.goto("about:blank")
-    tab.context.set_offline(False)
-    tab.emulate_media(color_scheme="light")
-    tab.set_viewport_size(DESKTOP)
-    assert faults == []
+    return tab
 
 
 def open_view(page, title):
-    page.get_by_role("navigation").get_by_role("link", name=title).click()
+    page.get_by_role("navigation", name="Questions").get_by_role("link").nth(views_of(page)[title][1]).click()
+    page.get_by_role("navigation", name="Views").get_by_role("link", name=title).click()
     expect(page).to_have_title(f"{title} · clustertop")
     expect(page.locator(VIEWS[title]).first).to_be_attached()
 
@@ -173,7 +129,7 @@ def test_a_table_that_is_added_to_the_catalog_is_in_the_api_and_on_the_page(brow
         assert "/api/v1/letters" in server.json("/openapi.json")["paths"]
 
         page.goto(server.url)
-        page.get_by_role("navigation").get_by_role("link", name="Letters").click()
+        page.get_by_role("navigation").get_by_role("link", name="More").click()
         expect(page.get_by_role("columnheader")).to_have_text(["Node", "Cluster", "Spelled", "Letters"])
         page.get_by_role("button", name="Upper").click()
         page.get_by_role("searchbox").fill("a1 !a10 hpc")
@@ -369,7 +325,7 @@ def test_a_lost_server_is_said_and_its_figures_stay(page):
 def test_the_keyboard_is_enough(page):
     page.goto("")
     expect(page.locator(".model").first).to_be_visible()
-    page.keyboard.press("2")
+    page.keyboard.press("1")
     expect(page.locator(".tile").first).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type("l4-")

@@ -55,6 +55,8 @@ class Entry(NamedTuple):
         return cast("Table[Any]", self.load())
 
 
+_NOT_LIVE: tuple[FrontEnd, ...] = "command", "api", "page"
+
 ENTRIES = [
     Entry("summary", ".summary:SUMMARY", "A row for each resource of each cluster.", command=""),
     Entry("nodes", ".nodes:NODES", "A row per node; with -d, the sum behind what is free."),
@@ -96,19 +98,19 @@ ENTRIES = [
     ),
     Entry("idle", ".idle:IDLE", "Which held GPUs do nothing?"),
     Entry("limits", ".limits:LIMITS", "What binds you, and how much of it is left."),
-    Entry("history", ".past.history:HISTORY", "Chart what was allocated, free and waited for.", ("command", "api")),
+    Entry("history", ".past.history:HISTORY", "Chart what was allocated, free and waited for.", _NOT_LIVE),
     Entry(
         "events",
         ".past.events:EVENTS",
         "Nodes that failed or came back, and cards that went missing.",
-        ("command", "api"),
+        _NOT_LIVE,
     ),
-    Entry("report", ".past.report:REPORT", "GPU-hours, waits and lost hours of a period.", ("command", "api")),
+    Entry("report", ".past.report:REPORT", "GPU-hours, waits and lost hours of a period.", _NOT_LIVE),
     Entry(
         "runs",
         ".past.runs:RUNS",
         "List the jobs of a period, with what they used.",
-        front_ends=("command", "api"),
+        front_ends=_NOT_LIVE,
         command="jobs",
         flags=("--since",),
     ),

@@ -11,7 +11,7 @@ from clustertop.render.cells import Bar, Cell, Tone, Toned, safe
 
 Row = TypeVar("Row", bound=Struct)
 
-_ABBREVIATIONS = frozenset({"CPU", "GPU", "GiB", "ID"})
+_ABBREVIATIONS = frozenset({"CPU", "GPU", "ID", "MIG", "QOS"})
 
 
 class Link(Struct, frozen=True):
@@ -78,9 +78,13 @@ def _page_cell(cell: Cell, link: Link | None) -> PageCell:
     return PageCell(safe(text.strip()), tone, link=link)
 
 
+def _is_shouted(word: str) -> bool:
+    return word.isupper() and word not in _ABBREVIATIONS and not word.startswith("(")
+
+
 def _title(header: str) -> str:
-    """`FREE GiB` becomes `Free GiB`."""
-    title = " ".join(word if word in _ABBREVIATIONS else word.lower() for word in header.split())
+    """`FREE GiB` becomes `Free GiB`. Words such as `GPU-hours` and `(UTC)` are already as they should be."""
+    title = " ".join(word.lower() if _is_shouted(word) else word for word in header.split())
     return title[:1].upper() + title[1:]
 
 

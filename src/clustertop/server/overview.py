@@ -12,9 +12,10 @@ from clustertop.analysis.sums import Figures, Pool, class_figures, class_pools, 
 from clustertop.answers.declarations import Context
 from clustertop.answers.summary import SUMMARY
 from clustertop.model import Notice, Report, Status, hops
+from clustertop.model.units import now
 from clustertop.server.api import Endpoint
 from clustertop.server.published import STARTING, PublishedState
-from clustertop.server.query import Query
+from clustertop.server.query import AT, Query
 
 
 class ClusterCard(Struct, kw_only=True):
@@ -35,6 +36,8 @@ class ClusterCard(Struct, kw_only=True):
 
 class Overview(Struct, kw_only=True):
     interval: float
+    at: datetime | None
+    """The past moment that it is of, as the server understood it."""
     problem: str | None
     clusters: list[ClusterCard]
     classes: list[Pool]
@@ -47,6 +50,7 @@ def _overview(state: PublishedState, query: Query) -> Overview:
     rows = [row for own in by_cluster for row in own]
     return Overview(
         interval=state.interval,
+        at=now() if query.value(AT) else None,
         problem=state.fleet.problem,
         clusters=[_card(report, own) for report, own in zip(reports, by_cluster, strict=True)],
         classes=class_pools(reports, rows),

@@ -14,6 +14,7 @@ from clustertop.model import Amounts
 from clustertop.server.api import Endpoint, answer_question
 from clustertop.server.node_map import NODE_MAP
 from clustertop.server.overview import OVERVIEW
+from clustertop.server.page_past import past_endpoints
 from clustertop.server.page_tables import page_table_endpoints
 from clustertop.server.published import PublishedState
 from clustertop.server.query import CLUSTER, Query
@@ -73,6 +74,7 @@ def page_endpoints() -> list[Endpoint]:
     needs = CLUSTER, *FIT.parameters_in("page")
     return [
         *page_table_endpoints(),
+        *past_endpoints(),
         OVERVIEW,
         NODE_MAP,
         Endpoint("/page/losses", "Accelerators lost to each cause.", (CLUSTER,), Losses, _losses),

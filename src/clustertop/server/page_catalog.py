@@ -1,18 +1,46 @@
 """The catalog as a JavaScript module, from which the page makes its navigation and filters. It names no cluster."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, json
 
 from clustertop.analysis.judge.phrases import noun
+from clustertop.analysis.past.report import GROUPINGS
 from clustertop.answers import catalog
 from clustertop.answers.declarations import Question, Table
 from clustertop.answers.idle import WINDOW
-from clustertop.answers.parameters import AS, AS_GROUP, MODEL, QUEUE, STATE, Parameter
+from clustertop.answers.parameters import AS, AS_GROUP, MODEL, QUEUE, STATE, TIMEZONE, USER, Parameter
+from clustertop.answers.past import events, report
+from clustertop.answers.past.common import DURING, SINCE, UNTIL, PastTable
+from clustertop.model.event import EVENT_KINDS
 from clustertop.model.keys import ACCELERATORS, BYTES, WHOLE_DEVICES
 from clustertop.server.api import served_states
-from clustertop.server.page_tables import MOST_COLUMNS
+from clustertop.server.page_tables import MOST_COLUMNS, download_forms
 
+
+class _Grouped(NamedTuple):
+    question: str
+    short: str
+    icon: str
+    names: tuple[str, ...]
+
+
+_SECTIONS = [
+    _Grouped("What is free?", "Free", "overview", ("summary", "nodes", "queues")),
+    _Grouped("Can I run?", "Run", "fit", ("fit", "when", "limits", "backtest")),
+    _Grouped("Who runs?", "Jobs", "jobs", ("jobs", "usage")),
+    _Grouped("What is wrong?", "Trouble", "problems", ("problems", "idle", "if-drained")),
+    _Grouped("What happened?", "Past", "history", ("history", "report", "events", "runs")),
+]
+"""The navigation. An entry of the catalog that is not named here goes into a last section."""
+_NOT_CONTROLS = {parameter.name for parameter in (WINDOW, SINCE, UNTIL, DURING, TIMEZONE)}
+"""The window is the operator's to choose, since each one costs its own queries. A period has a picker of its own."""
+_SUGGESTED: list[tuple[Parameter, Sequence[str], str]] = [
+    (events.KIND, [kind for kind in EVENT_KINDS if kind != "job_state"], "All"),
+    (report.BY, GROUPINGS, "Owner"),
+]
+"""Parameters that take more than a list of choices, each with those worth offering and what its absence means."""
 _LABELS = {AS.name: "User", AS_GROUP.name: "Groups", QUEUE.name: "Namespace or queue"}
 _OTHER_CLASSES = {"cpu": "CPU core", "memory": "Memory", "storage": "Scratch disk"}
 
@@ -27,6 +55,8 @@ class Control(Struct):
     """A filter that is `from_link` shows only while a link has set it, so that the reader can clear it."""
     choices: list[str]
     default: str | None
+    without: str = "All"
+    """What to call the choice of leaving it out."""
 
 
 class View(Struct, kw_only=True):
@@ -38,6 +68,16 @@ class View(Struct, kw_only=True):
     states: list[str] = []
     controls: list[Control] = []
     has_more_columns: bool = False
+    downloads: list[str] = []
+    is_past: bool = False
+    usual_period: str | None = None
+
+
+class Section(Struct):
+    question: str
+    short: str
+    icon: str
+    views: list[View]
 
 
 class ResourceClass(Struct):
@@ -48,21 +88,35 @@ class ResourceClass(Struct):
 
 
 def catalog_module() -> bytes:
-    views = [_view(name, entry.load()) for name, entry in catalog.entries("page").items()]
     names = {kind: noun(kind, plural=False) for kind in ACCELERATORS} | _OTHER_CLASSES
     classes = {
         kind: ResourceClass(name, kind in ACCELERATORS, kind in WHOLE_DEVICES, kind in BYTES)
         for kind, name in names.items()
     }
-    return b"export const VIEWS = %s;\nexport const CLASSES = %s;\n" % (json.encode(views), json.encode(classes))
+    return b"export const SECTIONS = %s;\nexport const CLASSES = %s;\n" % (
+        json.encode(_sections()),
+        json.encode(classes),
+    )
+
+
+def _sections() -> list[Section]:
+    views = {name: _view(name, entry.load()) for name, entry in catalog.entries("page").items()}
+    sections = [
+        Section(question, short, icon, [views.pop(name) for name in names if name in views])
+        for question, short, icon, names in _SECTIONS
+    ]
+    return [*sections, Section("More", "More", "table", list(views.values()))]
 
 
 def _view(name: str, declared: Table[Any] | Question[Any]) -> View:
     view = View(name=name, title=declared.title, about=declared.about)
     if isinstance(declared, Table):
         view.lists, view.states = declared.lists, served_states(declared)
-        # The window is the operator's to choose, since each one costs its own queries.
-        offered = [parameter for parameter in declared.parameters_in("page") if parameter is not WINDOW]
+        view.downloads, view.is_past = download_forms(declared), isinstance(declared, PastTable)
+        view.usual_period = next(
+            (since.default_help for since in declared.parameters if since.name == SINCE.name), None
+        )
+        offered = [parameter for parameter in declared.parameters_in("page") if parameter.name not in _NOT_CONTROLS]
         view.controls = [_control(declared, parameter) for parameter in offered]
         view.has_more_columns = len(declared.columns) > MOST_COLUMNS or any(
             column.wide_only for column in declared.columns
@@ -73,7 +127,10 @@ def _view(name: str, declared: Table[Any] | Question[Any]) -> View:
 def _control(table: Table[Any], parameter: Parameter) -> Control:
     label = _LABELS.get(parameter.name, parameter.name.capitalize())
     control = Control(parameter.name, label, parameter.help, "field", list(parameter.choices), parameter.default)
-    if parameter.name == STATE.name and any(column.key == STATE.name for column in table.columns):
+    is_past = isinstance(table, PastTable)
+    if suggested := [(choices, without) for own, choices, without in _SUGGESTED if own is parameter]:
+        control.kind, control.choices, control.without = "choice", list(suggested[0][0]), suggested[0][1]
+    elif parameter.name == STATE.name and (is_past or any(column.key == STATE.name for column in table.columns)):
         control.kind, control.choices = "choice", served_states(table)
     elif parameter.choices:
         control.kind = "choice"
@@ -83,6 +140,8 @@ def _control(table: Table[Any], parameter: Parameter) -> Control:
         control.kind = "model"
     elif parameter is QUEUE and AS in table.parameters:
         control.kind = "field"  # On Kubernetes it is the namespace that says who the reader is.
+    elif is_past and parameter in (USER, QUEUE):
+        control.kind = "field"
     elif parameter.field:
         control.kind = "from_link"
     return control

@@ -6,6 +6,7 @@ and field types, which mean the same in every table.
 """
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, Literal, get_origin
 
 from msgspec import Struct, structs
@@ -13,7 +14,7 @@ from msgspec import Struct, structs
 from clustertop.model import WAITING_STATES, Ledger
 from clustertop.model.keys import is_accelerator, key_order
 from clustertop.render import cells
-from clustertop.render.table import CLUSTER, Column, PageCell, column_heads, page_cells
+from clustertop.render.table import CLUSTER, Column, Link, PageCell, column_heads, page_cells
 
 Role = Literal["lead", "badge", "cluster", "gauge", "figure", "text"]
 
@@ -113,6 +114,11 @@ def _additions(head: PageColumn, cell: PageCell, row: Struct) -> dict[str, Any]:
         return {"badge": value}
     if head.role == "gauge":
         return {"gauge": value or None}
+    if head.key == "at" and isinstance(value, datetime):
+        moment = value.isoformat().replace("+00:00", "Z")
+        return {
+            "link": Link("nodes", {"at": moment} | ({"search": node} if (node := getattr(row, "node", None)) else {}))
+        }
     if head.key == "resource":
         return {"resource": value}
     if cell.link and isinstance(value, tuple) and len(value) > 1:

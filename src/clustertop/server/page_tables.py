@@ -1,6 +1,7 @@
 """The page's view of any table in the catalog: a screenful of finished cells, and what must be said beside them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -8,7 +9,10 @@ from typing import Any
 from msgspec import Struct, json
 
 from clustertop.answers import catalog
+from clustertop.answers.declarations import Table
 from clustertop.answers.parameters import Parameter
+from clustertop.answers.past.common import PastTable
+from clustertop.render.data import as_csv
 from clustertop.render.table import CLUSTER, Column
 from clustertop.server.api import Endpoint, table_parameters
 from clustertop.server.page_cells import DrawnCell, PageColumn, PageLayout
@@ -32,41 +36,71 @@ class PageTable(Struct, kw_only=True):
     columns: list[PageColumn]
     rows: list[PageRow]
     total: int
-    offset: int
-    empty: str | None
+    offset: int = 0
+    empty: str | None = None
     """What to say in place of the table, if it has no rows."""
-    warnings: Sequence[str]
-    footnotes: Sequence[str]
+    warnings: Sequence[str] = ()
+    footnotes: Sequence[str] = ()
+    period: tuple[datetime, datetime] | None = None
+    """What a table of the past covers."""
+
+
+class Download(Struct):
+    """A file for the browser to save. A plain link could not send the token."""
+
+    name: str
+    media_type: str
+    text: str
 
 
 def page_table_endpoints() -> list[Endpoint]:
-    return [
-        Endpoint(
-            f"/page/tables/{name}",
-            table.about,
-            [*table_parameters(table, "page"), WIDE],
-            PageTable,
-            partial(_page_table, name),
-        )
-        for name, table in catalog.tables("page").items()
-    ]
+    endpoints = []
+    for name, table in catalog.tables("page").items():
+        parameters = table_parameters(table, "page")
+        form = Parameter("form", "The kind of file.", choices=tuple(download_forms(table)), default="csv")
+        endpoints += [
+            Endpoint(f"/page/tables/{name}", table.about, [*parameters, WIDE], PageTable, partial(page_table, name)),
+            Endpoint(f"/page/files/{name}", table.about, [*parameters, form], Download, partial(_file, name, form)),
+        ]
+    return endpoints
 
 
-def _page_table(name: str, state: PublishedState, query: Query) -> PageTable:
+def download_forms(table: Table[Any]) -> list[str]:
+    return ["csv", "html"] if table.page else ["csv"]
+
+
+def _file(name: str, form: Parameter, state: PublishedState, query: Query) -> Download:
+    """All the rows, as the command writes them with `-o csv` or `-o html`."""
+    built = state.table(name, query)
+    table, rows = built.table, built.found(query.value(SEARCH))
+    if query.value(form) == "html" and table.page:
+        return Download(f"{name}.html", "text/html", table.page(built.context, rows))
+    return Download(f"{name}.csv", "text/csv", as_csv(table.row_type, rows))
+
+
+def page_table(name: str, state: PublishedState, query: Query) -> PageTable:
     offset, limit = query.value(OFFSET), query.value(LIMIT)
     built = state.table(name, query)
     table, found = built.table, built.found(query.value(SEARCH))
     layout = PageLayout(table.row_type, _shown_columns(built, wide=query.value(WIDE)))
-    warnings = table.warnings(built.context)
-    return PageTable(
-        columns=layout.heads,
-        rows=[PageRow(_key(built, row), row.cluster, layout.cells(row)) for row in found[offset : offset + limit]],
-        total=len(found),
-        offset=offset,
-        empty=None if found else _why_empty(built),
-        warnings=warnings,
-        footnotes=[note for note in table.footnotes(built.context, built.rows) if note not in warnings],
-    )
+    page = table_of(built, layout, found[offset : offset + limit], total=len(found))
+    page.offset, page.empty, page.period = offset, None if found else _why_empty(built), period_of(built)
+    page.warnings = [
+        *table.warnings(built.context),
+        *(table.notes(built.context) if isinstance(table, PastTable) else ()),
+    ]
+    page.footnotes = [note for note in table.footnotes(built.context, built.rows) if note not in page.warnings]
+    return page
+
+
+def table_of(built: BuiltTable, layout: PageLayout, rows: Sequence[Any], *, total: int) -> PageTable:
+    drawn = [PageRow(_key(built, row), row.cluster, layout.cells(row)) for row in rows]
+    return PageTable(columns=layout.heads, rows=drawn, total=total)
+
+
+def period_of(built: BuiltTable) -> tuple[datetime, datetime] | None:
+    wanted = built.table.needs_past(built.context) if isinstance(built.table, PastTable) else None
+    return (wanted.period.start, wanted.period.end) if wanted else None
 
 
 def _shown_columns(built: BuiltTable, wide: bool) -> list[Column[Any]]:
@@ -86,6 +120,8 @@ def _key(built: BuiltTable, row: Struct) -> str:
 
 def _why_empty(built: BuiltTable) -> str:
     table, reports = built.table, built.context.reports
+    if isinstance(table, PastTable):
+        return "Nothing matches this search." if built.rows else table.why_empty(built.context)
     if all(getattr(report.snapshot, table.lists, None) is None for report in reports):
         return f"The {table.lists} are not known."
     incomplete = table.incomplete(built.context)

@@ -50,6 +50,15 @@ def _classes(texts: Sequence[str]) -> tuple[str, ...]:
     return kinds
 
 
+def _step_count(texts: Sequence[str]) -> int:
+    if not (texts[-1].isdecimal() and 1 <= int(texts[-1]) <= MOST_STEPS):
+        raise UnusableValueError(f"give a whole number from 1 to {MOST_STEPS:,}")
+    return int(texts[-1])
+
+
+STEPS = Parameter(
+    "steps", "About how many round steps to take.", parse=_step_count, default=str(USUAL_STEPS), front_ends=("page",)
+)
 STEP = Parameter("step", "The length of a step, such as 10m or 1d.", ("--step",), "DURATION", _step)
 RESOURCE = Parameter(
     "resource", "Only these classes, such as gpu, cpu or memory.", ("--resource",), "CLASSES", _classes, many=True
@@ -66,7 +75,7 @@ class HistoryDocument(PastDocument):
 def _steps(context: Context) -> tuple[float, list[Period]]:
     period, zone = period_in(context, USUAL_PERIOD), zone_in(context)
     if (seconds := context.value(STEP)) is None:
-        return round_steps(period, USUAL_STEPS, zone)
+        return round_steps(period, context.value(STEPS), zone)
     if period.seconds / seconds > MOST_STEPS:
         raise ConfigError(f"that period has more than {MOST_STEPS:,} steps; give a longer step or a shorter period")
     return seconds, steps_of(period, seconds, zone) if seconds < period.seconds else [period]
@@ -105,7 +114,7 @@ def points_of(series: Sequence[HistoryRow], zone: ZoneInfo) -> list[Point]:
     return [point(row) for row in series]
 
 
-def _means_text(series: Sequence[HistoryRow], points: Sequence[Point]) -> str:
+def means_text(series: Sequence[HistoryRow], points: Sequence[Point]) -> str:
     means = []
     for figure in "allocated", "free", "waiting":
         known = [
@@ -119,6 +128,16 @@ def _means_text(series: Sequence[HistoryRow], points: Sequence[Point]) -> str:
     return ", ".join(means)
 
 
+def charted(kind: str, context: Context) -> bool:
+    """Memory gets a chart only if it is asked for."""
+    return is_accelerator(kind) or kind == "cpu" or bool(context.value(RESOURCE))
+
+
+def accounting_notes(rows: Sequence[HistoryRow]) -> list[str]:
+    has_accounting = any(row.source == "accounting" for row in rows)
+    return ["Where nothing was recorded, the accounting tells only what was allocated."] if has_accounting else []
+
+
 def _layout(context: Context, rows: Sequence[HistoryRow], look: Look) -> list[str]:
     if not rows:
         return []
@@ -128,14 +147,11 @@ def _layout(context: Context, rows: Sequence[HistoryRow], look: Look) -> list[st
     lines = look.wrap(f"{period_text(period_in(context, USUAL_PERIOD), zone)}, in steps of {step}")
     for past in context.past:
         for kind, series in by_class([row for row in rows if row.cluster == past.cluster]).items():
-            if is_accelerator(kind) or kind == "cpu" or context.value(RESOURCE):
+            if charted(kind, context):
                 points = points_of(series, zone)
-                heading = f"{past.cluster}: {class_title(kind)}, on average {_means_text(series, points)}"
+                heading = f"{past.cluster}: {class_title(kind)}, on average {means_text(series, points)}"
                 lines += ["", *look.wrap(heading, "strong"), *chart_lines(points, look, 6 if kind == "cpu" else 8)]
-    lines += ["", legend(look)]
-    if any(row.source == "accounting" for row in rows):
-        lines += look.wrap("Where nothing was recorded, the accounting tells only what was allocated.", "dim")
-    return lines
+    return [*lines, "", legend(look), *(line for note in accounting_notes(rows) for line in look.wrap(note, "dim"))]
 
 
 def _figure(field: str) -> Column[HistoryRow]:
@@ -162,7 +178,7 @@ HISTORY: PastTable[HistoryRow] = PastTable(
     help="What was allocated, free and waited for, as means over each step.\n\n"
     "It draws a chart for each class of accelerator and for CPUs. -o wide lists the figures, model by model.",
     examples=("history", "history --since 7d --model a100", "history --during yesterday --step 1h -o csv"),
-    parameters=(*period_parameters(USUAL_PERIOD), STEP, RESOURCE, MODEL),
+    parameters=(*period_parameters(USUAL_PERIOD), STEP, STEPS, RESOURCE, MODEL),
     needs_past=_wanted,
     row_type=HistoryRow,
     rows_of=_rows,

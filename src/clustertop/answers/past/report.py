@@ -103,7 +103,7 @@ def _sections(context: Context) -> list[Section]:
     return sections
 
 
-def _shown_sections(context: Context, rows: Sequence[ReportRow]) -> Iterator[Section]:
+def shown_sections(context: Context, rows: Sequence[ReportRow]) -> Iterator[Section]:
     """The sections with their rows in the order that the user asked for."""
     for section in context.once(_sections):
         yield section._replace(rows=[row for row in rows if row.cluster == section.past.cluster])
@@ -128,22 +128,20 @@ def _upper(columns: Sequence[Column[Any]]) -> list[Column[Any]]:
     return [replace(column, header=column.header.upper().replace("GIB", "GiB")) for column in columns]
 
 
-def _name_column(by: str) -> Column[ReportRow]:
-    return Column("name", wording.grouping_name(by).upper(), partial(wording.name_text, by), shrink_to=16)
-
-
 def _layout(context: Context, rows: Sequence[ReportRow], look: Look) -> list[str]:
     if REPORT.knows_nothing(context):
         return []
     lines = look.wrap(period_text(period_in(context, USUAL_PERIOD), zone_in(context)))
-    for past, by, own_rows, total, uses in _shown_sections(context, rows):
+    for past, by, own_rows, total, uses in shown_sections(context, rows):
         lines += ["", *look.wrap(past.cluster, "strong")]
         if total is None:
             lines.append("Nothing is known of this period.")
             continue
         if own_rows:
             last = structs.replace(total, name="(total)")
-            lines += table_lines([_name_column(by), *_upper(wording.figure_columns([total]))], [*own_rows, last], look)
+            lines += table_lines(
+                [wording.name_column(by), *_upper(wording.figure_columns([total]))], [*own_rows, last], look
+            )
         for sentence in filter(None, (wording.use_sentence(use, past) for use in uses)):
             lines += look.wrap(sentence)
         lines += look.wrap(" ".join(wording.basis_sentences(past, zone_in(context))), "dim")
@@ -153,7 +151,7 @@ def _layout(context: Context, rows: Sequence[ReportRow], look: Look) -> list[str
 def _page(context: Context, rows: Sequence[ReportRow]) -> str:
     filters = context.filters
     only = " in ".join(filter(None, (", ".join(filters.users), filters.queue and f"the queue {filters.queue}")))
-    return report_page(list(_shown_sections(context, rows)), period_in(context, USUAL_PERIOD), zone_in(context), only)
+    return report_page(list(shown_sections(context, rows)), period_in(context, USUAL_PERIOD), zone_in(context), only)
 
 
 def _columns(by: str) -> list[Column[Any]]:
@@ -166,7 +164,7 @@ def _columns(by: str) -> list[Column[Any]]:
             ("cpu", "change", "CPU CHANGE", wording.change_text, 5),
         )
     ]
-    return [CLUSTER, _name_column(by), *hours[:2], *_upper(wording.figure_columns([])), hours[2]]
+    return [CLUSTER, wording.name_column(by), *hours[:2], *_upper(wording.figure_columns([])), hours[2]]
 
 
 REPORT: PastTable[ReportRow] = PastTable(

@@ -33,6 +33,12 @@ class Section(NamedTuple):
     uses: Sequence[ResourceUse]
 
 
+class KeyFigure(NamedTuple):
+    title: str
+    value: str
+    note: str
+
+
 def report_page(sections: Sequence[Section], period: Period, zone: ZoneInfo, only: str | None) -> str:
     """`only` says which jobs the report was narrowed to."""
     title = f"Cluster use: {_period_title(period, zone)}"
@@ -55,15 +61,10 @@ def _period_title(period: Period, zone: ZoneInfo) -> str:
 def _section(section: Section, zone: ZoneInfo) -> Iterator[Markup]:
     past, total = section.past, section.total
     yield tag("h2", past.cluster)
-    for problem in filter(None, [past.error, *(warning.message for warning in past.warnings)]):
-        yield tag("p", problem, class_="warning")
+    yield from (tag("p", warning, class_="warning") for warning in section_warnings(section))
     if total is None:
-        yield tag("p", "Nothing is known of this period.", class_="warning")
         return
-    if past.coverage < NEARLY_ALL:
-        known = f"The records cover {share_text(past.coverage)} of this period, so the true sums may be higher."
-        yield tag("p", known, class_="warning")
-    yield tag("div", *_figures(section, total), class_="figures")
+    yield tag("div", *(html.figure(*figure) for figure in key_figures(section, total)), class_="figures")
     sentences = {use.resource: wording.use_sentence(use, past) for use in section.uses}
     for kind, series in by_class(list(history_rows(past))).items():
         if kind in sentences and any(row.allocated is not None for row in series):
@@ -75,26 +76,38 @@ def _section(section: Section, zone: ZoneInfo) -> Iterator[Markup]:
     yield tag("p", " ".join(wording.basis_sentences(past, zone)), class_="dim")
 
 
-def _figures(section: Section, total: ReportRow) -> Iterator[Markup]:
+def section_warnings(section: Section) -> list[str]:
+    past = section.past
+    warnings = list(filter(None, [past.error, *(warning.message for warning in past.warnings)]))
+    if section.total is None:
+        warnings.append("Nothing is known of this period.")
+    elif past.coverage < NEARLY_ALL:
+        warnings.append(
+            f"The records cover {share_text(past.coverage)} of this period, so the true sums may be higher."
+        )
+    return warnings
+
+
+def key_figures(section: Section, total: ReportRow) -> Iterator[KeyFigure]:
     kinds = classes_in([total.allocated_seconds])
     for kind in dict.fromkeys((kinds[0], "cpu")):
         has_change = change(total.allocated_seconds, total.previous_seconds, kind) is not None
         note = f"{wording.change_text(kind, total)} on the period before" if has_change else "held by jobs"
-        yield html.figure(wording.hours_name(kind), wording.held_text(kind, total), note)
+        yield KeyFigure(wording.hours_name(kind), wording.held_text(kind, total), note)
     use = next(use for use in section.uses if use.resource == kinds[0])
     watched = watched_share(section.past)
     if use.utilization is not None:
         note = f"of the {class_title(use.resource)}" + ("" if watched >= NEARLY_ALL else ", while recorded")
-        yield html.figure("Allocated", share_text(use.utilization), note)
+        yield KeyFigure("Allocated", share_text(use.utilization), note)
     elif use.share_of_present is not None:
-        yield html.figure("Allocated", share_text(use.share_of_present), f"of today's {class_title(use.resource)}")
-    yield html.figure("Jobs", wording.jobs_text(total), f"{wording.failed_text(total)} failed")
+        yield KeyFigure("Allocated", share_text(use.share_of_present), f"of today's {class_title(use.resource)}")
+    yield KeyFigure("Jobs", wording.jobs_text(total), f"{wording.failed_text(total)} failed")
     if total.median_wait_seconds is not None:
         note = f"9 in 10 within about {wording.wait_text(total.p90_wait_seconds)}"
-        yield html.figure("Median wait", wording.wait_text(total.median_wait_seconds), note)
+        yield KeyFigure("Median wait", wording.wait_text(total.median_wait_seconds), note)
     if use.broken_hours is not None and use.drained_hours is not None:
         lost = ("" if watched >= NEARLY_ALL else "≥") + wording.hours_text(use.broken_hours + use.drained_hours)
-        yield html.figure(f"{wording.hours_name(use.resource)} lost", lost, "to faults and drained nodes")
+        yield KeyFigure(f"{wording.hours_name(use.resource)} lost", lost, "to faults and drained nodes")
 
 
 def _table(section: Section, total: ReportRow) -> Markup:

@@ -73,6 +73,10 @@ def name_text(by: str, row: ReportRow) -> str:
     return row.name or ("(no accelerator)" if by == "model" else f"(no {grouping_name(by)})")
 
 
+def name_column(by: str) -> Column[ReportRow]:
+    return Column("name", grouping_name(by).upper(), partial(name_text, by), shrink_to=16)
+
+
 def figure_columns(rows: Sequence[ReportRow]) -> list[Column[Any]]:
     """The hours of each class that the rows held, the change of the first, and how the jobs fared."""
     kinds = classes_in(row.allocated_seconds for row in rows)

@@ -81,11 +81,14 @@ export function duration(seconds) {
 
 export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const exactMoment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+export const clockTime = (time) => new Date(time).toLocaleTimeString();
+
 export const someOf = (names, shown = 3) =>
   names.slice(0, shown).join(", ") + (names.length > shown ? ` and ${number(names.length - shown)} more` : "");
 
 /** A message may begin with a file's or a host's name, whose case matters, so only common words get a capital. */
 export const sentence = (text) =>
-  text.replace(/^(a|an|the|this|there|it|its|no|not|only|cannot|in|you)(?= )/, capital).replace(/\.?$/, ".");
+  text.replace(/^(a|an|the|this|there|it|its|no|not|only|cannot|in|you)(?= )/, capital).replace(/(?<![.?])$/, ".");
 
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);

@@ -45,3 +45,21 @@ export function shared(value) {
     },
   };
 }
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const systemTheme = () => (prefersDark.matches ? "dark" : "light");
+
+/** `light` or `dark`. It follows the system until the reader chooses the other. */
+export const theme = shared(null);
+
+function setTheme(chosen) {
+  const own = chosen === systemTheme() ? null : chosen;
+  document.documentElement.dataset.theme = own ?? "";
+  remember("theme", own);
+  theme.set(own ?? systemTheme());
+}
+
+export const flipTheme = () => setTheme((document.documentElement.dataset.theme || systemTheme()) === "dark" ? "light" : "dark");
+
+setTheme(recall("theme"));
+prefersDark.addEventListener("change", () => setTheme(recall("theme")));

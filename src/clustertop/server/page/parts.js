@@ -1,6 +1,6 @@
 // Pieces that several views share. Every state has a shape or a word as well as its colour.
 
-import { second, secondsSince } from "./data.js";
+import { askOnce, second, secondsSince } from "./data.js";
 import { amount, atLeast, duration, modelName, moment, sentence, someOf } from "./format.js";
 import { Icon } from "./icons.js";
 import { html, useEffect, useRef, useState } from "./lib.js";
@@ -47,12 +47,14 @@ export const Legend = ({ parts = PARTS }) => html`<ul class="legend" aria-label=
 /** The age beyond which figures are old, whatever their status: those of a saved file, or of a slow hub. */
 export const oldAfterIn = (fleet) => 3 * fleet.interval + 60;
 
+const agoWord = () => (route.get().params.at ? "before" : "ago");
+
 /** With `oldAfter` seconds, an age beyond that stands out. */
 export function Age({ time, oldAfter = Infinity }) {
   second.use();
   const seconds = secondsSince(time);
   return html`<time class=${seconds > oldAfter ? "age old" : "age"} datetime=${time} title=${moment(time)}>
-    ${seconds > oldAfter && html`<${Icon} name="clock" />`}${duration(seconds)}\u00a0ago
+    ${seconds > oldAfter && html`<${Icon} name="clock" />`}${duration(seconds)}\u00a0${agoWord()}
   </time>`;
 }
 
@@ -69,7 +71,7 @@ export function Outages({ fleet, cluster: only, kind, stale = "shown as last see
   const chosen = fleet.clusters.filter((cluster) => !only || cluster.cluster === only), oldAfter = oldAfterIn(fleet);
   const is = (status) => (cluster) => statusOf(cluster) === status;
   const isOld = (cluster) => !cluster.error && secondsSince(cluster.observed_at) > oldAfter;
-  const withAge = (cluster) => `${cluster.cluster} (${duration(secondsSince(cluster.observed_at))} ago)`;
+  const withAge = (cluster) => `${cluster.cluster} (${duration(secondsSince(cluster.observed_at))} ${agoWord()})`;
   const lines = [
     [is("down"), "Down, so not shown"],
     [is("stale"), `Stale, so ${stale}`, withAge],
@@ -94,12 +96,38 @@ export function Missing({ of: { clusters }, kind, gone }) {
 export const Message = ({ text }) =>
   sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : piece));
 
+export const Sentences = ({ texts }) => html`<ul>${texts.map((text) => html`<li><${Message} text=${text} /></li>`)}</ul>`;
+export const Warnings = ({ texts }) => texts.length > 0 && html`<${Note}><${Sentences} texts=${texts} /><//>`;
+
+/** The server's codes for a history that it cannot show. That is how it was set up, and no fault. */
+const WITHOUT_HISTORY = { no_history: "There is no history to show", history_not_shared: "The history is not shared" };
+
 /** Draws `children(data)` once there is some. */
-export function Answer({ of: { data, error, loading }, children }) {
-  if (!data && error) return html`<${Note} tone="bad"><${Message} text=${error} /><//>`;
+export function Answer({ of: { data, error, code, loading }, children }) {
+  if (error && Object.hasOwn(WITHOUT_HISTORY, code)) {
+    return html`<div class="empty card" role="status"><h2>${WITHOUT_HISTORY[code]}</h2><p><${Message} text=${error} /></p></div>`;
+  }
+  if (!data && error) return html`<${Note} tone="bad outdated"><${Message} text=${error} /><//>`;
   if (!data) return html`<p class="empty" role="status" aria-busy="true">Loading…</p>`;
   return html`<div class="answer" aria-busy=${loading}>
     ${error && html`<${Note} tone="bad outdated">These figures are not being updated: ${error}.<//>`}${children(data)}
+  </div>`;
+}
+
+/** Saves all the rows of a view, in each form that it has. */
+export function Download({ view, params }) {
+  const [error, setError] = useState(null);
+  async function save(form) {
+    const { data, error: failure } = await askOnce(`page/files/${view.name}`, { ...params, form });
+    setError(failure);
+    if (!data) return;
+    const href = URL.createObjectURL(new Blob([data.text], { type: data.media_type }));
+    Object.assign(document.createElement("a"), { href, download: data.name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+  return html`<div class="downloads">${error && html`<span class="trouble" role="alert">Not saved: ${error}.</span>`}
+    ${view.downloads.map((form) => html`<button type="button" aria-label="Download ${form.toUpperCase()}" onClick=${() => save(form)}>
+      <${Icon} name="download" />${form.toUpperCase()}</button>`)}
   </div>`;
 }
 

@@ -15,7 +15,8 @@ export function queryOf(params) {
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
-export const linkTo = (view, params = {}) => `#/${view}${queryOf(params)}`;
+/** A link from the past leads to the same moment, unless it names another. */
+export const linkTo = (view, params = {}) => `#/${view}${queryOf({ at: route.get().params.at, ...params })}`;
 
 /** This view, with some settings changed. */
 export const linkWith = (changes) => linkTo(route.get().view, { ...route.get().params, ...changes });

@@ -11,19 +11,18 @@ const BLANKS = ["", "-"];
 /** Text of more letters than this is a sentence or a list, which wraps instead of being cut. */
 const LONGEST_NAME = 18;
 
-/** `stale` has the names of the clusters whose rows are marked as such. */
-export function Table({ name, data, sort, stale }) {
-  const { columns, rows } = data;
+export const Table = (props) => html`<${SortSelect} columns=${props.data.columns} /><${Rows} ...${props} /><${Pager} ...${props.data} />`;
+
+/** `stale` has the names of the clusters whose rows are marked as such. With `isFixed`, the headers do not sort. */
+export function Rows({ name, data: { columns, rows }, sort, stale = [], isFixed }) {
   const longestGauge = Math.max(0, ...rows.flatMap((row) => row.cells.map((cell) => cell.gauge ?? 0)));
   const draw = (row) => row.cells.map((cell, index) => drawCell(columns[index], cell, row.cluster, { stale, longestGauge }));
-  return html`<${SortSelect} columns=${columns} />
-    <div class="card table-card">
-      <table class="rows" aria-label=${name}>
-        <thead><tr>${columns.map((column) => html`<${Header} key=${column.key} column=${column} sort=${sort} />`)}</tr></thead>
-        <tbody>${rows.map((row) => html`<tr key=${row.key}>${draw(row)}</tr>`)}</tbody>
-      </table>
-    </div>
-    <${Pager} ...${data} />`;
+  return html`<div class="card table-card" role="group" aria-label=${name} tabindex=${isFixed ? 0 : null}>
+    <table class="rows" aria-label=${name}>
+      <thead><tr>${columns.map((column) => html`<${Header} key=${column.key} column=${column} sort=${sort} isFixed=${isFixed} />`)}</tr></thead>
+      <tbody>${rows.map((row) => html`<tr key=${row.key}>${draw(row)}</tr>`)}</tbody>
+    </table>
+  </div>`;
 }
 
 const classesOf = ({ key, role, numeric }) =>
@@ -64,7 +63,8 @@ function Devices({ devices }) {
     <span><span class=${has_free ? "has-free" : ""}>${grouped(count)}</span>/${grouped(total)} ${shortModel(resource)}</span>`)}</span>`;
 }
 
-function Header({ column, sort }) {
+function Header({ column, sort, isFixed }) {
+  if (isFixed) return html`<th scope="col" class=${classesOf(column).join(" ")}>${column.title}</th>`;
   const ascending = column.key, descending = `-${column.key}`;
   const [first, second] = column.numeric ? [descending, ascending] : [ascending, descending];
   const direction = sort === ascending ? "ascending" : sort === descending ? "descending" : null;
@@ -75,7 +75,7 @@ function Header({ column, sort }) {
 }
 
 /** For a phone, where rows are cards and have no header. */
-function SortSelect({ columns }) {
+export function SortSelect({ columns }) {
   const options = columns.map((column) => [(column.numeric ? "-" : "") + column.key, `Sort by: ${column.title}`]);
   return html`<div class="phone-sort"><${Select} name="sort" label="Sort" options=${[["", "Usual order"], ...options]} /></div>`;
 }

@@ -12,7 +12,7 @@ const links = (names, link) => html`<span class="chips">${names.map((name) => ht
 
 export function JobPanel({ fleet, cluster, name }) {
   const answer = useApi("api/v1/jobs", { cluster, name });
-  return html`<p class="eyebrow">Job${cluster && ` in ${cluster}`}</p><${Answer} of=${answer}>${(table) => {
+  return html`<${Answer} of=${answer}>${(table) => {
     const job = table.rows.find((row) => row.id === name);
     return html`<div class="line"><h2>${name}</h2>${job && html`<${Badge} state=${job.state} />`}</div>
       <${Outages} fleet=${fleet} cluster=${cluster} kind="jobs" />

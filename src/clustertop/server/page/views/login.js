@@ -1,5 +1,6 @@
-import { locked, setToken, token } from "../data.js";
-import { html, useLayoutEffect, useRef } from "../lib.js";
+import { locked, serverTime, setToken, token } from "../data.js";
+import { clockTime } from "../format.js";
+import { html, useLayoutEffect, useRef, useState } from "../lib.js";
 import { Note } from "../parts.js";
 
 export function OwnerOnly() {
@@ -13,21 +14,25 @@ export function OwnerOnly() {
   </section></main>`;
 }
 
-export function Login() {
-  const field = useRef(), tried = token.use(), { refused } = locked.use() ?? {};
+export function Login({ fleet }) {
+  const field = useRef(), [sentAt, setSentAt] = useState(0), tried = token.use(), { refused } = locked.use() ?? {};
   useLayoutEffect(() => field.current.focus(), []);
   function submit(event) {
     event.preventDefault();
     const form = new FormData(event.target);
-    setToken(form.get("token").trim(), form.has("lasting"));
+    setSentAt(serverTime());
+    setToken(form.get("token").trim().replace(/^bearer\s+/i, ""), form.has("lasting"));
   }
+  const isChecking = sentAt > 0 && !(fleet.triedAt >= sentAt);
   return html`<main class="login"><form class="card" onSubmit=${submit}>
     <h1 class="brand"><img src="static/icon.svg" alt="" />clustertop</h1>
     <p>This server needs a token. Whoever runs it has it in a file.</p>
     <input hidden autocomplete="username" value="clustertop" />
-    <label class="field">Token<input ref=${field} name="token" type="password" required pattern="\\s*[!-~]+\\s*" autocomplete="current-password" /></label>
+    <label class="field">Token<input ref=${field} name="token" type="password" required pattern="\\s*([Bb]earer\\s+)?[!-~]+\\s*" autocomplete="current-password" /></label>
     <label class="check"><input type="checkbox" name="lasting" />Remember it on this device</label>
-    ${tried && tried === refused && html`<${Note} tone="bad">That token was not accepted.<//>`}
+    ${isChecking ? html`<p role="status">Asking the server…</p>`
+      : fleet.passing ? html`<${Note} tone="bad">The token could not be checked: ${fleet.error}.<//>`
+      : tried && tried === refused && html`<${Note} tone="bad">That token was not accepted${sentAt > 0 && ` (tried at ${clockTime(sentAt)})`}.<//>`}
     <button class="primary">Open</button>
   </form></main>`;
 }

@@ -12,7 +12,7 @@ const UNITS = { millicores: ["cpu", "cores"], bytes: ["memory", "GiB"] };
 
 export function NodePanel({ fleet, cluster, name }) {
   const answer = useApi("api/v1/node-details", { cluster, name });
-  return html`<p class="eyebrow">Node${cluster && ` in ${cluster}`}</p><${Answer} of=${answer}>${(table) => {
+  return html`<${Answer} of=${answer}>${(table) => {
     const node = table.rows.find((row) => row.name === name);
     return html`<div class="line"><h2>${name}</h2>${node && html`<${Badge} state=${node.state} />`}</div>
       <${Outages} fleet=${fleet} cluster=${cluster} kind="nodes" />

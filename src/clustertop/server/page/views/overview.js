@@ -11,12 +11,12 @@ const CLUSTERS_IN_A_CARD = 4, CLUSTERS_AT_THE_TOP = 10;
 const STACKS = [isAccelerator, (key) => key === "cpu", (key) => key !== "cpu" && !isAccelerator(key)];
 const URGENCY = { down: 0, stale: 1, partial: 2, reading: 3, ok: 4 };
 
-export function Overview({ fleet }) {
+export function Overview({ fleet, params }) {
   const clusters = new Map(fleet.clusters.map((cluster) => [cluster.cluster, cluster])), oldAfter = oldAfterIn(fleet);
   const inUse = PARTS.filter((part) => part !== "unknown" || fleet.classes.some((pool) => pool.parts.unknown));
   const urgentFirst = [...fleet.clusters].sort((a, b) => URGENCY[statusOf(a)] - URGENCY[statusOf(b)]);
   return html`
-    <${Heading} title="Free now"><${Ages} clusters=${urgentFirst} oldAfter=${oldAfter} /><//>
+    <${Heading} title=${params.at ? "Free then" : "Free now"}><${Ages} clusters=${urgentFirst} oldAfter=${oldAfter} /><//>
     <${Outages} fleet=${fleet} stale="left out of the sums" />
     ${fleet.classes.length > 0 && html`<section class="card totals" aria-label="The whole fleet">
       ${fleet.classes.map((pool) => html`<${Total} key=${pool.resource} pool=${pool} />`)}

@@ -3,49 +3,64 @@
 import { useApi } from "../data.js";
 import { capital } from "../format.js";
 import { html } from "../lib.js";
-import { Answer, Check, ClusterSelect, Heading, Message, ModelSelect, Note, Outages, Search, Select, Switch } from "../parts.js";
+import { Answer, Check, ClusterSelect, Download, Heading, Message, ModelSelect, Outages, Search, Select, Sentences, Switch, Warnings } from "../parts.js";
+import { PeriodPicker, periodIn } from "../past.js";
 import { filter } from "../route.js";
 import { PAGE_ROWS, Table } from "../table.js";
 
-/** With `totals`, a view sums up its rows above them itself, and the table's footnotes are left out. */
+/** A choice among more than this is a list that drops down, and not a row of buttons. */
+const MOST_BUTTONS = 6;
+
+export const controlled = (view, params) => Object.fromEntries(view.controls.map(({ name }) => [name, params[name]]));
+export const staleIn = (fleet) => fleet.clusters.filter((card) => card.status === "stale").map((card) => card.cluster);
+
+/** With `totals`, a view sums up its rows above them itself. */
 export function TableView({ view, fleet, params, about = view.about, totals }) {
-  const sent = ["cluster", "search", "sort", "offset", "wide", ...view.controls.map((control) => control.name)];
-  const answer = useApi(`page/tables/${view.name}`, { ...Object.fromEntries(sent.map((name) => [name, params[name]])), limit: PAGE_ROWS });
-  const stale = fleet.clusters.filter((card) => card.status === "stale").map((card) => card.cluster);
-  const choices = view.controls.filter((control) => control.kind === "choice");
+  const { cluster, search, sort = view.usualSort, offset, wide } = params, isPast = view.is_past;
+  const asked = { ...controlled(view, params), ...(isPast && periodIn(params)), cluster, search, sort };
+  const answer = useApi(`page/tables/${view.name}`, { ...asked, offset, wide, limit: PAGE_ROWS }, { isSlow: isPast });
   return html`
-    <${Heading} title=${view.title} about=${about}>
-      <div class="switches">${choices.map((control) => html`<${Choice} key=${control.name} control=${control} params=${params} />`)}</div>
-    <//>
+    <${Heading} title=${view.title} about=${about}><div class="switches">
+      <${Choices} view=${view} params=${params} />${answer.data && html`<${Download} view=${view} params=${asked} />`}
+    </div><//>
+    ${isPast && html`<${PeriodPicker} usual=${view.usual_period} period=${answer.data?.period} />`}
     ${totals}
     <div class="tools">
       <${Search} label="Search ${view.title.toLowerCase()}" /><${ClusterSelect} fleet=${fleet} />
-      ${view.controls.map((control) => html`<${Tool} key=${control.name} control=${control} fleet=${fleet} params=${params} />`)}
+      <${Tools} view=${view} fleet=${fleet} params=${params} />
       ${view.has_more_columns && html`<${Check} name="wide" label="All columns" />`}
     </div>
-    <${Outages} fleet=${fleet} cluster=${params.cluster} kind=${view.lists} />
-    <${Answer} of=${answer}>${(data) => html`
-      ${data.warnings.length > 0 && html`<${Note}><${Sentences} texts=${data.warnings} /><//>`}
-      ${data.empty ? html`<p class="empty card">${data.empty}</p>` : html`<${Table} name=${view.name} data=${data} sort=${params.sort} stale=${stale} />`}
-      ${!totals && data.footnotes.length > 0 && html`<div class="warnings"><${Sentences} texts=${data.footnotes} /></div>`}`}
-    <//>`;
+    ${!isPast && html`<${Outages} fleet=${fleet} cluster=${cluster} kind=${view.lists} />`}
+    <${Answer} of=${answer}>${(data) => html`<${Listing} name=${view.title} data=${data} sort=${sort} stale=${isPast ? [] : staleIn(fleet)} />`}<//>`;
 }
 
-const Sentences = ({ texts }) => html`<ul>${texts.map((text) => html`<li><${Message} text=${text} /></li>`)}</ul>`;
+/** A table with what must be said beside it. `Draw` draws its rows. */
+export const Listing = ({ data, Draw = Table, ...rest }) => html`
+  <${Warnings} texts=${data.warnings} />
+  ${data.empty ? html`<p class="empty card"><${Message} text=${data.empty} /></p>` : html`<${Draw} data=${data} ...${rest} />`}
+  ${data.footnotes.length > 0 && html`<div class="warnings"><${Sentences} texts=${data.footnotes} /></div>`}`;
 
-function Choice({ control, params }) {
-  const options = control.choices.map((choice) => [choice, capital(choice)]);
-  return html`<${Switch} name=${control.name} label=${control.help} value=${params[control.name] || (control.default ?? "")}
-    options=${control.default ? options : [["", "All"], ...options]} />`;
-}
+const isButtons = (control) => control.kind === "choice" && control.choices.length <= MOST_BUTTONS;
+const optionsOf = ({ choices }) => choices.map((choice) => [choice, capital(choice).replaceAll("_", " ")]);
+
+export const Choices = ({ view, params }) => view.controls.filter(isButtons).map((control) => html`
+  <${Switch} key=${control.name} name=${control.name} label=${control.help} value=${params[control.name] || (control.default ?? "")}
+    options=${control.default ? optionsOf(control) : [["", control.without], ...optionsOf(control)]} />`);
+
+export const Tools = ({ view, fleet, params }) => view.controls.filter((control) => !isButtons(control))
+  .map((control) => html`<${Tool} key=${control.name} control=${control} fleet=${fleet} params=${params} />`);
 
 function Tool({ control, fleet, params }) {
-  const { name, kind, help } = control;
+  const { name, kind, help, label } = control;
   if (kind === "model") return html`<${ModelSelect} fleet=${fleet} />`;
   if (kind === "switch") return html`<${Check} name=${name} label=${help} />`;
-  if (kind === "from_link") return params[name] && html`<${Select} name=${name} label=${name} options=${[["", `Any ${name}`]]} />`;
+  if (kind === "choice") return html`<${Select} name=${name} label=${label} options=${[["", `Any ${name}`], ...optionsOf(control)]} />`;
+  if (kind === "from_link") {
+    return params[name] && html`<button type="button" class="chosen" aria-label="Clear the filter ${label}: ${params[name]}"
+      onClick=${() => filter({ [name]: null })}>${label}: <b class="clip">${params[name]}</b> ×</button>`;
+  }
   // The field belongs to the browser until it is sent, so that a refresh cannot undo typing.
-  return kind === "field" && html`<label class="setting" title=${help}>${control.label}
+  return html`<label class="setting" title=${help}>${label}
     <input key=${params[name]} defaultValue=${params[name] ?? ""} placeholder=${control.default} maxlength="200"
       onChange=${({ target }) => filter({ [name]: target.value })} /></label>`;
 }
