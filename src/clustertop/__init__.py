@@ -7,14 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clustertop.analysis.fit.answer import ClusterFit, FitAnswer, Miss, Place
+    from clustertop.analysis.fit.answer import Alternative, ClusterFit, FitAnswer, Miss, Place
     from clustertop.analysis.judge.wording import NodeCount
-    from clustertop.analysis.when.answer import Wait, WhenAnswer
-    from clustertop.answers.past.library import past
-    from clustertop.answers.questions import fit
-    from clustertop.answers.when_library import when
+    from clustertop.analysis.status import ClusterStatus
+    from clustertop.analysis.wait.answer import WaitAnswer
+    from clustertop.analysis.when.answer import Shortcut, Wait, WhenAnswer
+    from clustertop.analysis.why.answer import Explanation, WhyAnswer
+    from clustertop.answers.emit import Emitted
     from clustertop.fleet.collect import collect
     from clustertop.history.source import collect_at
+    from clustertop.library.questions import ask, emit, fit, wait, when, why
+    from clustertop.library.request import Request
+    from clustertop.library.tables import IncompleteError, IncompleteWarning, Rows, table
     from clustertop.model import (
         Access,
         Allocation,
@@ -37,23 +41,27 @@ if TYPE_CHECKING:
         Total,
         Viewer,
     )
-
-    # Type checkers get the base class, which a FitAnswer holds too. The subclass that programs get adds only checks.
-    from clustertop.model.request import Request
+    from clustertop.policy import Submit
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Access",
     "Allocation",
+    "Alternative",
     "Chunk",
     "ClusterFit",
+    "ClusterStatus",
     "ClustertopError",
     "ConfigError",
     "Constraint",
     "Device",
+    "Emitted",
+    "Explanation",
     "FitAnswer",
     "Gap",
+    "IncompleteError",
+    "IncompleteWarning",
     "Job",
     "Ledger",
     "Miss",
@@ -66,29 +74,42 @@ __all__ = [
     "Request",
     "ResourceInfo",
     "Restriction",
+    "Rows",
+    "Shortcut",
     "Snapshot",
+    "Submit",
     "Toleration",
     "Total",
     "Viewer",
     "Wait",
+    "WaitAnswer",
     "WhenAnswer",
+    "WhyAnswer",
+    "ask",
     "collect",
     "collect_at",
+    "emit",
     "fit",
-    "past",
+    "table",
+    "wait",
     "when",
+    "why",
 ]
 
 _HOMES = {
-    **dict.fromkeys(("Wait", "WhenAnswer"), "clustertop.analysis.when.answer"),
-    **dict.fromkeys(("ClusterFit", "FitAnswer", "Miss", "Place"), "clustertop.analysis.fit.answer"),
+    **dict.fromkeys(("Alternative", "ClusterFit", "FitAnswer", "Miss", "Place"), "clustertop.analysis.fit.answer"),
     "NodeCount": "clustertop.analysis.judge.wording",
-    "Request": "clustertop.parsing.written_request",
+    "ClusterStatus": "clustertop.analysis.status",
+    "WaitAnswer": "clustertop.analysis.wait.answer",
+    **dict.fromkeys(("Shortcut", "Wait", "WhenAnswer"), "clustertop.analysis.when.answer"),
+    **dict.fromkeys(("Explanation", "WhyAnswer"), "clustertop.analysis.why.answer"),
+    "Emitted": "clustertop.answers.emit",
     "collect": "clustertop.fleet.collect",
     "collect_at": "clustertop.history.source",
-    "fit": "clustertop.answers.questions",
-    "past": "clustertop.answers.past.library",
-    "when": "clustertop.answers.when_library",
+    **dict.fromkeys(("ask", "emit", "fit", "wait", "when", "why"), "clustertop.library.questions"),
+    "Request": "clustertop.library.request",
+    **dict.fromkeys(("IncompleteError", "IncompleteWarning", "Rows", "table"), "clustertop.library.tables"),
+    "Submit": "clustertop.policy",
 }
 
 if not TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from msgspec import Struct, structs
 
@@ -12,6 +12,15 @@ from clustertop.model.measurement import Measurement
 LISTS = "nodes", "jobs", "queues"
 OLD_AFTER = timedelta(minutes=5)
 """Figures are old from this age on. A slow read, or a hub at its usual pace, stays well within it."""
+
+
+class WithoutTruth(Struct, frozen=True):
+    """The base of every answer. A record is always true, so `if answer:` would take a no or an unknown for a yes."""
+
+    def __bool__(self) -> NoReturn:
+        fields = self.__struct_fields__
+        key = next((name for name in ("verdict", "jobs", "rows") if name in fields), fields[0])
+        raise TypeError(f"an answer has no truth value, because it may be no or unknown; look at its `{key}`")
 
 
 class ClusterStatus(Struct, frozen=True):

@@ -14,12 +14,13 @@ from clustertop.analysis.sorting import sorted_by
 from clustertop.analysis.status import Measured
 from clustertop.analysis.viewer import seen_by
 from clustertop.answers.parameters import AS, AS_GROUP, COMMON_FILTERS, MINE_AS, STATE, FrontEnd, Parameter, Typed
-from clustertop.answers.search import search_texts
+from clustertop.answers.search import Search, search_texts
 from clustertop.model import ConfigError, Report, Snapshot, units
 from clustertop.model.limit import NO_LIMITS, WantedLimits
 from clustertop.model.past import ClusterPast, WantedPast
+from clustertop.model.request import Request
 from clustertop.render.data import TableDocument, cluster_statuses
-from clustertop.render.table import Column, Row
+from clustertop.render.table import Column, Row, usual_columns
 from clustertop.render.text import Look, table_lines
 from clustertop.text import some_of, suggestion
 
@@ -38,6 +39,8 @@ class Context:
     """Sort keys, each with `-` in front for the largest first."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     """The parsed values of the parameters that are not filters, by name."""
+    request: Request | None = None
+    """For a question that `takes_job_file`, the file's request, which the parameters override."""
     measurements: Mapping[str, Measured] = field(default_factory=dict)
     """By cluster. A cluster that has no Prometheus is left out."""
     past: Sequence[ClusterPast] = ()
@@ -137,6 +140,7 @@ class Question(Declaration, Generic[Answer]):
     verdict: Callable[[Answer], Verdict]
     exit_help: str
     """What each verdict means, as the command's help says it."""
+    takes_job_file: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -249,6 +253,11 @@ class Table(Declaration, Generic[Row]):
         """The text of each row that `Search` looks in. Keep it, to search the same rows again."""
         return search_texts(rows, ("cluster", *self.searched))
 
+    def found(self, rows: Sequence[Row], typed: str | None) -> Sequence[Row]:
+        """The rows that a search finds."""
+        search = Search.parse(typed or "")
+        return [rows[position] for position in search.pick(self.search_texts(rows))] if search else rows
+
     def incomplete(self, context: Context) -> list[str]:
         """The clusters whose rows may be missing, including those that could not be read."""
         unsure = {*self.unsure(context), *self.unmatchable(context)}
@@ -278,6 +287,16 @@ class Table(Declaration, Generic[Row]):
             return self.layout(context, rows, look)
         lines = table_lines(self.given(context.parameters).columns, rows, look) if rows else []
         return lines + [line for note in self.footnotes(context, rows) for line in look.wrap(note, "dim")]
+
+    def lines_of_some(self, context: Context, some: Sequence[Row], rows: Sequence[Row], look: Look) -> list[str]:
+        """`lines` for `some` of the rows. Its columns and footnotes are those that all the rows call for."""
+        if self.layout or not some:
+            return self.lines(context, some, look)
+        columns = self.given(context.parameters).columns
+        if not look.wide:
+            columns = [replace(column, needed=None) for column in usual_columns(columns, rows)]
+        notes = [line for note in self.footnotes(context, rows) for line in look.wrap(note, "dim")]
+        return table_lines(columns, some, look) + notes
 
     @property
     def document_type(self) -> Any:

@@ -3,12 +3,13 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from clustertop.analysis.fit.answer import Alternative, FitAnswer, Place
 from clustertop.analysis.judge.judgement import Verdict
+from clustertop.analysis.status import WithoutTruth
+from clustertop.answers.declarations import Context
 from clustertop.answers.fit import further_notes, headline
 from clustertop.answers.questions import fit
 from clustertop.model import ConfigError, Report, Toleration
@@ -19,20 +20,25 @@ from clustertop.sources.policies import policy_for
 from clustertop.text import some_of
 
 WHAT_IT_ASKS = *WHOLE_DEVICES, "cpu", "mem", "gpu_mem", "resource", "nodes", "time", "copies"
-"""The parameters that cannot go with it."""
 MOST_TRIES = 20
 """How many different texts are judged before giving up."""
 
 
-class Emitted(NamedTuple):
+class Emitted(WithoutTruth, frozen=True):
     answer: FitAnswer
     """For the new text, or without one for the file as it was."""
     text: str | None = None
+    """The file, ready to submit. `None` unless it starts now."""
 
     @property
     def verdict(self) -> Verdict:
         """A yes that the file cannot be given, as for an array that starts only in pieces, is a no for the file."""
         return "no" if self.answer.verdict == "yes" and not self.text else self.answer.verdict
+
+
+def changed_needs(context: Context) -> list[str]:
+    """Those of the given parameters that cannot go with it."""
+    return [name for name in WHAT_IT_ASKS if context.parameters.get(name)]
 
 
 def emit(reports: Sequence[Report], file: UserFile, request: Request) -> Emitted:
@@ -48,7 +54,8 @@ def emit(reports: Sequence[Report], file: UserFile, request: Request) -> Emitted
         if not text or (offer.cluster, text) in tried:
             continue
         tried.add((offer.cluster, text))
-        if again := _judged_again(file, text, request, [report for report in own if report.cluster == offer.cluster]):
+        again = _judged_again(file, text, request, [report for report in own if report.cluster == offer.cluster])
+        if again is not None:
             return Emitted(again, text)
         if len(tried) == MOST_TRIES:
             break

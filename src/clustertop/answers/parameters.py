@@ -45,6 +45,8 @@ class Parameter(NamedTuple):
     if_repeated: str = "give it once"
     """The advice for a parameter that is given twice although it is not `many`."""
     front_ends: tuple[FrontEnd, ...] = EVERYWHERE
+    steers_command: bool = False
+    """Whether it changes how the command runs or exits, and so means nothing to the library or an MCP tool."""
 
     def value(self, texts: Sequence[str], as_flag: bool = False) -> Any:
         """Parses what was typed, or else the default. With `as_flag`, an error names the flag instead of the name."""
@@ -138,6 +140,12 @@ MINE_AS = AS._replace(help="With --mine, this user's jobs.", front_ends=("comman
 TIMEZONE = Parameter(
     "timezone", "The zone of times, such as Europe/Oslo.", ("--timezone",), "ZONE", default_help="local"
 )
+
+# The command has options of its own for these. The API, the library and the MCP tools add them to a declaration's.
+CLUSTER = Parameter("cluster", "Only clusters with such a name; * and ? are wildcards.", many=True)
+AT = Parameter("at", "Answer from the history as of this past time, such as 2h or 2026-11-05T03:00:00Z.")
+SEARCH = Parameter("search", "Only rows that have every word, in any letter case, and no word that follows a !.")
+SORT = Parameter("sort", "Sort by these keys; -KEY puts the largest first.", parse=comma_list, many=True)
 
 COMMON_FILTERS = NAME, STATE, LABEL, MODEL, QUEUE
 """The filters that a table takes unless it says otherwise. On the command line they may precede the command too."""

@@ -65,6 +65,7 @@ CHECK = Parameter(
     ("--check",),
     switch=True,
     front_ends=("command",),
+    steers_command=True,
 )
 
 

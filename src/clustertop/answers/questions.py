@@ -82,9 +82,9 @@ NO_PREEMPT = Parameter("no_preempt", "Leave out places where it would preempt jo
 COPIES = Parameter("copies", "A sweep: where can this many independent copies start?", ("--copies",), "N", parse=tuple)
 
 
-def request_in(context: Context, base: Request | None = None) -> Request:
-    """The request that `fit`'s parameters describe. They override `base`, which is a job file's."""
-    request = parse_request({name: context.parameters.get(name) for name in (*FIELDS, COPIES.name)}, base)
+def request_in(context: Context) -> Request:
+    """The request that `fit`'s parameters describe. They override the job file's."""
+    request = parse_request({name: context.parameters.get(name) for name in (*FIELDS, COPIES.name)}, context.request)
     return replace(request, may_preempt=False) if context.value(NO_PREEMPT) else request
 
 
@@ -106,6 +106,7 @@ FIT = Question(
     layout=fit_lines,
     verdict=lambda answer: answer.verdict,
     exit_help="0 yes, 1 no, 3 cannot tell.",
+    takes_job_file=True,
 )
 
 JOB = Parameter("job", "A job's id or name.", required=True)

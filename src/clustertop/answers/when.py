@@ -56,20 +56,20 @@ def answer_when(
     return replace(answer, clusters=tuple(cluster.as_of(now()) for cluster in answer.clusters))
 
 
-def asked_in(context: Context, from_file: Request | None = None) -> Request | str:
+def asked_in(context: Context) -> Request | str:
     needs = [name for name in FIELDS if context.parameters.get(name) and name != "queue"]
     if (job := context.value(WAITING_JOB)) is None:
-        if not (needs or from_file):
+        if not (needs or context.request):
             raise ConfigError("name a job that waits, or say what a new one needs, as in: when --gpu 2 --time 4h")
-        return request_in(context, from_file)
-    if needs or from_file or context.value(NO_PREEMPT):
+        return request_in(context)
+    if needs or context.request or context.value(NO_PREEMPT):
         raise ConfigError("a job that waits has its own request; name the job, or describe a new one, but not both")
     return str(job)
 
 
-def when_in(context: Context, from_file: Request | None = None) -> WhenAnswer:
+def when_in(context: Context) -> WhenAnswer:
     queue = next(iter(context.parameters.get("queue") or ()), None)
-    asked = asked_in(context, from_file)
+    asked = asked_in(context)
     return answer_when(context.reports, asked, context.past, queue=queue, is_served=context.is_served)
 
 
@@ -97,4 +97,5 @@ WHEN = Question(
     layout=when_lines,
     verdict=_verdict,
     exit_help="0 a time can be told, 1 never or no such job, 3 no time can be told.",
+    takes_job_file=True,
 )

@@ -2,13 +2,13 @@
 
 import logging
 import shlex
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 
 import click
 
+from clustertop.answers.caveats import read_errors, read_warnings
 from clustertop.cli.exit_status import EXIT_DOWN
 from clustertop.cli.history_options import chosen_config, entries_at
 from clustertop.cli.options import settings
@@ -24,7 +24,7 @@ from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
 from clustertop.model.units import now
 from clustertop.render.freshness import age_warnings
 from clustertop.sources.schedulers import contexts, has_contexts
-from clustertop.text import some_of, split_commas, suggestion
+from clustertop.text import split_commas
 from clustertop.transport.process import terminal_is_free
 
 
@@ -88,30 +88,18 @@ def tell_problems(reports: Sequence[Report], errors: bool = True) -> None:
 
     Without `errors`, the data has a heading for each cluster, which gives its error and its age.
     """
-    clusters: defaultdict[str, list[str]] = defaultdict(list)
-    for report in reports:
-        for warning in report.snapshot.warnings if report.snapshot else ():
-            clusters[warning.message].append(report.cluster)
-    for message, names in clusters.items():
-        tell(f"warning: {some_of(names)}: {message}", "warn")
-    unknown = [report.cluster for report in reports if report.snapshot and report.snapshot.viewer is None]
-    given = click.get_current_context().params
-    if unknown and given.get("mine") and not given.get("as"):
-        tell(f"warning: {some_of(unknown)}: it is unknown who you are there; pick jobs with --user or -n", "warn")
-    listed = [report.snapshot.queues if report.snapshot else None for report in reports]
-    known = {queue.name for queues in listed for queue in queues or ()}
-    typed = [queue] if (queue := settings().queue) else []
+    context, typed = click.get_current_context(), [queue] if (queue := settings().queue) else []
     # Only fit and when take several queues, with commas.
-    for wanted in split_commas(typed) if click.get_current_context().command.name in ("fit", "when") else typed:
-        if known and None not in listed and wanted not in known:
-            tell(f"warning: no namespace or queue {wanted!r} was seen; {suggestion(wanted, known)}", "warn")
+    queues = split_commas(typed) if context.command.name in ("fit", "when") else typed
+    needs_viewer = bool(context.params.get("mine") and not context.params.get("as"))
+    for warning in read_warnings(reports, queues, needs_viewer=needs_viewer):
+        tell(f"warning: {warning}", "warn")
     if not errors:
         return
     for sentence in age_warnings(reports, now()):
         tell(sentence, "warn")
-    for report in reports:
-        if report.error:
-            tell(f"error: {report.cluster} is {report.status}: {report.error}", "bad")
+    for error in read_errors(reports):
+        tell(f"error: {error}", "bad")
 
 
 def tell_not_narrowed() -> None:

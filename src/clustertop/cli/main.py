@@ -25,6 +25,7 @@ _OTHER_COMMANDS = {
     "doctor": "Check each cluster's set-up, and say how to mend it.",
     "pbs": "Raw attributes from a Torque or OpenPBS server.",
     "serve": "Metrics, an API and a web page for the whole fleet.",
+    "mcp": "Answer an AI assistant's questions, over MCP on stdio.",
     "collector": "Answer JointCloud's scheduler over RabbitMQ.",
     "mesos-exporter": "A drop-in replacement for mesos_exporter.",
     "completion": "Print the Tab completion script for a shell.",

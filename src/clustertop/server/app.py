@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
@@ -16,6 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from clustertop.answers.parameters import AT
 from clustertop.history.location import StoreError
 from clustertop.model import ConfigError
 from clustertop.model.units import as_if_at, now
@@ -27,10 +29,11 @@ from clustertop.server.openapi import openapi_document
 from clustertop.server.page_answers import page_endpoints
 from clustertop.server.page_catalog import catalog_module
 from clustertop.server.past import unavailable
+from clustertop.server.posted import read_job_file
 from clustertop.server.published import PublishedState
 from clustertop.server.publisher import Publisher
-from clustertop.server.query import AT, ZONE, Query
-from clustertop.server.replies import JSON, ApiError, Reply, bug_message, json_bytes
+from clustertop.server.query import ZONE, Query
+from clustertop.server.replies import JSON, TEXT, ApiError, Reply, bug_message
 from clustertop.server.reply_cache import WORKERS
 from clustertop.text import one_line, suggestion
 
@@ -58,7 +61,7 @@ def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
 
     handlers: dict[str, Handler] = {
         "/metrics": metrics,
-        "/healthz": _constant(b"ok\n", "text/plain; charset=utf-8"),
+        "/healthz": _constant(b"ok\n", TEXT),
         "/openapi.json": _constant(json.encode(openapi_document(api, rules.token is not None)), JSON),
         **{
             endpoint.path: partial(_answer, endpoint, publisher, workers)
@@ -69,36 +72,44 @@ def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
     }
     handlers["/"] = handlers.pop("/static/index.html")
     # A Reply is an ASGI application, which is all that starlette asks of a Response.
-    routes = [Route(path, cast(Callable[[Request], Response], handler)) for path, handler in handlers.items()]
-    return Guard(Router(routes, redirect_slashes=False, default=partial(_not_found, api)), rules)
+    posted = [endpoint.path for endpoint in api if endpoint.takes_job_file]
+    routes = [
+        Route(path, cast(Callable[[Request], Response], handler), methods=["GET", "POST"] if path in posted else None)
+        for path, handler in handlers.items()
+    ]
+    return Guard(Router(routes, redirect_slashes=False, default=partial(_not_found, api)), rules, posted)
 
 
 async def _answer(endpoint: Endpoint, publisher: Publisher, workers: asyncio.Semaphore, request: Request) -> Reply:
-    state = publisher.state
     try:
-        query = Query.checked(request.query_params.multi_items(), endpoint.parameters)
+        job_file = await read_job_file(request) if request.method == "POST" else None
+        query = replace(Query.checked(request.query_params.multi_items(), endpoint.parameters), job_file=job_file)
+    except ApiError as error:
+        return error.reply
     except ConfigError as error:
         return Reply.error(400, "bad_request", str(error))
-    if unchanged := _unchanged(request, state.etag):
+    state = publisher.state
+    if job_file is None and (unchanged := _unchanged(request, state.etag)):
         return unchanged
     encoding = "gzip" if accepts_gzip(request.headers.get("accept-encoding")) else None
     work = partial(_work_out, endpoint, publisher, state, query, encoding)
-    return await state.replies.get((endpoint.path, query, encoding), work, workers)
+    return await state.replies.get((endpoint.path, query.key, encoding), work, workers)
 
 
-def _reply_body(endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query) -> bytes:
+def _reply_body(endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query) -> tuple[bytes, str]:
     if not (at := query.value(AT)):
-        return json_bytes(endpoint.answer(state, query))
+        return endpoint.reply(state, query)
     moment = parse_past_moment(at, now(), parse_zone(query.value(ZONE)))
     with as_if_at(moment):
-        return json_bytes(endpoint.answer(publisher.state_at(moment), query))
+        return endpoint.reply(publisher.state_at(moment), query)
 
 
 def _work_out(
     endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query, encoding: str | None
 ) -> Reply:
     try:
-        return Reply.of(Payload(_reply_body(endpoint, publisher, state, query)), JSON, state.etag, encoding)
+        body, media_type = _reply_body(endpoint, publisher, state, query)
+        return Reply.of(Payload(body), media_type, state.etag, encoding)
     except ApiError as error:
         return error.reply
     except StoreError as error:
@@ -134,7 +145,7 @@ def _page_files(folder: Traversable, path: str) -> Iterator[tuple[str, Handler]]
         if entry.is_dir():
             yield from _page_files(entry, f"{path}/{entry.name}")
         else:
-            content_type = _FILE_TYPES.get(PurePath(entry.name).suffix, "text/plain; charset=utf-8")
+            content_type = _FILE_TYPES.get(PurePath(entry.name).suffix, TEXT)
             yield f"{path}/{entry.name}", _constant(entry.read_bytes(), content_type)
 
 

@@ -81,8 +81,9 @@ def is_loopback(name: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, rules: Rules) -> None:
-        self._app, self._rules = app, rules
+    def __init__(self, app: ASGIApp, rules: Rules, posted_paths: Sequence[str] = ()) -> None:
+        """`posted_paths` are the routes that take a job file by POST."""
+        self._app, self._rules, self._posted_paths = app, rules, posted_paths
         self._headers = [*_ON_EVERY_REPLY, (hops.HEADER.lower().encode(), rules.hub_id.encode())]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -114,10 +115,15 @@ class Guard:
         closing = {"Connection": "close"}
         if size > MAX_HEAD_BYTES:
             return Reply.error(431, "too_large", "the URL and headers are over 32 KiB; send less", closing)
-        if scope["method"] not in ("GET", "HEAD"):
-            return Reply.error(405, "read_only", "clustertop only reads; use GET", {"Allow": "GET, HEAD", **closing})
-        if headers.get("content-length", "0") != "0" or "transfer-encoding" in headers:
-            return Reply.error(413, "too_large", "no route takes a body; put parameters in the query", closing)
+        methods = ("GET", "HEAD", "POST") if path in self._posted_paths else ("GET", "HEAD")
+        if scope["method"] not in methods:
+            allowed = {"Allow": ", ".join(methods), **closing}
+            return Reply.error(405, "read_only", "clustertop only reads; use GET", allowed)
+        if scope["method"] == "POST":
+            if _is_cross_site(headers):
+                return Reply.error(403, "cross_site", "another site's page may not post here; use a program", closing)
+        elif headers.get("content-length", "0") != "0" or "transfer-encoding" in headers:
+            return Reply.error(413, "too_large", "GET takes no body; put parameters in the query", closing)
         # Any web page can point its own name at 127.0.0.1 and so read from here, but it cannot change this header.
         name = host_name(headers.get("host", ""))
         if rules.hosts is not None and name not in rules.hosts and not is_loopback(name) and path != "/healthz":
@@ -129,6 +135,14 @@ class Guard:
             message = "the token is missing or wrong; send it as `Authorization: Bearer TOKEN`"
             return Reply.error(401, "unauthorized", message, {"WWW-Authenticate": 'Bearer realm="clustertop"'})
         return None if path == "/metrics" else Reply.error(403, "not_owner", _ONLY_FOR_OWNER)
+
+
+def _is_cross_site(headers: Headers) -> bool:
+    """Any web page can make a browser post a form here, but the browser then says where the page is from."""
+    if site := headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "none").lower()
 
 
 def _is_from_owner(scope: Scope, headers: Headers) -> bool:

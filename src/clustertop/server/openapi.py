@@ -10,6 +10,7 @@ from clustertop.answers.parameters import Parameter
 from clustertop.server.api import Endpoint
 from clustertop.server.query import WHOLE_NUMBERS
 from clustertop.server.replies import JSON, ErrorDocument
+from clustertop.sources.job_files import MAX_SENT_BYTES
 
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
 
@@ -29,7 +30,10 @@ def openapi_document(endpoints: Sequence[Endpoint], needs_token: bool) -> dict[s
     paths: dict[str, Any] = {}
     for endpoint, schema in zip(endpoints, replies, strict=True):
         parameters = [_parameter(parameter) for parameter in endpoint.parameters]
-        paths |= operation(endpoint.path, endpoint.summary, {JSON: {"schema": schema}}, parameters=parameters)
+        content = {JSON: {"schema": schema}} | (_TEXT if endpoint.text else {})
+        paths |= operation(endpoint.path, endpoint.summary, content, parameters=parameters)
+        if endpoint.takes_job_file:
+            paths[endpoint.path]["post"] = _with_job_file(paths[endpoint.path]["get"])
     paths |= operation("/metrics", "The fleet's series, in Prometheus's text format.", _TEXT)
     paths |= operation("/healthz", "Whether the process is alive, whatever its clusters do.", _TEXT, security=[])
     return {
@@ -43,6 +47,15 @@ def openapi_document(endpoints: Sequence[Endpoint], needs_token: bool) -> dict[s
         "security": [{"token": []}] if needs_token else [],
         "paths": paths,
         "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _with_job_file(get: dict[str, Any]) -> dict[str, Any]:
+    about = f"A batch script or manifest of up to {MAX_SENT_BYTES:,} bytes. It is judged, and never submitted."
+    return get | {
+        "operationId": f"{get['operationId']}_job_file",
+        "requestBody": {"description": about, "required": True, "content": _TEXT},
+        "responses": {status: reply for status, reply in get["responses"].items() if status != "304"},
     }
 
 

@@ -8,6 +8,7 @@ from clustertop.analysis.fit.answer import FitAnswer, Place
 from clustertop.analysis.problems import CAUSES, lost_by_cause
 from clustertop.answers.declarations import Context
 from clustertop.answers.fit import further_notes, headline, nearest_misses
+from clustertop.answers.parameters import CLUSTER
 from clustertop.answers.problems import PROBLEMS
 from clustertop.answers.questions import FIT
 from clustertop.model import Amounts
@@ -17,7 +18,7 @@ from clustertop.server.overview import OVERVIEW
 from clustertop.server.page_past import past_endpoints
 from clustertop.server.page_tables import page_table_endpoints
 from clustertop.server.published import PublishedState
-from clustertop.server.query import CLUSTER, Query
+from clustertop.server.query import Query
 
 _PLACES_SHOWN = 8
 """The most places that the page lists for one cluster."""

@@ -10,14 +10,14 @@ from msgspec import Struct, json
 
 from clustertop.answers import catalog
 from clustertop.answers.declarations import Table
-from clustertop.answers.parameters import Parameter
+from clustertop.answers.parameters import SEARCH, Parameter
 from clustertop.answers.past.common import PastTable
 from clustertop.render.data import as_csv
 from clustertop.render.table import CLUSTER, Column
 from clustertop.server.api import Endpoint, table_parameters
 from clustertop.server.page_cells import DrawnCell, PageColumn, PageLayout
 from clustertop.server.published import PublishedState
-from clustertop.server.query import LIMIT, OFFSET, SEARCH, Query
+from clustertop.server.query import LIMIT, OFFSET, Query
 from clustertop.server.shown import BuiltTable
 
 WIDE = Parameter("wide", "Every column, as with -o wide.", switch=True)

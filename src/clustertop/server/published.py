@@ -6,11 +6,12 @@ from functools import lru_cache, partial
 from itertools import count
 
 from clustertop.answers.catalog import tables
+from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.model.recording import RecordingHealth
 from clustertop.render.metrics import Payload
 from clustertop.render.metrics.fleet import Lines, fleet_page
 from clustertop.render.metrics.history import history_page
-from clustertop.server.query import CLUSTER, SORT, Query
+from clustertop.server.query import Query
 from clustertop.server.reply_cache import ReplyCache
 from clustertop.server.shown import BuiltTable, ShownFleet, build_table
 

@@ -1,8 +1,9 @@
 """A query string checked against a route's parameters, and the parameters that the server adds to the catalog's."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from hashlib import sha256
 from typing import Any, Self
 
 from clustertop.answers.parameters import Parameter, Typed, UnusableValueError, comma_list
@@ -21,11 +22,15 @@ def _whole_number(allowed: range, texts: Sequence[str]) -> int:
     return int(texts[-1])
 
 
-CLUSTER = Parameter("cluster", "Only clusters with such a name; * and ? are wildcards.", many=True)
-AT = Parameter("at", "Answer from the history as of this past time, such as 2h or 2026-11-05T03:00:00Z.")
 ZONE = Parameter("timezone", "The zone of a time that names none, such as Europe/Oslo. Without it, the server's.")
-SEARCH = Parameter("search", "Only rows that have every word, in any letter case, and no word that follows a !.")
-SORT = Parameter("sort", "Sort by these keys; -KEY puts the largest first.", parse=comma_list, many=True)
+FIELDS = Parameter(
+    "fields",
+    "Only these keys of each row, or of the answer; a.b is a key within a key. The reply then lacks the others, but "
+    "always has `clusters`.",
+    parse=comma_list,
+    many=True,
+)
+REPLY_FORMAT = Parameter("format", "JSON, or the command's text.", choices=("json", "text"), default="json")
 OFFSET = Parameter(
     "offset", "How many rows to skip.", parse=partial(_whole_number, WHOLE_NUMBERS["offset"]), default="0"
 )
@@ -39,6 +44,13 @@ class Query:
     """Equal queries get equal replies. An empty value counts as not given, as a form sends it."""
 
     pairs: tuple[tuple[str, str], ...] = ()
+    job_file: bytes | None = field(default=None, repr=False)
+    """The body of a POST."""
+
+    @property
+    def key(self) -> Hashable:
+        """Stands for the query in a cache, without keeping a job file in memory."""
+        return self.pairs, None if self.job_file is None else sha256(self.job_file).digest()
 
     @classmethod
     def checked(cls, pairs: Iterable[tuple[str, str]], parameters: Sequence[Parameter]) -> Self:

@@ -13,6 +13,7 @@ from clustertop.render.metrics import Payload
 from clustertop.text import valid_unicode
 
 JSON = "application/json"
+TEXT = "text/plain; charset=utf-8"
 _CHUNK_BYTES = 256 * KIB
 BEFORE_SENDING = "before_sending"
 """The key in a request's `state` of a function that is told of each body which a slow reader could keep in memory."""
@@ -57,9 +58,9 @@ class Reply:
 
 
 class ApiError(Exception):
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
-        self.reply = Reply.error(status, code, message)
+        self.reply = Reply.error(status, code, message, headers)
 
 
 def bug_message(error: Exception) -> str:

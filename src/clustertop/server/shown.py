@@ -9,6 +9,7 @@ from typing import Any
 from clustertop.answers.catalog import tables
 from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.idle import WINDOW
+from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.answers.search import Search
 from clustertop.fleet.naming import UnknownClusterError, select_names
 from clustertop.measurements.keeper import MeasuredSnapshot, as_measured
@@ -17,7 +18,7 @@ from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.render import cells
 from clustertop.render.table import Column, usual_columns
-from clustertop.server.query import CLUSTER, SORT, Query
+from clustertop.server.query import Query
 from clustertop.server.replies import ApiError
 from clustertop.text import split_commas
 

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 from clustertop.model import ConfigError, SourceError
 from clustertop.model.request import Request
-from clustertop.model.units import now
+from clustertop.model.units import MIB, now
 from clustertop.policy import Submit
 from clustertop.sources.schedulers import SCHEDULER_TYPES
 from clustertop.sources.source_type import JobFileFormat
-from clustertop.text import one_line
+from clustertop.text import one_line, valid_unicode
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.document import Document, with_plain_line_ends
 from clustertop.transport.encoding import decode_text, not_text
 from clustertop.transport.files import read_descriptor, read_file
 from clustertop.transport.limits import MAX_SETTINGS_BYTES
 
+MAX_SENT_BYTES = MIB
+"""The largest job file that the API and the MCP server take."""
 _READ_SECONDS = 30
 # After any comments comes what starts YAML or JSON, and no shell command: `---`, a key, or a brace and a key.
 _STARTS_AS_DATA = re.compile(r"""(?:\s*+#.*+)*+\s*+(?:---|\{\s*["\w]+:|(?:- +)?["']?[\w.-]+["']?:\s)""")
@@ -52,6 +54,14 @@ def read_job_file(path: str) -> UserFile:
             content = read_file(Path(path), deadline, MAX_SETTINGS_BYTES)
         return job_file_of(name, content)
     except SourceError as error:  # the user's file is at fault, not a cluster
+        raise ConfigError(str(error)) from None
+
+
+def job_file_of_text(text: str | bytes) -> UserFile:
+    """For a job file that a caller hands over itself. Whatever it says, nothing is opened."""
+    try:
+        return job_file_of("the job file", valid_unicode(text).encode() if isinstance(text, str) else text)
+    except SourceError as error:
         raise ConfigError(str(error)) from None
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from clustertop.analysis.judge.judgement import Verdict
 from clustertop.analysis.judge.wording import NodeCount
-from clustertop.analysis.status import ClusterStatus
+from clustertop.analysis.status import ClusterStatus, WithoutTruth
 from clustertop.model import Notice
 from clustertop.model.limit import LimitsRead
 from clustertop.model.request import Request
@@ -92,7 +92,7 @@ class ClusterFit(ClusterStatus, frozen=True, kw_only=True):
     """Where time limits give no start, the jobs whose end would make room for it."""
 
 
-class FitAnswer(Struct, frozen=True, kw_only=True):
+class FitAnswer(WithoutTruth, frozen=True, kw_only=True):
     verdict: Verdict
     """Whether it can start now."""
     request: Request

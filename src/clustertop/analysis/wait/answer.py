@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
-
+from clustertop.analysis.status import WithoutTruth
 from clustertop.model.run import RunOutcome
 
 Goal = Literal["started", "ended"]
@@ -21,7 +20,7 @@ VERDICTS: dict[Standing, Verdict] = {
 """Every other standing is `unknown`."""
 
 
-class WaitAnswer(Struct, frozen=True, kw_only=True):
+class WaitAnswer(WithoutTruth, frozen=True, kw_only=True):
     job: str
     """The id or name, as it was asked for."""
     goal: Goal

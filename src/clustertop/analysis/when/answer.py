@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from clustertop.analysis.fit.answer import Alternative, ChangeKind
-from clustertop.analysis.status import ClusterStatus
+from clustertop.analysis.status import ClusterStatus, WithoutTruth
 from clustertop.model import Notice
 from clustertop.model.request import Request
 from clustertop.policy import Submit
@@ -74,7 +74,7 @@ class Shortcut(Struct, frozen=True, kw_only=True):
     """The changed job's row."""
 
 
-class WhenAnswer(Struct, frozen=True, kw_only=True):
+class WhenAnswer(WithoutTruth, frozen=True, kw_only=True):
     job: str | None = None
     """The id or name that was asked about."""
     request: Request | None = None
@@ -89,6 +89,3 @@ class WhenAnswer(Struct, frozen=True, kw_only=True):
     """How reading each cluster went."""
     in_bytes: tuple[str, ...] = ()
     """The `other/` resources that the clusters count in bytes."""
-
-    def __bool__(self) -> bool:
-        raise TypeError("an answer has no truth value; look at `rows[0].outlook`")

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from clustertop.analysis.fit.answer import Alternative
 from clustertop.analysis.judge.wording import NodeCount
-from clustertop.analysis.status import ClusterStatus
+from clustertop.analysis.status import ClusterStatus, WithoutTruth
 from clustertop.model import JobState, Notice
 
 
@@ -72,7 +72,7 @@ class Searched(ClusterStatus, frozen=True, kw_only=True):
     """Whether none was found in the last read of a hub or server, which may have been before the job was submitted."""
 
 
-class WhyAnswer(Struct, frozen=True, kw_only=True):
+class WhyAnswer(WithoutTruth, frozen=True, kw_only=True):
     job: str
     """The id or name. As it was asked for."""
     jobs: tuple[Explanation, ...]

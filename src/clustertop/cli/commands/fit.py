@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from clustertop.answers.declarations import Context
-from clustertop.answers.emit import WHAT_IT_ASKS, Emitted, emit, emitting_remarks
+from clustertop.answers.emit import Emitted, changed_needs, emit, emitting_remarks
 from clustertop.answers.fit import fit_lines, is_settled, joining_advice
 from clustertop.answers.questions import FIT, fit, request_in
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
@@ -47,7 +47,7 @@ def command(file: str | None, emits: bool, wait: bool, max_wait: str | None, **v
     if emits:
         _check_emitting(file, asked)
     own_file = read_job_file(file) if file else None
-    request = request_in(asked, own_file.request if own_file else None)
+    request = request_in(replace(asked, request=own_file.request if own_file else None))
 
     def judge(reports: Sequence[Report]) -> Emitted:
         seen = replace(asked, reports=reports).reports
@@ -70,7 +70,7 @@ def _check_emitting(file: str | None, asked: Context) -> None:
         raise click.UsageError("--emit prints your own job file; name it with -f")
     if settings().output in ("json", "yaml"):
         raise click.UsageError("--emit prints the file in its own format; leave out -o")
-    if typed := [name for name in WHAT_IT_ASKS if asked.parameters.get(name)]:
+    if typed := changed_needs(asked):
         flag = typed[0].replace("_", "-")
         raise click.UsageError(f"--emit never changes what a job asks for; put --{flag} into the file itself")
 

@@ -1,11 +1,18 @@
-"""The library's `Request`, whose numbers are written without units and so are easily wrong by a factor of 1,000."""
+"""The library's `Request`: from the command's spellings, from a job file, or from bare numbers, which it checks."""
 
+import os
 import re
 
+from msgspec import structs
+
+from clustertop.answers.keywords import Value, typed_from
+from clustertop.answers.parameters import VIEWER
+from clustertop.answers.questions import FIT, request_in
 from clustertop.model import request
 from clustertop.model.errors import ConfigError
 from clustertop.model.keys import BYTES, class_of, is_accelerator
 from clustertop.model.units import CORE
+from clustertop.sources.job_files import job_file_of_text, read_request
 from clustertop.text import counted
 
 LEAST_BYTES = 2**20
@@ -18,9 +25,23 @@ _SEVERAL_MODELS = re.compile(r"[,|;]|\bor\b|(?<=[0-9])/")
 class Request(request.Request, frozen=True, kw_only=True):
     """`Request(resources={"gpu/a100": 4, "cpu": 16_000, "memory": 256 * 2**30}, nodes=2)`.
 
-    It refuses what is probably a slip. Requests that come from jobs, job files and flags are of the base class, because
-    they were read with their units, and a real pod may ask for anything.
+    Numbers without units are easily wrong by a factor of 1,000, so it refuses what is probably a slip.
     """
+
+    @staticmethod
+    def parse(**flags: Value) -> "Request":
+        """Takes the flags of `clustertop fit`: `Request.parse(gpu="a100,h100:2", mem="64G", time="8h", copies=20)`."""
+        return _with_flags(None, flags)
+
+    @staticmethod
+    def from_file(path: str | os.PathLike[str], **flags: Value) -> "Request":
+        """Reads a batch script or a manifest, as `fit -f` does. The flags override what it says."""
+        return _with_flags(read_request(os.fspath(path)), flags)
+
+    @staticmethod
+    def from_text(text: str, **flags: Value) -> "Request":
+        """`from_file`, for a job file that has not been saved."""
+        return _with_flags(job_file_of_text(text).request, flags)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,6 +60,18 @@ class Request(request.Request, frozen=True, kw_only=True):
             if isinstance(name, str) and "," in name:
                 names = tuple(part.strip() for part in name.split(","))
                 raise ConfigError(f"{name!r} is not one queue; write queues={names!r}")
+
+
+class ParsedRequest(Request, frozen=True, kw_only=True):
+    """It was read with its units, and a real pod may ask for anything, so nothing in it is taken for a slip."""
+
+    def __post_init__(self) -> None:
+        request.Request.__post_init__(self)
+
+
+def _with_flags(base: request.Request | None, flags: dict[str, Value]) -> Request:
+    typed = typed_from(flags, [parameter for parameter in FIT.parameters if parameter not in VIEWER])
+    return ParsedRequest(**structs.asdict(request_in(FIT.context((), typed, request=base))))
 
 
 def _check_bytes(what: str, amount: int) -> None:

@@ -1,0 +1,1 @@
+"""The Python library's tables and questions, which the top package makes public."""

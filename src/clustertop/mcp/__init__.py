@@ -1,0 +1,1 @@
+"""`clustertop mcp`: the catalog as read-only tools for AI assistants. Only `stdio` imports the SDK."""

@@ -1,0 +1,115 @@
+"""A tool for each table and question of the catalog, with the command's long flags as its arguments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from clustertop.answers import catalog
+from clustertop.answers.caveats import caveats_of, failures_of
+from clustertop.answers.declarations import Context, Question, Table
+from clustertop.answers.gathering import Asked, Gatherer
+from clustertop.answers.keywords import keyword_parameters, typed_from
+from clustertop.answers.parameters import CLUSTER, SEARCH, SORT, STATE, Parameter
+from clustertop.mcp.quoting import MOST_ROWS, WIDTH, quoted_answer, quoted_caveats, with_short_texts
+from clustertop.model import ConfigError
+from clustertop.model.request import Request
+from clustertop.model.units import MIB
+from clustertop.render.text import Look
+from clustertop.sources.job_files import MAX_SENT_BYTES, job_file_of_text
+from clustertop.text import counted
+
+MAX_VALUES, MAX_VALUE_LENGTH = 100, 1000
+
+FILE = Parameter("file", "The whole text of a batch script or manifest, and not its path. It is never submitted.")
+WIDE = Parameter("wide", "Show every column and every place.", switch=True)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    declared: Table[Any] | Question[Any]
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        takes_file = isinstance(self.declared, Question) and self.declared.takes_job_file
+        return [*keyword_parameters(self.declared), *([FILE] if takes_file else []), WIDE]
+
+    @property
+    def input_schema(self) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": {parameter.name: self._schema(parameter) for parameter in self.parameters},
+            "required": [parameter.name for parameter in self.parameters if parameter.required],
+            "additionalProperties": False,
+        }
+
+    def answer(self, arguments: Mapping[str, object], gatherer: Gatherer) -> str:
+        """Raises `ClustertopError` for wrong arguments, and for a history that cannot be read."""
+        typed = dict(typed_from(arguments, self.parameters))
+        request = _request_in(typed.pop(FILE.name, ()))
+        if any(len(texts) > MAX_VALUES or max(map(len, texts)) > MAX_VALUE_LENGTH for texts in typed.values()):
+            raise ConfigError(
+                f"an argument is too long; give up to {MAX_VALUES} values of {MAX_VALUE_LENGTH} characters"
+            )
+        asked = Asked(self.declared, typed, request)
+        look = Look(width=WIDTH, wide=asked.value(WIDE), widen_with="wide=true")
+        with gatherer.context_for(asked) as context:
+            if isinstance(self.declared, Table):
+                lines = self._table_lines(self.declared, context, asked.value(SEARCH), look)
+            else:
+                answer = self.declared.answer(context)
+                lines = quoted_answer(self.declared.layout(with_short_texts(answer), look), self._narrowing)
+            if failures_of(self.declared, context):
+                lines.insert(0, "Not everything could be read, so what is missing below is unknown, and not empty.")
+            return "\n".join([*lines, *quoted_caveats(caveats_of(self.declared, context, beside_layout=False))])
+
+    def _table_lines(self, table: Table[Any], context: Context, search: str | None, look: Look) -> list[str]:
+        passed = table.rows(context)
+        rows = table.found(passed, search)
+        # A layout may add its rows up or draw them, so it gets all of them, and its lines are cut instead.
+        shown = rows if table.layout else rows[:MOST_ROWS]
+        lines = table.lines_of_some(context, with_short_texts(shown), rows, look) if rows or not passed else []
+        if not rows:
+            lines.append(look.spell("No row has these words." if passed else table.why_empty(context)))
+        quoted = quoted_answer(lines, f"The table has {counted(len(rows), 'row')}. {self._narrowing}")
+        if len(shown) < len(rows):
+            quoted.append(f"Cut: only the first {len(shown)} of {len(rows):,} rows were laid out. {self._narrowing}")
+        if rows and (incomplete := table.incomplete(context)):
+            quoted.append(f"Rows may be missing from {counted(len(incomplete), 'cluster')}.")
+        return quoted
+
+    @property
+    def _narrowing(self) -> str:
+        names = [parameter.name for parameter in self.parameters if parameter.field or parameter in (SEARCH, CLUSTER)]
+        order = ", or choose what comes first with sort" if SORT in self.parameters else ""
+        return f"Narrow it with {', '.join(names)}{order}."
+
+    def _schema(self, parameter: Parameter) -> dict[str, Any]:
+        about = [parameter.help]
+        if parameter.metavar:
+            about.append(f"Written as {parameter.metavar}.")
+        if isinstance(self.declared, Table) and parameter.name in (STATE.name, SORT.name):
+            choices = sorted(self.declared.sort_values()) if parameter is SORT else self.declared.states
+            about.append(f"They are: {', '.join(choices)}.")
+        if default := parameter.default_help or parameter.default:
+            about.append(f"Default: {default}.")
+        schema: dict[str, Any] = {"type": "boolean" if parameter.switch else "string"}
+        if parameter.choices:
+            schema["enum"] = list(parameter.choices)
+        return ({"type": "array", "items": schema} if parameter.many else schema) | {"description": " ".join(about)}
+
+
+def tools() -> dict[str, Tool]:
+    return {name: Tool(name, entry.load()) for name, entry in catalog.entries("command").items()}
+
+
+def _request_in(texts: Sequence[str]) -> Request | None:
+    if not texts:
+        return None
+    (text,) = texts
+    if len(text.encode(errors="replace")) > MAX_SENT_BYTES:
+        raise ConfigError(f"file is over {MAX_SENT_BYTES // MIB} MiB; send only its directives, or its one manifest")
+    if len(text.split()) == 1 and not text.lstrip().startswith("{"):
+        raise ConfigError("file looks like a path or an address, and those are never opened; send the file's text")
+    return job_file_of_text(text).request
