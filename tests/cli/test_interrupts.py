@@ -21,7 +21,7 @@ READERS = [
     "wait 1", "when 1",
     "record", "record --once", "history", "events", "report",
 ]  # fmt: skip
-OTHERS = "clusters", "serve", "collector", "mesos-exporter"
+OTHERS = "clusters", "serve", "collector", "mesos-exporter", "mcp"
 
 
 def interrupt(words, folder, waiting, number=signal.SIGINT):

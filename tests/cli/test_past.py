@@ -144,7 +144,14 @@ def test_a_node_flapped_at_a_past_moment(cli, history):
 
 
 def test_the_library_answers_as_the_command_does(cli, history):
-    answer = clustertop.past("report", history=history[1], since=at(0), until=at(60), timezone="UTC")
-    assert json.decode(json.encode(answer)) == cli.json("report", *history, *HOUR)
+    rows = clustertop.table("report", history=history[1], since=at(0), until=at(60), timezone="UTC")
+    expected = cli.json("report", *history, *HOUR)
+    assert [row["gpu_hours"] for row in rows] == [row["gpu_hours"] for row in expected.pop("rows")] != []
+    assert json.decode(json.encode({"clusters": rows.clusters, **rows.details})) == expected
     with pytest.raises(ConfigError, match="did you mean 'since'"):
-        clustertop.past("report", history=history[1], sinc="1d")
+        clustertop.table("report", history=history[1], sinc="1d")
+
+
+def test_the_library_gives_a_past_moment(history):
+    states = [clustertop.table("nodes", history=history[1], at=at(minute))[0]["state"] for minute in (2, 3)]
+    assert states == ["ready", "down"]

@@ -23,10 +23,12 @@ def post(server, path="/api/v1/fit", body=SCRIPT, headers=None):
     return server.get(path, headers, method="POST", body=body)
 
 
-def test_a_posted_file_gets_the_commands_answer(server, cli, tmp_path):
+def test_a_posted_file_is_read_as_the_command_reads_it(server, cli, tmp_path):
     (tmp_path / "job.sh").write_bytes(SCRIPT)
     expected = cli.json("fit", "-f", tmp_path / "job.sh", "--mem", "4G", "--from", DEMO)
-    assert post(server, "/api/v1/fit?mem=4G&cluster=demo-*", headers=FORM).json()["places"] == expected["places"] != []
+    answer = post(server, "/api/v1/fit?mem=4G&cluster=demo-*", headers=FORM).json()
+    assert answer["request"] == expected["request"]
+    assert answer["verdict"] == expected["verdict"]
     assert post(server, "/api/v1/when").json()["request"]["time_limit_seconds"] == 600
 
 

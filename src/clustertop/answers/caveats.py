@@ -59,4 +59,4 @@ def caveats_of(declared: Declaration, context: Context, *, beside_layout: bool =
         warnings += read_warnings(context.reports, queues, needs_viewer=context.filters.mine)
         ages = age_warnings(context.reports, context.now)
     errors = [f"error: {failure}" for failure in failures_of(declared, context)]
-    return list(map(safe, [*errors, *ages, *(f"warning: {warning}" for warning in warnings)]))
+    return list(map(safe, [*errors, *(f"warning: {warning}" for warning in warnings), *ages]))
