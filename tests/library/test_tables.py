@@ -81,12 +81,19 @@ def test_rows_that_may_lack_others_come_with_a_warning():
         ("nodes", {"cluster": "absent"}, "absent"),
         ("nodes", {"queue": ["a", "b"]}, "given 2 times"),
         ("jobs", {"all": True}, "may lack the finished jobs"),
+        ("problems", {"check": True}, "no parameter 'check'"),
         ("events", {"follow": True}, "no parameter 'follow'"),
     ],
 )
 def test_wrong_words_are_refused(name, filters, message):
     with pytest.raises(ConfigError, match=message):
         clustertop.table(name, read(LAB), **filters)
+
+
+def test_a_source_with_its_own_past_needs_no_history(cli):
+    flags = "--from", DEMO, "--at", "2026-01-03T10:00:00Z"
+    rows = clustertop.table("jobs", DEMO, at="2026-01-03T10:00:00Z")
+    assert [row["id"] for row in rows] == [row["id"] for row in cli.rows("jobs", *flags)] != []
 
 
 def test_a_number_from_pandas_is_a_number():

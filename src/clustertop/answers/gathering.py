@@ -150,6 +150,10 @@ class FromSources(Gatherer):
         self._kept: dict[Hashable, tuple[float, Any]] = {}
 
     def _recorded(self, asked: Asked) -> Context:
+        if self._are_named and self._locate().is_default and all(entry.source.has_own_past for entry in self._entries):
+            entries = [replace(entry, source=entry.source.as_at(now())) for entry in self._entries]
+            then = FromSources(entries, self._locate, self._warn, are_named=True, patterns=self._patterns)
+            return then._present(asked)
         context = super()._recorded(asked)
         if not self._patterns:
             return context

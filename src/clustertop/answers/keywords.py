@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import SupportsFloat
 
-from clustertop.answers.declarations import Declaration, Table
+from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.parameters import AT, CLUSTER, SEARCH, SORT, TIMEZONE, Parameter, Typed
 from clustertop.model import ConfigError
 from clustertop.text import one_line, suggestion
@@ -14,7 +14,7 @@ Value = str | float | bool | datetime | timedelta | Sequence[str | float] | None
 
 
 def keyword_parameters(declared: Declaration) -> list[Parameter]:
-    own = [parameter for parameter in declared.parameters_in("command") if not parameter.steers_command]
+    own = [parameter for parameter in declared.parameters_in("command") if not _steers_command(declared, parameter)]
     added = [SEARCH, SORT] if isinstance(declared, Table) else []
     return [*own, *added, CLUSTER, AT, *([] if TIMEZONE in own else [TIMEZONE])]
 
@@ -44,6 +44,14 @@ def typed_from(values: Mapping[str, object], parameters: Sequence[Parameter]) ->
         if times > 1 and not parameter.many:
             raise ConfigError(f"{parameter.name} is given {times} times; {parameter.if_repeated}")
     return {name: texts for name, texts in typed.items() if texts}
+
+
+def _steers_command(declared: Declaration, parameter: Parameter) -> bool:
+    """Whether it is a switch that makes the command keep running or sets its exit status, which no call can do."""
+    if not (parameter.switch and isinstance(declared, Table)):
+        return False
+    switched_on = Context((), parameters={parameter.name: True})
+    return bool(declared.follower(switched_on) or declared.verdict(switched_on, ()))
 
 
 def _plain(name: str) -> str:

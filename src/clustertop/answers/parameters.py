@@ -45,8 +45,6 @@ class Parameter(NamedTuple):
     if_repeated: str = "give it once"
     """The advice for a parameter that is given twice although it is not `many`."""
     front_ends: tuple[FrontEnd, ...] = EVERYWHERE
-    steers_command: bool = False
-    """Whether it changes how the command runs or exits, and so means nothing to the library or an MCP tool."""
 
     def value(self, texts: Sequence[str], as_flag: bool = False) -> Any:
         """Parses what was typed, or else the default. With `as_flag`, an error names the flag instead of the name."""

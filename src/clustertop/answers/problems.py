@@ -65,7 +65,6 @@ CHECK = Parameter(
     ("--check",),
     switch=True,
     front_ends=("command",),
-    steers_command=True,
 )
 
 

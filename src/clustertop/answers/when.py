@@ -1,5 +1,6 @@
 """The question `when`."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Literal
@@ -56,7 +57,8 @@ def answer_when(
     return replace(answer, clusters=tuple(cluster.as_of(now()) for cluster in answer.clusters))
 
 
-def asked_in(context: Context) -> Request | str:
+def asked_in(context: Context, from_file: Request | None = None) -> Request | str:
+    context = dataclasses.replace(context, request=from_file) if from_file else context
     needs = [name for name in FIELDS if context.parameters.get(name) and name != "queue"]
     if (job := context.value(WAITING_JOB)) is None:
         if not (needs or context.request):
@@ -67,9 +69,9 @@ def asked_in(context: Context) -> Request | str:
     return str(job)
 
 
-def when_in(context: Context) -> WhenAnswer:
+def when_in(context: Context, from_file: Request | None = None) -> WhenAnswer:
     queue = next(iter(context.parameters.get("queue") or ()), None)
-    asked = asked_in(context)
+    asked = asked_in(context, from_file)
     return answer_when(context.reports, asked, context.past, queue=queue, is_served=context.is_served)
 
 
