@@ -17,6 +17,7 @@ from tests.support.transcripts import assert_current, with_real_output
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEED_A_SERVER_OR_NEVER_END = {
+    "mcp",
     "wait",
     "serve",
     "collector",

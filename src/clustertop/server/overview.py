@@ -10,12 +10,13 @@ from clustertop.analysis.status import ClusterStatus
 from clustertop.analysis.summary import SummaryRow
 from clustertop.analysis.sums import Figures, Pool, class_figures, class_pools, model_pools
 from clustertop.answers.declarations import Context
+from clustertop.answers.parameters import AT
 from clustertop.answers.summary import SUMMARY
 from clustertop.model import Notice, Report, Status, hops
 from clustertop.model.units import now
 from clustertop.server.api import Endpoint
 from clustertop.server.published import STARTING, PublishedState
-from clustertop.server.query import AT, Query
+from clustertop.server.query import Query
 
 
 class ClusterCard(Struct, kw_only=True):

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from clustertop.analysis.past.series import by_class
+from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.answers.past import report_wording
 from clustertop.answers.past.common import share_text, zone_in
 from clustertop.answers.past.history import HISTORY, accounting_notes, charted, class_title, means_text, points_of
@@ -16,7 +17,7 @@ from clustertop.server.api import Endpoint
 from clustertop.server.page_cells import PageLayout
 from clustertop.server.page_tables import PageTable, period_of, table_of
 from clustertop.server.published import PublishedState
-from clustertop.server.query import CLUSTER, SORT, Query
+from clustertop.server.query import Query
 from clustertop.server.shown import BuiltTable
 
 

@@ -105,7 +105,7 @@ def test_a_large_cluster_has_a_shorter_past():
 def test_the_past_writes_nothing_and_a_plain_read_does_not_load_it(tmp_path):
     program = (
         "import sys, clustertop; clustertop.collect('demo:'); assert not [m for m in sys.modules if 'own_past' in m];"
-        "assert clustertop.past('report', 'demo:', since='1d').rows; assert 'sqlalchemy' not in sys.modules"
+        "assert clustertop.table('report', 'demo:', since='1d'); assert 'sqlalchemy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-B", "-c", program], env={"HOME": str(tmp_path)}, check=True, timeout=60)
     assert list(tmp_path.iterdir()) == []
