@@ -12,13 +12,13 @@ from clustertop.analysis.holdings import Share, shares_by_node
 from clustertop.analysis.selection import select_nodes
 from clustertop.answers.declarations import Context
 from clustertop.answers.nodes import NODES
-from clustertop.answers.parameters import CLUSTER, SEARCH, Parameter
+from clustertop.answers.parameters import Parameter
 from clustertop.answers.search import Search
 from clustertop.model import Node, NodeState, Snapshot
 from clustertop.model.keys import class_of, is_accelerator, key_order
 from clustertop.server.api import Endpoint
 from clustertop.server.published import PublishedState
-from clustertop.server.query import Query
+from clustertop.server.query import CLUSTER, SEARCH, Query
 from clustertop.text import natural_key
 
 MAX_CELLS = 32
