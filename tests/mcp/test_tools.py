@@ -132,3 +132,20 @@ def test_other_peoples_text_stays_marked_and_short(name, arguments):
     assert [line for line in text.splitlines() if "PLANTED" in line and not line.startswith(MARK)] == []
     assert "\U000e0041" not in text
     assert len(text) < MOST_CHARACTERS
+
+
+def test_a_chart_can_be_had_as_rows():
+    entries = Resolver(load_config(None)).entries([DEMO])
+    gatherer = FromSources(entries, lambda: locate(None), pytest.fail, are_named=True, max_age=10)
+    arguments = {"during": "2026-01-04", "step": "12h", "cluster": "demo-lab", "resource": "gpu"}
+    assert "█" in tools()["history"].answer(arguments, gatherer)
+    assert "TOTAL" in tools()["history"].answer(arguments | {"rows": True}, gatherer)
+
+
+def test_the_client_cannot_reach_beyond_the_servers_clusters():
+    entries = Resolver(load_config(None)).entries([DEMO])
+    gatherer = FromSources(
+        entries, lambda: locate(None), pytest.fail, are_named=True, patterns=["demo-lab"], max_age=10
+    )
+    calls = [(name, {"cluster": "demo-hpc", **more}) for name in ("nodes", "events") for more in ({}, {"at": "1h"})]
+    assert [result.is_error for result in called(gatherer, *calls)] == [True] * 4

@@ -129,3 +129,13 @@ def test_openapi_describes_each_post(server):
     paths = server.json("/openapi.json")["paths"]
     posted = [path for path in paths if "post" in paths[path]]
     assert posted == [endpoint.path for endpoint in api_endpoints() if post(server, endpoint.path).status != 405] != []
+
+
+@pytest.mark.parametrize("route", ["jobs?", "usage?", "queues?", "limits?all=true", "fit?gpu=8", "when?gpu=8"])
+def test_text_hides_what_json_hides(route):
+    (report,) = [report for report in read(DEMO) if report.cluster == "demo-hpc"]
+    users = {job.user for job in report.snapshot.jobs}
+    with site(report, hidden_names=True) as hiding:
+        reply = hiding.get(f"/api/v1/{route}&format=text")
+    assert reply.status == 200
+    assert [user for user in users if user in reply.data.decode()] == []

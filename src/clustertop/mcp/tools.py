@@ -1,7 +1,7 @@
 """A tool for each table and question of the catalog, with the command's long flags as its arguments."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from clustertop.answers.caveats import caveats_of, failures_of
 from clustertop.answers.declarations import Context, Question, Table
 from clustertop.answers.gathering import Asked, Gatherer
 from clustertop.answers.keywords import keyword_parameters, typed_from
-from clustertop.answers.parameters import CLUSTER, SEARCH, SORT, STATE, Parameter
+from clustertop.answers.parameters import AS, AS_GROUP, AT, CLUSTER, MINE_AS, SEARCH, SORT, STATE, TIMEZONE, Parameter
 from clustertop.mcp.quoting import MOST_ROWS, WIDTH, quoted_answer, quoted_caveats, with_short_texts
 from clustertop.model import ConfigError
 from clustertop.model.request import Request
@@ -23,6 +23,8 @@ MAX_VALUES, MAX_VALUE_LENGTH = 100, 1000
 
 FILE = Parameter("file", "The whole text of a batch script or manifest, and not its path. It is never submitted.")
 WIDE = Parameter("wide", "Show every column and every place.", switch=True)
+ROWS = Parameter("rows", "List the rows themselves, in place of a chart or a summary.", switch=True)
+_NOT_NARROWING = AS, AS_GROUP, MINE_AS, AT, TIMEZONE, SORT, WIDE, ROWS
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Tool:
     @cached_property
     def parameters(self) -> list[Parameter]:
         takes_file = isinstance(self.declared, Question) and self.declared.takes_job_file
-        return [*keyword_parameters(self.declared), *([FILE] if takes_file else []), WIDE]
+        has_layout = isinstance(self.declared, Table) and self.declared.layout
+        return [*keyword_parameters(self.declared), *([FILE] if takes_file else [ROWS] if has_layout else []), WIDE]
 
     @property
     def input_schema(self) -> dict[str, Any]:
@@ -56,7 +59,8 @@ class Tool:
         look = Look(width=WIDTH, wide=asked.value(WIDE), widen_with="wide=true")
         with gatherer.context_for(asked) as context:
             if isinstance(self.declared, Table):
-                lines = self._table_lines(self.declared, context, asked.value(SEARCH), look)
+                table = replace(self.declared, layout=None) if asked.value(ROWS) else self.declared
+                lines = self._table_lines(table, context, asked.value(SEARCH), look)
             else:
                 answer = self.declared.answer(context)
                 lines = quoted_answer(self.declared.layout(with_short_texts(answer), look), self._narrowing)
@@ -81,9 +85,10 @@ class Tool:
 
     @property
     def _narrowing(self) -> str:
-        names = [parameter.name for parameter in self.parameters if parameter.field or parameter in (SEARCH, CLUSTER)]
-        order = ", or choose what comes first with sort" if SORT in self.parameters else ""
-        return f"Narrow it with {', '.join(names)}{order}."
+        if isinstance(self.declared, Question):
+            return f"Narrow it with {CLUSTER.name} or queue, and leave out {WIDE.name}."
+        names = [parameter.name for parameter in self.parameters if parameter not in _NOT_NARROWING]
+        return f"Narrow it with {', '.join(names)}, or choose what comes first with {SORT.name}."
 
     def _schema(self, parameter: Parameter) -> dict[str, Any]:
         about = [parameter.help]
