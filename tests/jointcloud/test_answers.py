@@ -1,6 +1,7 @@
 """Requests and replies as bytes, without a broker."""
 
 import json
+import os
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from clustertop.fleet.monitor import Monitor
 from clustertop.jointcloud import answers, messages
 from clustertop.jointcloud.answers import Answers, Routes
 from tests.support.jointcloud_scheduler import ALL, ONE, PACKAGE, outcome, request
+from tests.support.makers import Chip, install
 from tests.support.unifyops import refusal, resource, unifyops, usual
 
 OWN = "lab=demo:?clusters=1&jointcloud_id=2"
@@ -66,6 +68,15 @@ def test_an_unknown_kind_is_left_out_of_a_list_and_fails_a_single_request(ops):
     assert desk.ask(ONE, uopSlwNodeID=1, type="GPU") == "get resource data failed"
     ops.centres[2] = [resource(name, None, None) for name in messages.KINDS]
     assert desk.ask(ALL, uopSlwNodeID=2) == {"datas": None}
+
+
+def test_a_plain_machines_npus_and_mlus_are_sent(tmp_path, monkeypatch):
+    install(tmp_path, "npu-smi", Chip(3300), Chip(20000, 90, (41, "python")))
+    install(tmp_path, "cnmon", Chip())
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    datas = LocalCollector("local:?jointcloud_id=2").ask(ALL, uopSlwNodeID=2)["datas"]
+    assert resource("NPU", 2, 1) in datas
+    assert resource("MLU", 1, 1) in datas
 
 
 def test_more_available_than_exists_is_not_passed_on(ops):

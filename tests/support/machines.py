@@ -14,7 +14,7 @@ def figures(resources):
     return {
         key: (ledger.total, ledger.allocated, ledger.unavailable, ledger.free)
         for key, ledger in resources.items()
-        if key.startswith("gpu")
+        if key.startswith(("gpu", "npu", "mlu"))
     }
 
 

@@ -9,7 +9,7 @@ import shlex
 import tempfile
 from contextlib import ExitStack, contextmanager
 
-from tests.support import nvidia, pbs_server
+from tests.support import makers, nvidia, pbs_server
 from tests.support.cli import PROGRAM
 from tests.support.jointcloud_site import READY, Collector
 from tests.support.mesos import Mesos
@@ -75,6 +75,13 @@ def _nvidia_smi(folder):
 
 
 @contextmanager
+def _npu_smi(folder):
+    """Four chips, of which the first has a process."""
+    makers.install(folder, "npu-smi", makers.Chip(20000, 97, (4242, "python")), *[makers.Chip(3300)] * 3)
+    yield [f'export PATH={shlex.quote(str(folder))}:"$PATH"']
+
+
+@contextmanager
 def _unifyops(folder):
     with unifyops() as server:
         yield [_add_cluster("ops", server.address)]
@@ -96,6 +103,7 @@ SERVERS = {
     "login-node": _login_node,
     "mesos": _mesos,
     "nvidia-smi": _nvidia_smi,
+    "npu-smi": _npu_smi,
     "unifyops": _unifyops,
     "collector": _collector,
 }

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import yaml
 
+from tests.support.makers import Chip, amd_smi, cnmon, hl_smi, npu_smi, rocm_smi
 from tests.support.nvidia import Card, log, process
 from tests.support.programs import TESTS
 
@@ -34,6 +35,7 @@ def _snapshots(form):
 
 
 _TORQUE, _OPENPBS = "data/pbs/torque/cli", "data/pbs/openpbs/cli"
+_CHIPS = Chip(20000, 90, (41, "python")), Chip()
 _KINDS = {
     "kubectl json": ("kubectl get", lambda: _kubernetes(lambda listing: json.dumps(listing, indent=4) + "\n")),
     "kubectl yaml": ("kubectl get", lambda: _kubernetes(yaml.safe_dump)),
@@ -51,6 +53,11 @@ _KINDS = {
     "mesos master": ("curl", _files("data/mesos/master", "state.json", "roles.json", "maintenance_status.json")),
     "mesos agent": ("curl", _files("data/mesos/agent", "state.json", "monitor_statistics.json")),
     "nvidia-smi": ("nvidia-smi -q -x", lambda: [log(Card(process(41), used="30000 MiB", busy="97 %"), Card())]),
+    "amd-smi": ("amd-smi static --json", lambda: ["".join(amd_smi(*_CHIPS).values())]),
+    "rocm-smi": ("rocm-smi --json", lambda: [rocm_smi(*_CHIPS)]),
+    "npu-smi": ("npu-smi info", lambda: [npu_smi(*_CHIPS)]),
+    "cnmon": ("cnmon", lambda: [cnmon(*_CHIPS)]),
+    "hl-smi": ("hl-smi", lambda: [hl_smi(*_CHIPS)]),
     "snapshot json": ("clustertop snapshot", lambda: _snapshots("json")),
     "snapshot yaml": ("clustertop snapshot", lambda: _snapshots("yaml")),
 }

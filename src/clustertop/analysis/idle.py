@@ -224,11 +224,10 @@ def _device_of(measurement: Measurement, node: Node, indexes_match: bool) -> Dev
     """The node's own record of a whole card, found by its UUID or else by its index."""
     if measurement.slice_id is not None:
         return None
-    for device in node.devices or ():
-        if device.uuid and measurement.uuid:
-            is_same = device.uuid == measurement.uuid
-        else:
-            is_same = indexes_match and measurement.index is not None and device.index == measurement.index
-        if is_same and class_of(device.key).startswith(measurement.resource_class):
-            return None if class_of(device.key) == "gpu-mig" else device
-    return None
+    devices = [device for device in node.devices or () if class_of(device.key).startswith(measurement.resource_class)]
+    found = [device for device in devices if device.uuid and device.uuid == measurement.uuid]
+    if not found and indexes_match and measurement.index is not None:
+        comparable = (device for device in devices if not (device.uuid and measurement.uuid))
+        found = [device for device in comparable if device.index == measurement.index]
+    # Each maker numbers its own cards, so on a mixed machine an index can fit two.
+    return found[0] if len(found) == 1 and class_of(found[0].key) != "gpu-mig" else None

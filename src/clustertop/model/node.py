@@ -14,6 +14,13 @@ from clustertop.model.restriction import Restriction
 
 NodeState = Literal["ready", "restricted", "draining", "down", "unknown"]
 DeviceState = Literal["free", "allocated", "unavailable", "unknown"]
+DeviceVariable = Literal[
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "ASCEND_RT_VISIBLE_DEVICES",
+    "MLU_VISIBLE_DEVICES",
+    "HABANA_VISIBLE_MODULES",
+]
 USABLE_STATES: frozenset[NodeState] = frozenset({"ready", "restricted"})
 
 
@@ -61,6 +68,10 @@ class Device(Struct, frozen=True, gc=False, kw_only=True):
     """How much of that is in use."""
     utilization: int | None = None
     """How busy it is, in percent."""
+    variable: DeviceVariable | None = None
+    """The environment variable with which a job picks it, where no scheduler does."""
+    selector: str | None = None
+    """What stands for it in that variable, which need not be its index."""
 
 
 class Node(Struct, frozen=True, gc=False, kw_only=True):

@@ -25,4 +25,5 @@ def model_matches(wanted: str, key: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
+    """Kubernetes writes `Ascend910B3` where npu-smi writes `910B3`, and any `Gaudi2` is a `gaudi` there."""
+    return re.findall(r"(?:ascend|gaudi)(?=[0-9])|[^\W_]+", text.lower())

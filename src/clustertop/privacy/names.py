@@ -72,6 +72,10 @@ class Names:
             return self.job(text)
         return f"{number[1]}.{self.host(number[2])}" if number[2] else text
 
+    def selector(self, text: str) -> str:
+        """A device is picked by a number, which stays, or by a UUID."""
+        return text if _PLAIN_VALUE.fullmatch(text) else self.uuid(text)
+
     def login(self, command: str) -> str:
         return f"ssh {self.of('login', command)}"
 

@@ -93,7 +93,13 @@ class SnapshotRules:
             "restrictions": self._restriction(),
             "resources": self._amounts,
             "resource_info": Entries(names.hardware, {"native_name": names.hardware}),
-            "devices": {"key": names.hardware, "name": names.hardware, "uuid": names.uuid, "job_ids": self._job_id},
+            "devices": {
+                "key": names.hardware,
+                "name": names.hardware,
+                "uuid": names.uuid,
+                "selector": names.selector,
+                "job_ids": self._job_id,
+            },
             "check_command": Omitted(),
             "cards": {
                 "name": names.uuid,

@@ -34,6 +34,7 @@ _PRODUCTS = """
     ada ampere arc black blackwell center cpx data dpx edition flex generation graphics grid gtx hbm hopper kepler
     laptop large lite lovelace max maxwell me medium metal nvl nvlink oam pascal pcie podslice pro qpx r rtx series
     server slice spx super sxm ti titan tm tpx turing volta vf workstation xl xlarge xt xtx
+    hl navi partition rx
 """
 _RESOURCES = """
     a any attachable bandwidth bb billing channel cnt compute consume core cores count counts cpu cpus cput daemon
@@ -50,7 +51,7 @@ _HARDWARE_WORDS = frozenset(" ".join([_VENDORS, _PRODUCTS, _RESOURCES]).split())
 _HARDWARE_NUMBER = re.compile(
     r"[0-9]+(?:[kmgtpe]i?[bw]?|[bcw]|x?large)?"
     r"|(?:[abcghiklmprtvwx]|ascend|avx|gaudi|g[bhtv]|[gr]tx|hbm|inf|inferentia|ipv|mi|mlu|nps|sxm|tpu|trainium|trn)?"
-    r"[0-9]{1,4}(?:[a-z][0-9]?|dn|ti)?"
+    r"[0-9]{1,4}(?:[a-z][0-9]?|b[0-9]c|dn|ti)?"
 )
 # Narrower than the words of hardware, because `ada` and `pascal` are people too.
 _SERVICES = """

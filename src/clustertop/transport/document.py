@@ -12,8 +12,8 @@ _HEAD_SIZE = 65_536
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[mKhl]")
 # A prompt is a few words and a sign, such as `$`, `(env) me@host:~$`, `[me@host dir]#`, `PS C:\>` or an arrow.
 # No word ends in a colon or holds <, =, { or ", which tells it from a line of YAML, XML, JSON or settings.
-# `#$` starts a directive of a batch script.
-_PROMPT = r'(?!- |#\$)(?:[^\s<={"]{1,200}(?<!:) ){0,3}[^\s<={"]{0,200}[$#%>\u276f\u279c](?: +|$|(?<=[$>])(?=[a-z]))'
+# `#$` starts a directive of a batch script, and `|` a row of a table.
+_PROMPT = r'(?!- |#\$|\|)(?:[^\s<={"]{1,200}(?<!:) ){0,3}[^\s<={"]{0,200}[$#%>\u276f\u279c](?: +|$|(?<=[$>])(?=[a-z]))'
 # A command that was copied without its prompt. A message has a colon, and a lone word above attributes names a record.
 _BARE_COMMAND = r"""(?![^\n"']*: )[a-z][\w-]{0,80}(?: [-a-z].*|(?=\n+(?!.* = )\S))"""
 # The fence of a chat message, and the warnings that `2>&1` mixes in.

@@ -22,6 +22,7 @@ def tools(tmp_path, monkeypatch):
         (folder / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr("clustertop.sources.local.client.nvidia.DRIVER_CARDS", str(tmp_path / "driver"))
+    monkeypatch.setattr("clustertop.sources.local.client.accelerators.PCI_DEVICES", str(tmp_path / "bus"))
     monkeypatch.setattr("clustertop.sources.local.client.gauges.SAMPLE_SECONDS", 0.02)
     return folder
 

@@ -20,7 +20,7 @@ NO_SUCH_PID = 4_200_000
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("clustertop.sources.local.client.nvidia.MAX_SECONDS", 3)
+    monkeypatch.setattr("clustertop.sources.local.client.accelerators.MAX_SECONDS", 3)
 
 
 def pretend_installed(tmp_path, count):
@@ -79,7 +79,7 @@ def test_a_hanging_card_does_not_hide_the_rest(address, tools, impatient):
 
 
 def test_a_hanging_driver_leaves_the_other_figures(address, tools, tmp_path, monkeypatch):
-    monkeypatch.setattr("clustertop.sources.local.client.nvidia.MAX_SECONDS", 1)
+    monkeypatch.setattr("clustertop.sources.local.client.accelerators.MAX_SECONDS", 1)
     pretend_installed(tmp_path, 2)
     # What it starts outlives SIGKILL and holds the pipe, as a process that is stuck in the driver does.
     write_program(tools / "nvidia-smi", "setsid sleep 8 &\nexec sleep 600")

@@ -59,7 +59,7 @@ def card_sizes(key: str, reported: int | None) -> tuple[int, ...]:
         return (_GRACE_HOPPER_GIB.get(named[-1], named[-1]) * GIB,)
     if named:
         return (named[-1] * GIB,)
-    if "laptop" in words or "mobile" in words:  # smaller than the card of the same name
+    if {"laptop", "mobile", "partition"}.intersection(words):  # smaller than the card of the same name
         return ()
     known = [model for model in _MODELS if model.issubset(words)]
     return tuple(size * GIB for size in _MODELS[max(known, key=len)]) if known else ()

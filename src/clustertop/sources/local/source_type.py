@@ -4,7 +4,7 @@ from clustertop.sources.folder import Folder
 from clustertop.sources.source_type import SchedulerType
 
 _PUBLIC_WORDS = """
-    action compute mode prohibited recovery repeated thread
+    action compute errors mode prohibited recovery repeated thread
 """
 
 
@@ -20,5 +20,6 @@ SOURCE_TYPE = SchedulerType(
         "wire:Records", convert="convert.snapshot:convert", rules="anonymize:rules", evidence="identity:evidence_in"
     ),
     saved_output=FOLDER.value("saved:SAVED_OUTPUT"),
+    policies=FOLDER.value("policy:POLICIES"),
     public_words=_PUBLIC_WORDS,
 )

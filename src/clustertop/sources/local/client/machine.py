@@ -7,20 +7,19 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from clustertop.model import SourceError, Viewer
 from clustertop.model.units import KIB, MIB
 from clustertop.sources.identity import digest, has_uuid
-from clustertop.sources.local.client import cgroups, gauges, nvidia
+from clustertop.sources.local.client import accelerators, cgroups, gauges
 from clustertop.sources.local.client.cgroups import Cgroups
-from clustertop.sources.local.wire import Gauge, Host, nvidia_xml
+from clustertop.sources.local.wire import Gauge, Host
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.process import Finished
 from clustertop.transport.runner import Batch, Command, Runner
 
 MAX_OUTPUT_BYTES = 64 * MIB
-_SYSTEM_PATH = ("/usr/bin", "/bin")
+_SYSTEM_PATH = ("/usr/bin", "/bin", *accelerators.TOOL_FOLDERS)
 
 Files = Mapping[str, str]
 """The text of the files that were sampled, by their paths."""
@@ -51,17 +50,6 @@ cat /proc/sys/kernel/random/boot_id /proc/sys/kernel/hostname &&
 """
 _FIRST_PID_NAMESPACE = b"pid:[4026531836]"
 """Linux gives the machine's own namespace this fixed number. Only from there does the driver list every process."""
-# Of a command line only the program leaves the host.
-_OWNERS = r"""
-for pid in $(printf '%s\n' "$cards" | sed -n 's/^[[:space:]]*<pid>\([0-9]*\)<.*/\1/p' | sort -u); do
-  uid=$(sed -n 's/^Uid:[[:space:]]*\([0-9]*\).*/\1/p' "/proc/$pid/status") || continue
-  started=$(sed -n '$s/.*) //p' "/proc/$pid/stat" | cut -d ' ' -f 20)
-  program=$(tr '\000 ' '\n\n' <"/proc/$pid/cmdline" | head -n 1)
-  user=$(id -nu "$uid") || user=$uid
-  printf '=owner\t%s\t%s\t%s\t%s\t%s\n' "$pid" "$started" "$(getconf CLK_TCK)" "$user" "$program"
-done
-"""
-_OWNER = re.compile(r"^=owner\t([0-9]{1,15})\t([0-9]{0,12})\t([0-9]{0,6})\t([^\t\n]+)\t(.*)", re.MULTILINE)
 _SAMPLED = re.compile(r"^(/proc/[^:\n]+|/sys/.*?/(?:cpu|cpuacct|memory)\.\w+):(.*\n)", re.MULTILINE)
 _DISK = re.compile(r" ([0-9]{1,18}) +([0-9]{1,18}) +([0-9]{1,18}) +(?:[0-9]+%|-) ")
 
@@ -75,43 +63,28 @@ class Measurement:
 
 
 def measure(runner: Runner, name: str, disk: str | None, deadline: Deadline) -> Measurement:
-    """The commands run in order, so that the sample of the CPUs does not count nvidia-smi."""
+    """The commands run in order, so that the sample of the CPUs does not count the makers' tools."""
     commands = [
         Command("grep", script=_SAMPLE),
         Command("grep", script=f"sleep {gauges.SAMPLE_SECONDS} || sleep 1\n{_SAMPLE}"),
         Command("readlink", script=_RUNNING_SYSTEM),
         Command("df", script=f"df -Pk -- {_shell_path(disk)}"),
-        Command("nvidia-smi", script=nvidia.script(deadline.left) + _OWNERS),
+        *accelerators.commands(deadline.left),
     ]
     batch = Batch(commands, env={"LC_ALL": "C"}, extra_path=_SYSTEM_PATH, limit=MAX_OUTPUT_BYTES)
     reply = runner.run(batch, deadline)
-    first_sample, second_sample, running_system, df, cards = reply.results
+    first_sample, second_sample, running_system, df, surveyed, probed = reply.results
     before, after = _files(first_sample()), _files(second_sample())
     if not after.get("/proc/stat"):
         if runner.host:
             raise SourceError("refused", f"{runner.host} has no /proc to read", "local+ssh:// works with Linux hosts")
         advice = "local: works only on Linux, so name a cluster with --from, such as local+ssh://HOST"
         raise SourceError("refused", "this machine has no /proc to read", advice)
-    try:
-        host = _cards(cards, name, booted_at=_number(after, "/proc/stat", "btime"))
-    except SourceError as error:
-        host = Host(name=name, gpus=None, gpus_error=str(error))
-    host.login = runner.login_command
-    host.sees_all_processes = _is_outside_containers(running_system)
+    host = Host(name=name, login=runner.login_command, sees_all_processes=_is_outside_containers(running_system))
+    accelerators.add_devices(host, surveyed, probed, booted_at=_number(after, "/proc/stat", "btime"))
     host.cpu, host.memory = _cpu(before, after), _memory(after)
     host.storage, host.storage_error = _storage(df)
     return Measurement(host, reply.viewer, _fingerprint(host, running_system))
-
-
-def _cards(result: Result, name: str, booted_at: int | None) -> Host:
-    try:
-        output = result().stdout.decode(errors="replace")
-    except SourceError as error:
-        problem = "does not answer" if error.code == "timeout" else f"could not be read ({error.code})"
-        raise nvidia.cards_unknown(f"nvidia-smi {problem}") from None
-    host = nvidia.read_cards(output, name)
-    _add_owners(host, output, booted_at)
-    return host
 
 
 def _fingerprint(host: Host, running_system: Result) -> str | None:
@@ -214,14 +187,3 @@ def _memory(files: Files) -> Gauge:
 def _number(files: Files, path: str, name: str, unit: int = 1) -> int | None:
     found = re.search(rf"^{name}\s+([0-9]{{1,18}})", files.get(path, ""), re.MULTILINE)
     return int(found[1]) * unit if found else None
-
-
-def _add_owners(host: Host, output: str, booted_at: int | None) -> None:
-    owners = {int(pid): rest for pid, *rest in _OWNER.findall(output.rpartition("\n=end ")[2])}
-    for process in host.processes:
-        if process.pid in owners:
-            started, per_second, user, program = owners[process.pid]
-            if nvidia_xml.is_program(process, program):
-                process.user = user
-                if booted_at and started and int(per_second or 0):
-                    process.started_at = datetime.fromtimestamp(booted_at + int(started) // int(per_second), UTC)

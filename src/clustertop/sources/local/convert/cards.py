@@ -1,4 +1,4 @@
-"""NVIDIA cards and MIG slices as devices: one with a compute process is allocated."""
+"""Cards and MIG slices as devices: one with a compute process is allocated."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from clustertop.model import Device, DeviceState
 from clustertop.model.units import GIB
 from clustertop.parsing.device_names import device_key
+from clustertop.sources.local.makers import MAKERS, resting
 from clustertop.sources.local.wire import Gpu, Host, MigDevice, Process
 
 # Past these, a card is at work for a process that we cannot see, as from inside a container.
@@ -40,12 +41,14 @@ def unplaced_processes(gpu: Gpu) -> list[Process]:
 
 def device_uses(host: Host, gpu: Gpu, id_prefix: str) -> Iterator[DeviceUse]:
     """Yields the whole card, or each of its MIG slices."""
+    maker = MAKERS[gpu.maker]
 
     def use_of(
         key: str, part: Gpu | MigDevice, name: str | None, processes: Sequence[Process], utilization: int | None
     ) -> DeviceUse:
         state = _state(host, gpu, part, processes, utilization)
         job_ids = tuple(dict.fromkeys(job_id(process, id_prefix) for process in processes))
+        selector = part.uuid if gpu.maker == "nvidia" else gpu.selector
         device = Device(
             key=key,
             state=state,
@@ -56,12 +59,14 @@ def device_uses(host: Host, gpu: Gpu, id_prefix: str) -> Iterator[DeviceUse]:
             memory=part.memory_total,
             memory_used=part.memory_used,
             utilization=utilization,
+            variable=maker.variable if selector else None,
+            selector=selector,
         )
         return DeviceUse(device, processes)
 
-    card_key = device_key("gpu", gpu.product_name)
+    card_key = device_key(maker.resource_class, gpu.product_name)
     if not gpu.mig_enabled:
-        yield use_of(card_key, gpu, name=None, processes=_compute_processes(gpu), utilization=gpu.gpu_util)
+        yield use_of(card_key, gpu, name=None, processes=_compute_processes(gpu), utilization=_utilization(gpu))
     elif not gpu.mig_devices:
         # Nothing can run on the card until somebody makes slices.
         yield DeviceUse(
@@ -74,6 +79,12 @@ def device_uses(host: Host, gpu: Gpu, id_prefix: str) -> Iterator[DeviceUse]:
             ]
             key = device_key("gpu-mig", mig_device.profile or _profile(gpu, mig_device))
             yield use_of(key, mig_device, f"mig-{mig_device.index}", processes, utilization=None)
+
+
+def _utilization(gpu: Gpu) -> int | None:
+    """A reading that the model also shows at rest tells nothing."""
+    at_rest = resting(gpu).percent
+    return None if at_rest is not None and (gpu.gpu_util or 0) <= at_rest else gpu.gpu_util
 
 
 def _compute_processes(gpu: Gpu) -> list[Process]:
@@ -117,23 +128,29 @@ def _state(
     if gpu.doubt or gpu.processes is None or unplaced_processes(gpu):
         return "unknown"
     # Where no use of memory is given, as on a GB10, nothing would betray a resting process that is hidden from us.
-    if part.memory_used is None and not gpu.processes and not host.sees_all_processes:
+    # Only NVIDIA's driver is known to list every user's processes.
+    lists_all = host.sees_all_processes and gpu.maker == "nvidia"
+    if part.memory_used is None and not gpu.processes and not lists_all:
         return "unknown"
     if has_windows_desktop(gpu) and (utilization is None or utilization > _IDLE_PERCENT):
         return "unknown"
-    return "unknown" if _has_unlisted_work(gpu.processes, part, utilization) else "free"
+    return "unknown" if _has_unlisted_work(gpu, part, utilization) else "free"
 
 
-def _has_unlisted_work(processes: Sequence[Process], part: Gpu | MigDevice, utilization: int | None) -> bool:
+def _has_unlisted_work(gpu: Gpu, part: Gpu | MigDevice, utilization: int | None) -> bool:
     """Whether a device has more memory in use, or more load, than its listed processes explain.
 
     A listed desktop explains its own memory and any load. So does a process in a slice that shares this one's memory.
     """
     listed = [
-        process for process in processes if isinstance(part, Gpu) or process.gpu_instance_id == part.gpu_instance_id
+        process
+        for process in gpu.processes or ()
+        if isinstance(part, Gpu) or process.gpu_instance_id == part.gpu_instance_id
     ]
     unexplained = (part.memory_used or 0) - sum(process.used_memory or 0 for process in listed)
-    if unexplained > max(_IDLE_MEMORY_BYTES, (part.memory_total or 0) * _IDLE_MEMORY_SHARE):
+    at_rest = resting(gpu)
+    share = max(_IDLE_MEMORY_SHARE, at_rest.memory_share)
+    if unexplained > max(_IDLE_MEMORY_BYTES, at_rest.memory, (part.memory_total or 0) * share):
         return True
     return not listed and (utilization or 0) > _IDLE_PERCENT
 

@@ -24,6 +24,7 @@ from clustertop.sources.local.convert.cards import (
     job_id,
     unplaced_processes,
 )
+from clustertop.sources.local.makers import MAKERS
 from clustertop.text import counted, some_of
 
 
@@ -60,8 +61,8 @@ def _node(host: wire.Host, devices: Sequence[Device]) -> Node:
     gauges = {"cpu": host.cpu, "memory": host.memory, "storage": host.storage}
     resources = {key: _gauge_ledger(gauge) for key, gauge in gauges.items() if gauge}
     resources |= {key: _device_ledger(cards) for key, cards in by_key.items()}
-    if host.gpus is None:
-        resources["gpu"] = _gauge_ledger(wire.Gauge())
+    for failure in host.all_failures:
+        resources[MAKERS[failure.maker].resource_class] = _gauge_ledger(wire.Gauge())
     memory_sizes = {key: {card.memory for card in cards} - {None} for key, cards in by_key.items()}
     return Node(
         name=host.name,
@@ -72,9 +73,15 @@ def _node(host: wire.Host, devices: Sequence[Device]) -> Node:
             key: ResourceInfo(device_memory=sizes.pop() if len(sizes) == 1 else None)
             for key, sizes in memory_sizes.items()
         },
-        devices=None if host.gpus is None else tuple(devices),
-        check_command=f"{host.login or ''} nvidia-smi".lstrip() if host.gpus != [] else None,
+        devices=None if host.all_failures and not devices else tuple(devices),
+        check_command=_check_command(host),
     )
+
+
+def _check_command(host: wire.Host) -> str | None:
+    makers = [*(gpu.maker for gpu in host.gpus or ()), *(failure.maker for failure in host.all_failures)]
+    commands = (f"{host.login or ''} {MAKERS[maker].command}".lstrip() for maker in dict.fromkeys(makers))
+    return "; ".join(commands) or None
 
 
 def _gauge_ledger(gauge: wire.Gauge) -> Ledger:
@@ -90,7 +97,9 @@ def _device_ledger(cards: Sequence[Device]) -> Ledger:
 
 def _jobs(host: wire.Host, uses: Sequence[DeviceUse], prefix: str) -> Iterator[Job]:
     held: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    counts = {job_id(process, prefix): process.device_count for process in host.unplaced_processes}
     processes = {job_id(process, prefix): process for use in uses for process in use.processes}
+    processes |= {job_id(process, prefix): process for process in host.unplaced_processes}
     for use in uses:
         for holder in use.device.job_ids or ():
             held[holder][use.device.key] += 1
@@ -101,6 +110,8 @@ def _jobs(host: wire.Host, uses: Sequence[DeviceUse], prefix: str) -> Iterator[J
     for process_id, process in processes.items():
         # A process uses CPU and memory too, but we measure those only for the whole machine.
         amounts = {"cpu": None, "memory": None, **held[process_id]}
+        if process_id in counts:
+            amounts["gpu"] = counts[process_id]
         yield Job(
             id=process_id,
             name=process.process_name,
@@ -116,14 +127,15 @@ def host_down_warning(host: wire.Host) -> Notice | None:
     return Gap.JOBS_INCOMPLETE.notice(f"{host.name} is down, and in no total: {host.error}") if host.error else None
 
 
-def unknown_gpus_warning(records: wire.Records, host: wire.Host) -> Notice | None:
-    if not host.gpus_error:
-        return None
-    return Gap.JOBS_INCOMPLETE.notice(f"{_host_prefix(records, host)}the GPUs are unknown: {host.gpus_error}")
+def failure_warning(records: wire.Records, host: wire.Host, failure: wire.Failure) -> Notice:
+    maker = MAKERS[failure.maker]
+    whose = f"{maker.title} " if host.gpus or len(host.all_failures) > 1 else ""
+    problem = f"the {whose}{maker.resource_class.upper()}s are unknown: {failure.error}"
+    return Gap.JOBS_INCOMPLETE.notice(f"{_host_prefix(records, host)}{problem}")
 
 
 def hidden_processes_warning(records: wire.Records, host: wire.Host) -> Notice | None:
-    hidden = [_card_name(gpu.index) for gpu in _unknown_cards(host) if not _other_doubt(gpu)]
+    hidden = [_card_name(host, gpu) for gpu in _unknown_cards(host) if not _other_doubt(gpu)]
     if not hidden:
         return None
     problem = f"the driver does not show what runs on {some_of(list(dict.fromkeys(hidden)))}, as happens in a container"
@@ -137,7 +149,9 @@ def _unknown_cards(host: wire.Host) -> list[wire.Gpu]:
 def _other_doubt(gpu: wire.Gpu) -> str | None:
     """Says why a card's state is unknown, where the cause is not that its processes are hidden."""
     if gpu.doubt:
-        return f"CUDA may not start on it ({gpu.doubt})"
+        return f"CUDA may not start on it ({gpu.doubt})" if gpu.maker == "nvidia" else gpu.doubt
+    if gpu.maker != "nvidia" and gpu.processes is None:
+        return "the output has no whole list of processes"
     return "it is in use, and Windows does not tell drawing from computing" if has_windows_desktop(gpu) else None
 
 
@@ -149,23 +163,35 @@ def _warnings(records: wire.Records, host: wire.Host) -> Iterator[Notice]:
     gpus, where = host.gpus or [], _host_prefix(records, host)
     if warning := host_down_warning(host):
         yield warning
-    if warning := unknown_gpus_warning(records, host):
-        yield warning
+    for failure in host.all_failures:
+        yield failure_warning(records, host, failure)
     if host.storage_error:
         message = f"{where}the disk is unknown ({host.storage_error}); check the option disk"
         yield Notice("storage_unavailable", message)
     for gpu in gpus:
         if gpu.fault:
-            yield Notice("device_lost", f"{where}{_card_name(gpu.index)} is out of order ({gpu.fault})")
+            yield Notice("device_lost", f"{where}{_card_name(host, gpu)} is out of order ({gpu.fault})")
+    if erring := [_card_name(host, gpu) for gpu in gpus if gpu.uncorrected_errors]:
+        yield Notice("device_errors", f"{where}the driver has counted memory errors on {some_of(erring)}")
+    in_doubt: defaultdict[str, list[str]] = defaultdict(list)
     for gpu in _unknown_cards(host):
         if doubt := _other_doubt(gpu):
-            yield Gap.JOBS_INCOMPLETE.notice(f"{where}whether {_card_name(gpu.index)} is free is unknown: {doubt}")
+            in_doubt[doubt].append(_card_name(host, gpu))
+    for doubt, names in in_doubt.items():
+        verb = "is" if len(names) == 1 else "are"
+        yield Gap.JOBS_INCOMPLETE.notice(f"{where}whether {some_of(names)} {verb} free is unknown: {doubt}")
     if warning := hidden_processes_warning(records, host):
         yield warning
-    if host.attached_gpus and len(gpus) < host.attached_gpus:
-        message = f"{where}the driver counts {counted(host.attached_gpus, 'card')} but describes {len(gpus)}"
+    described = sum(gpu.maker == "nvidia" for gpu in gpus)
+    if host.attached_gpus and described < host.attached_gpus:
+        message = f"{where}the driver counts {counted(host.attached_gpus, 'card')} but describes {described}"
         yield Notice("devices_missing", f"{message}; the others are in no total")
 
 
-def _card_name(index: int | None) -> str:
-    return "a card" if index is None else f"card {index}"
+def _card_name(host: wire.Host, gpu: wire.Gpu) -> str:
+    """Each maker numbers its own cards, so a mixed host's need the maker too."""
+    is_mixed = any(other.maker != gpu.maker for other in host.gpus or ())
+    card = f"{MAKERS[gpu.maker].title} card" if is_mixed else "card"
+    if gpu.index is None:
+        return f"one {card}" if is_mixed else "a card"
+    return f"{card} {gpu.index}"

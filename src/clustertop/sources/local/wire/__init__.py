@@ -1,5 +1,15 @@
 """The native records of a plain machine, and the parsers that fill them."""
 
-from clustertop.sources.local.wire.records import Gauge, Gpu, Host, MigDevice, Native, Process, Records
+from clustertop.sources.local.wire.records import (
+    Failure,
+    Gauge,
+    Gpu,
+    Host,
+    MakerName,
+    MigDevice,
+    Native,
+    Process,
+    Records,
+)
 
-__all__ = ["Gauge", "Gpu", "Host", "MigDevice", "Native", "Process", "Records"]
+__all__ = ["Failure", "Gauge", "Gpu", "Host", "MakerName", "MigDevice", "Native", "Process", "Records"]

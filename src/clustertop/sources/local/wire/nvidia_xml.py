@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 
 from clustertop.model import SourceError
 from clustertop.model.units import MIB
+from clustertop.sources.local.wire.program_names import program_name
 from clustertop.sources.local.wire.records import Gpu, Host, MigDevice, Process
 
 _OPEN, _CLOSE = "<nvidia_smi_log>", "</nvidia_smi_log>"
@@ -90,14 +91,6 @@ def name_slices(gpus: Sequence[Gpu], listing: str) -> None:
                 piece.profile, piece.uuid = listed[piece.index]
 
 
-def is_program(process: Process, command: str) -> bool:
-    """Whether a local command is this process's program.
-
-    In a container the driver gives the host's process ids, which may belong to other programs inside it.
-    """
-    return process.process_name is not None and process.process_name == _program(command)
-
-
 def _log(body: str, name: str, what: str) -> Log:
     # A process chooses its own name, and not every driver escapes it.
     body = _NAME.sub(lambda match: escape(unescape(match[0])), body)
@@ -167,20 +160,11 @@ def _process(process: Element) -> Process:
     return Process(
         pid=_number(process, "pid"),
         type=_text(process, "type") or "C",
-        process_name=_program(_text(process, "process_name") or ""),
+        process_name=program_name(_text(process, "process_name") or ""),
         used_memory=_size(process, "used_memory"),
         gpu_instance_id=_number(process, "gpu_instance_id"),
         compute_instance_id=_number(process, "compute_instance_id"),
     )
-
-
-def _program(command: str) -> str | None:
-    """Returns only the program's name, since the driver can give a whole command line with secret arguments.
-
-    A path ends at the first space, except that a Windows path ends at `.exe`.
-    """
-    path = re.match(r"[A-Za-z]:\\.*?\.exe|\S*", command, re.IGNORECASE)
-    return re.split(r"[/\\]", path[0] if path else "")[-1] or None
 
 
 def _text(element: Element, path: str) -> str | None:

@@ -1,10 +1,13 @@
-"""What a machine and its NVIDIA driver report. Sizes are bytes, and CPU is in millicores."""
+"""What a machine and its accelerators' drivers report. Sizes are bytes, and CPU is in millicores."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
 from clustertop.sources import base
+
+MakerName = Literal["nvidia", "amd", "ascend", "cambricon", "gaudi"]
 
 
 class Native(Struct, kw_only=True, omit_defaults=True):
@@ -28,6 +31,8 @@ class Process(Native, kw_only=True):
     compute_instance_id: int | None = None
     user: str | None = None
     started_at: datetime | None = None
+    device_count: int | None = None
+    """How many devices it uses, where the tool does not say which."""
 
 
 class MigDevice(Native, kw_only=True):
@@ -43,13 +48,18 @@ class MigDevice(Native, kw_only=True):
 
 
 class Gpu(Native, kw_only=True):
+    """An accelerator of any class."""
+
+    maker: MakerName = "nvidia"
     index: int | None = None
+    selector: str | None = None
+    """What picks it in its maker's variable. NVIDIA's takes the UUID instead."""
     product_name: str | None = None
     product_architecture: str | None = None
     uuid: str | None = None
     fault: str | None = None
     doubt: str | None = None
-    """Why it cannot be told whether CUDA starts on the card."""
+    """Why it cannot be told whether a job can have the card."""
     compute_mode: str | None = None
     driver_model: str | None = None
     """Only Windows has one. `WDDM` is that of a card which draws the desktop."""
@@ -58,7 +68,15 @@ class Gpu(Native, kw_only=True):
     memory_total: int | None = None
     memory_used: int | None = None
     gpu_util: int | None = None
+    uncorrected_errors: int | None = None
     processes: list[Process] | None = None
+
+
+class Failure(Struct):
+    """Why a maker's devices are unknown."""
+
+    maker: MakerName
+    error: str
 
 
 class Host(Native, kw_only=True):
@@ -69,10 +87,14 @@ class Host(Native, kw_only=True):
     driver_version: str | None = None
     attached_gpus: int | None = None
     gpus: list[Gpu] | None = []
-    """This is empty without a driver, and `None` if there is a driver that did not answer."""
+    """Those that were described. `None` is as good as empty, and comes with an error."""
+    unplaced_processes: list[Process] = []
+    """Those on AMD's GPUs of which it is not known on which."""
+    failures: list[Failure] = []
     sees_all_processes: bool = False
     """Whether it is known that the driver was asked from outside any container."""
     gpus_error: str | None = None
+    """NVIDIA's failure, as captures without `failures` hold it."""
     storage_error: str | None = None
     login: str | None = None
     """The command that logs in to it, if it is another machine."""
@@ -82,7 +104,19 @@ class Host(Native, kw_only=True):
 
     @property
     def processes(self) -> list[Process]:
-        return [process for gpu in self.gpus or () for process in gpu.processes or ()]
+        placed = [process for gpu in self.gpus or () for process in gpu.processes or ()]
+        return [*placed, *self.unplaced_processes]
+
+    @property
+    def all_failures(self) -> list[Failure]:
+        return [Failure("nvidia", self.gpus_error)] if self.gpus_error else self.failures
+
+    def add_devices_of(self, other: "Host") -> None:
+        """Takes in what another maker's tool says of the same machine."""
+        self.gpus = [*(self.gpus or ()), *(other.gpus or ())]
+        self.unplaced_processes = [*self.unplaced_processes, *other.unplaced_processes]
+        self.driver_version = self.driver_version or other.driver_version
+        self.attached_gpus = self.attached_gpus or other.attached_gpus
 
 
 class Records(base.Records, kw_only=True):
