@@ -9,7 +9,7 @@ from clustertop.analysis.holdings import counted_twice, limits_on, shares_by_nod
 from clustertop.analysis.selection import Filters, select_nodes
 from clustertop.answers.declarations import Table, per_cluster
 from clustertop.answers.nodes import NODES, NodeRow, node_rows
-from clustertop.model import Amounts, Device, Ledger, ResourceInfo, Restriction, Snapshot
+from clustertop.model import Amounts, Device, JobState, Ledger, ResourceInfo, Restriction, Snapshot
 from clustertop.model.keys import key_order
 from clustertop.render import cells
 from clustertop.render.cells import Toned
@@ -27,6 +27,8 @@ class Holder(Struct, frozen=True):
     """The job's user."""
     resources: Amounts
     """What the job holds on this node."""
+    state: JobState
+    """The job's state. One that is suspended may still hold memory and cards."""
 
 
 class NodeDetailRow(NodeRow, frozen=True, kw_only=True):
@@ -45,10 +47,15 @@ class NodeDetailRow(NodeRow, frozen=True, kw_only=True):
     check_command: str | None
 
 
-class _Line(Struct):
+class FigureLine(Struct):
     label: str
     figures: Mapping[str, Any]
     shows_zero: bool = False
+    job: str | None = None
+
+    def text(self, key: str) -> str:
+        amount = self.figures.get(key, 0)
+        return cells.amount(key, amount, exact=True) if amount != 0 or self.shows_zero else ""
 
 
 def detail_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[NodeDetailRow]:
@@ -63,7 +70,9 @@ def detail_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[
             limits=limits_on(node, shares) if shares and snapshot.has_all_jobs else None,
             restrictions=node.restrictions,
             devices=node.devices,
-            holders=None if snapshot.jobs is None else tuple(Holder(job.id, job.user, held) for job, held in shown),
+            holders=None
+            if snapshot.jobs is None
+            else tuple(Holder(job.id, job.user, held, job.state) for job, held in shown),
             unexplained=unexplained(node, shown),
             counted_twice=counted_twice(node, shown),
             check_command=node.check_command,
@@ -98,18 +107,18 @@ def _facts(row: NodeDetailRow, look: Look) -> list[str]:
 def _ledgers(row: NodeDetailRow, look: Look) -> list[str]:
     shown_as = {key: _SHOWN_AS[info.unit] for key, info in row.resource_info.items() if info.unit}
 
-    def column(name: str, header: str, **options: Any) -> Column[_Line]:
-        def cell(line: _Line) -> str:
+    def column(name: str, header: str, **options: Any) -> Column[FigureLine]:
+        def cell(line: FigureLine) -> str:
             return cells.amount(shown_as.get(line.label, line.label), line.figures[name])
 
         return Column(name, header, cell, right=True, **options)
 
     lines = [
-        _Line(key, structs.asdict(ledger) | {"limits": None if row.limits is None else row.limits.get(key, 0)})
+        FigureLine(key, structs.asdict(ledger) | {"limits": None if row.limits is None else row.limits.get(key, 0)})
         for key, ledger in row.resources.items()
     ]
     columns = [
-        Column[_Line](
+        Column[FigureLine](
             "resource",
             "RESOURCE",
             lambda line: cells.resource_label(line.label, shown_as.get(line.label)),
@@ -128,11 +137,29 @@ def _ledgers(row: NodeDetailRow, look: Look) -> list[str]:
     return table_lines(columns, lines, look) if lines else []
 
 
-def _sum(row: NodeDetailRow, look: Look) -> list[str]:
-    """Lays out the subtraction that leads from what is allocatable, job by job, to what is free."""
-    ledgers = {
-        key: ledger for key, ledger in row.resources.items() if key in ("cpu", "memory") or key in row.accelerators
-    }
+def summed_keys(row: NodeDetailRow) -> list[str]:
+    return [key for key in row.resources if key in ("cpu", "memory") or key in row.accelerators]
+
+
+def _held_as_shares(row: NodeDetailRow, key: str) -> int:
+    """How many whole cards are allocated only because listed jobs hold shares of them."""
+    sharing = {holder.id for holder in row.holders or () if key not in holder.resources}
+    cards = sum(
+        device.key == key and device.state == "allocated" and sharing >= {*device.job_ids}
+        for device in row.devices or ()
+        if device.job_ids
+    )
+    return max(0, min(cards, row.unexplained.get(key) or 0))
+
+
+def _holder_label(holder: Holder) -> str:
+    about = ", ".join(filter(None, (holder.user, None if holder.state == "running" else holder.state)))
+    return f"- {holder.id}" + (f" ({about})" if about else "")
+
+
+def sum_lines(row: NodeDetailRow) -> list[FigureLine]:
+    """The subtraction that leads from what is allocatable, job by job, to what is free."""
+    ledgers = {key: row.resources[key] for key in summed_keys(row)}
     left = {
         key: None if ledger.allocatable is None or ledger.allocated is None else ledger.allocatable - ledger.allocated
         for key, ledger in ledgers.items()
@@ -140,35 +167,36 @@ def _sum(row: NodeDetailRow, look: Look) -> list[str]:
     blocked = {key: max(0, rest) - (ledgers[key].free or 0) for key, rest in left.items() if rest is not None}
     over = {key: -rest for key, rest in left.items() if rest is not None and rest < 0}
     holders = row.holders or ()
-    rest = {key: amount for key, amount in row.unexplained.items() if key in ledgers}
+    as_shares = {key: _held_as_shares(row, key) for key in ledgers}
+    rest = {key: amount and amount - as_shares[key] for key, amount in row.unexplained.items() if key in ledgers}
     unbooked = {key: -amount for key, amount in rest.items() if amount is not None and amount < 0}
     steps: list[tuple[str, Amounts]] = [
+        ("- in use by shares above", as_shares),
         ("- not held by a job above", {key: amount for key, amount in rest.items() if key not in unbooked}),
         ("+ not in the node's figure", unbooked),
         ("+ shared by jobs above", row.counted_twice),
         ("- blocked" if row.state in ("ready", "restricted") else f"- idle, but {row.state}", blocked),
         ("+ overcommitted", over),
     ]
-    lines = [
-        _Line("  allocatable", {key: ledger.allocatable for key, ledger in ledgers.items()}, shows_zero=True),
-        *(
-            _Line(f"- {holder.id}" + (f" ({holder.user})" if holder.user else ""), holder.resources)
-            for holder in holders
-        ),
-        *(_Line(label, figures) for label, figures in steps if any(amount != 0 for amount in figures.values())),
-        _Line("= free", {key: ledger.free for key, ledger in ledgers.items()}, shows_zero=True),
+    return [
+        FigureLine("  allocatable", {key: ledger.allocatable for key, ledger in ledgers.items()}, shows_zero=True),
+        *(FigureLine(_holder_label(holder), holder.resources, job=holder.id) for holder in holders),
+        *(FigureLine(label, figures) for label, figures in steps if any(amount != 0 for amount in figures.values())),
+        FigureLine("= free", {key: ledger.free for key, ledger in ledgers.items()}, shows_zero=True),
     ]
 
-    def column(key: str) -> Column[_Line]:
-        def cell(line: _Line) -> Toned:
-            amount = line.figures.get(key, 0)
-            text = cells.amount(key, amount, exact=True) if amount != 0 or line.shows_zero else ""
-            return Toned(text, "strong" if line is lines[-1] else None)
+
+def _sum(row: NodeDetailRow, look: Look) -> list[str]:
+    keys, lines = summed_keys(row), sum_lines(row)
+
+    def column(key: str) -> Column[FigureLine]:
+        def cell(line: FigureLine) -> Toned:
+            return Toned(line.text(key), "strong" if line is lines[-1] else None)
 
         return Column(key, cells.resource_label(key), cell, right=True)
 
-    label = Column[_Line]("step", "", lambda line: line.label, shrink_to=26)
-    return table_lines([label, *map(column, ledgers)], lines, look) if ledgers else []
+    label = Column[FigureLine]("step", "", lambda line: line.label, shrink_to=26)
+    return table_lines([label, *map(column, keys)], lines, look) if keys else []
 
 
 def _devices(devices: Sequence[Device], look: Look) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from clustertop.analysis.judge.phrases import request_text
-from clustertop.analysis.when.answer import Wait, WhenAnswer
+from clustertop.analysis.when.answer import Shortcut, Wait, WhenAnswer
 from clustertop.answers.fit import alternative_lines, to_paste
 from clustertop.render import cells
 from clustertop.render.text import Look
@@ -33,13 +33,16 @@ def when_lines(answer: WhenAnswer, look: Look) -> list[str]:
     subject = "It" if answer.request else "If you submit it again, it"
     lines += alternative_lines(answer.alternatives, look, subject, names_clusters=several and bool(answer.request))
     for shortcut in answer.shortcuts:
-        message = shortcut.message[0].upper() + shortcut.message[1:]
         end = ":" if shortcut.wait.lines else "."
-        lines += "", *look.wrap(f"{message} ({_where(shortcut.wait)}){end}", "strong")
+        lines += "", *look.wrap(shortcut_text(shortcut) + end, "strong")
         lines += to_paste(shortcut.wait.lines, look)
     if notes := [line for note in forecast_notes(shown) for line in look.wrap(note, "dim")]:
         lines += "", *notes
     return lines
+
+
+def shortcut_text(shortcut: Shortcut) -> str:
+    return f"{shortcut.message[0].upper()}{shortcut.message[1:]} ({where(shortcut.wait)})"
 
 
 def forecast_notes(rows: Sequence[Wait]) -> Iterator[str]:
@@ -47,13 +50,13 @@ def forecast_notes(rows: Sequence[Wait]) -> Iterator[str]:
     places = {row.no_forecast: dict[str, None]() for row in rows if row.no_forecast}
     for row in rows:
         if row.no_forecast:
-            places[row.no_forecast][row.cluster if row.no_forecast.code == "no_history" else _where(row)] = None
+            places[row.no_forecast][row.cluster if row.no_forecast.code == "no_history" else where(row)] = None
     for cause, names in places.items():
         advice = f"; {_RECORDING}" if cause.code == "no_history" else ""
         yield f"No forecast for {some_of(list(names))}: {cause.message}{advice}."
 
 
-def _where(row: Wait) -> str:
+def where(row: Wait) -> str:
     return f"{row.queue} on {row.cluster}" if row.queue else row.cluster
 
 
@@ -63,14 +66,14 @@ def _is_first_of_cluster(row: Wait, rows: Sequence[Wait]) -> bool:
 
 def _row(row: Wait, answer: WhenAnswer, look: Look, *, with_lines: bool) -> Iterator[str]:
     job = f"{row.id}{' in' if row.queue else ' on'} " if row.id else ""
-    yield from look.wrap(f"{job}{_where(row)}: {row.message}.", _TONES.get(row.outlook, "strong"))
-    for detail in _details(row, answer):
+    yield from look.wrap(f"{job}{where(row)}: {row.message}.", _TONES.get(row.outlook, "strong"))
+    for detail in details(row, answer):
         yield from look.wrap(f"  {detail}", "dim", indent="  ")
     if with_lines:
         yield from to_paste(row.lines, look)
 
 
-def _details(row: Wait, answer: WhenAnswer) -> Iterator[str]:
+def details(row: Wait, answer: WhenAnswer) -> Iterator[str]:
     now = next(cluster.observed_at for cluster in answer.clusters if cluster.cluster == row.cluster)
     if row.outlook != "later" or now is None:
         return
