@@ -4,7 +4,7 @@ WORKERS ?= --numprocesses 3 --dist loadfile
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint format docs bench check-install test-lowest test-full test-future
+.PHONY: run test lint format docs man bench check-install test-lowest test-full test-future
 
 run: .venv/.run
 	@$(BIN)/clustertop $(ARGS)
@@ -33,6 +33,9 @@ format: .venv/.dev
 # Rewrites what the manual takes from the program: the outputs of its examples, and the generated pages.
 docs: .venv/.dev
 	UPDATE_DOCS=1 $(BIN)/python -m pytest --quiet tests/release/test_manual.py tests/release/test_reference.py tests/server/test_metrics.py -k '(_current or docs_list) $(if $(PAGE),and $(PAGE))'
+
+man: .venv/.run
+	$(BIN)/clustertop man build/man/man1
 
 bench: .venv/.dev
 	@for file in benchmarks/bench_*.py; do PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks.$$(basename $$file .py) || exit; done

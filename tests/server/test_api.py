@@ -129,7 +129,7 @@ def test_a_search_leaves_out_the_words_after_an_exclamation_mark(server, cli):
         ("jobs?mine=true", 400, "no parameter 'mine'"),
         ("fit", 400, "say what the job needs"),
         ("fit?mem=lots", 400, "mem:"),
-        ("why?job=", 400, "job is missing"),
+        ("why?job=", 400, "name a job"),
         ("node", 404, "did you mean '/api/v1/nodes'?"),
         ("%ff%00", 404, "there is nothing at"),
     ],

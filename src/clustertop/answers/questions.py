@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from clustertop.analysis.fit.answer import FitAnswer
 from clustertop.analysis.fit.parse import FIELDS, parse_request
 from clustertop.analysis.fit.search import search
+from clustertop.analysis.selection import Filters
 from clustertop.analysis.why.answer import WhyAnswer
 from clustertop.analysis.why.explain import explain
 from clustertop.answers.declarations import Context, Question
 from clustertop.answers.fit import fit_lines
-from clustertop.answers.parameters import AS, QUEUE, VIEWER, Parameter
+from clustertop.answers.parameters import AS, MINE, QUEUE, USER, VIEWER, Parameter
 from clustertop.answers.why import why_lines
 from clustertop.model import Report
 from clustertop.model.keys import WHOLE_DEVICES
@@ -33,11 +34,11 @@ def fit(reports: Iterable[Report], request: Request) -> FitAnswer:
 
 def why(reports: Iterable[Report], job: str, queue: str | None = None) -> WhyAnswer:
     """`job` is an id, a name or a workload. With a `queue`, only its jobs are searched."""
-    return _why(list(reports), job, queue, is_served=False)
+    return _why(list(reports), job, Filters(queue=queue), is_served=False)
 
 
-def _why(reports: Sequence[Report], job: str, queue: str | None, *, is_served: bool) -> WhyAnswer:
-    answer = explain(reports, job, policy_for, queue)
+def _why(reports: Sequence[Report], job: str, filters: Filters, *, is_served: bool) -> WhyAnswer:
+    answer = explain(reports, job, policy_for, filters)
     clusters = []
     for report, cluster in zip(reports, answer.clusters, strict=True):
         # A hub answers from its last read, so it cannot rule out a job that was submitted a moment ago.
@@ -109,7 +110,7 @@ FIT = Question(
     takes_job_file=True,
 )
 
-JOB = Parameter("job", "A job's id or name.", required=True)
+JOB = Parameter("job", "A job's id or name.")
 
 
 def _found(answer: WhyAnswer) -> Literal["yes", "no", "unknown"]:
@@ -125,14 +126,22 @@ WHY = Question(
     name="why",
     title="Why",
     help="Why is this job waiting? JOB is an id, or the name of a job or of its workload.",
-    examples=("why 48213", "why ml/train-0", "why train-0 -n ml --cluster prod"),
-    parameters=(JOB, QUEUE, *VIEWER),
+    examples=("why 48213", "why --mine", "why ml/train-0", "why train-0 -n ml --cluster prod"),
+    parameters=(
+        JOB,
+        MINE._replace(help="Your jobs. Without JOB, all those that wait."),
+        USER._replace(help="These users' jobs. Without JOB, all those that wait."),
+        QUEUE,
+        *VIEWER,
+    ),
     # Whose job it is shows only once it has been read.
-    needs_limits=lambda context: context.viewers_limits if context.value(AS) else EVERYBODYS_LIMITS,
+    needs_limits=lambda context: (
+        context.viewers_limits if context.value(AS) or context.filters.mine else EVERYBODYS_LIMITS
+    ),
     needs_finished_jobs=lambda context: True,
     answer_type=WhyAnswer,
     answer=lambda context: _why(
-        context.reports, context.value(JOB) or "", context.filters.queue, is_served=context.is_served
+        context.reports, context.value(JOB) or "", context.filters, is_served=context.is_served
     ),
     layout=why_lines,
     verdict=_found,

@@ -49,7 +49,8 @@ def wait_for_job(
             on_change(answer)
             told = state
         looks += 1
-        time.sleep(min(max(LOOKING_AGAIN.pause(looks), _SHARE_OF_TIME * (time.monotonic() - began)), left))
+        floor = max(entry.min_interval for entry in entries)
+        time.sleep(min(max(LOOKING_AGAIN.pause(looks), _SHARE_OF_TIME * (time.monotonic() - began), floor), left))
 
 
 def _followed(readings: Sequence[Reading], cluster: str | None) -> Sequence[Reading]:

@@ -1,10 +1,11 @@
 """`why`'s answer for people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from clustertop.analysis.plan.wording import once_ended
 from clustertop.analysis.why.answer import Explanation, WhyAnswer
 from clustertop.answers.fit import alternative_lines
+from clustertop.answers.why_others import dependency_lines, holder_lines
 from clustertop.render import cells
 from clustertop.render.table import Column
 from clustertop.render.text import Look, table_lines
@@ -17,7 +18,12 @@ MATCH_COLUMNS: list[Column[Explanation]] = [
     Column("id", "JOB", lambda row: row.id),
     Column("state", "STATE", lambda row: cells.state(row.state)),
     Column("reason", "REASON", lambda row: row.reason.code if row.reason else cells.NONE, drop_order=1),
-    Column("explanation", "WHY", lambda row: row.explanation, shrink_to=20),
+    Column(
+        "explanation",
+        "WHY",
+        lambda row: f"It can never start: {row.never}." if row.never else row.explanation,
+        shrink_to=20,
+    ),
 ]
 
 
@@ -25,18 +31,23 @@ def why_lines(answer: WhyAnswer, look: Look) -> list[str]:
     """Explains a single job in full. Several jobs are only listed, unless the look is wide."""
     if not answer.jobs:
         return look.wrap(_not_found(answer))
-    if len(answer.jobs) == 1 or look.wide:
-        return [line for job in answer.jobs for line in ("", *_one_job(job, answer, look))][1:]
     matches = sum(cluster.matches or 0 for cluster in answer.clusters)
+    rest = [f"and {matches - len(answer.jobs):,} more"] if matches > len(answer.jobs) else []
+    if len(answer.jobs) == 1 or look.wide:
+        return [line for job in answer.jobs for line in ("", *_one_job(job, answer, look))][1:] + rest
     several = len({job.cluster for job in answer.jobs}) > 1
     advice = "Pick one with --cluster NAME" if several else "Pick one by its id"
-    rest = [f"and {matches - len(answer.jobs):,} more"] if matches > len(answer.jobs) else []
+    jobs = counted(matches, "job")
     return [
-        *look.wrap(f"{answer.job} matches {counted(matches, 'job')}:", "strong"),
+        *look.wrap(f"{answer.job} matches {jobs}:" if answer.job else f"{jobs}{_whose(answer)} wait:", "strong"),
         *table_lines(MATCH_COLUMNS, answer.jobs, look),
         *rest,
         *look.wrap(f"{advice}, or explain each with {look.widen_with}.", "dim"),
     ]
+
+
+def _whose(answer: WhyAnswer) -> str:
+    return f" of {some_of(answer.users)}" if answer.users else " of yours" if answer.mine else ""
 
 
 def _not_found(answer: WhyAnswer) -> str:
@@ -44,11 +55,17 @@ def _not_found(answer: WhyAnswer) -> str:
     unread = [cluster.cluster for cluster in unsure if not cluster.job_may_be_newer]
     relayed = [cluster for cluster in unsure if cluster.job_may_be_newer]
     doubt = f", but the jobs of {some_of(unread)} could not all be read" if unread else ""
+    whose = _whose(answer)
+    if not answer.job:
+        missing = f"No waiting job{whose} was found"
+        doubt = f", but {some_of(unread)} may have some, as its jobs or their users are not all known" if unread else ""
+    else:
+        missing = f"{answer.job}{whose} was not found" if relayed else f"No job{whose} is called {answer.job}"
     if not relayed:
-        return f"No job is called {answer.job}{doubt}; `clustertop jobs` lists them."
+        return f"{missing}{doubt}; `clustertop jobs` lists {'them' if answer.job else 'every job'}."
     read_at = cells.moment(min(cluster.observed_at for cluster in relayed if cluster.observed_at))
     return (
-        f"{answer.job} was not found{doubt}. The figures of {some_of([cluster.cluster for cluster in relayed])} come "
+        f"{missing}{doubt}. The figures of {some_of([cluster.cluster for cluster in relayed])} come "
         f"through a hub, from {read_at}, and may be older than the job; if you have just submitted it, ask again."
     )
 
@@ -70,7 +87,7 @@ def _one_job(job: Explanation, answer: WhyAnswer, look: Look) -> Iterator[str]:
     if facts:
         yield ""
     for label, text in facts:
-        yield from look.wrap(f"{label}:".ljust(_LABEL_WIDTH) + text, indent=" " * _LABEL_WIDTH)
+        yield from look.wrap((label and f"{label}:").ljust(_LABEL_WIDTH) + text, indent=" " * _LABEL_WIDTH)
     yield from alternative_lines(job.alternatives, look, "If you submit it again, it", names_clusters=False)
 
 
@@ -89,6 +106,9 @@ def _facts(job: Explanation, answer: WhyAnswer) -> Iterator[tuple[str, str]]:
         room = sum(count.nodes for count in job.obstacles if count.code == "fits")
         if room:
             yield "Room on", _first_of(job.nodes_with_room, room) + (f" ({job.shortfall})" if job.shortfall else "")
+    if now:
+        yield from _under("Held by", holder_lines(job, now))
+        yield from _under("Depends on", dependency_lines(job, now))
     if job.doubts:
         yield "Not seen", "; ".join(doubt.message for doubt in job.doubts)
     yield from _turn(job)
@@ -108,6 +128,10 @@ def _facts(job: Explanation, answer: WhyAnswer) -> Iterator[tuple[str, str]]:
         and job.reason.message[1:].rstrip(".") not in job.explanation
     ):
         yield "Last try" if job.has_room_now else "Message", one_line(job.reason.message, 2000)
+
+
+def _under(label: str, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return (("" if position else label, line) for position, line in enumerate(lines))
 
 
 def _turn(job: Explanation) -> Iterator[tuple[str, str]]:

@@ -1,15 +1,49 @@
-"""What the shell offers after Tab. It reads the config but never a cluster.
+"""What the shell offers after Tab. It reads the config and the names that earlier commands saw, but never a cluster.
 
 Every option refers to these functions, so `--help` imports this module, and each function imports what it needs.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from clustertop.answers import catalog
+
+if TYPE_CHECKING:
+    from clustertop.cli.seen_names import Kind
+
+Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
+
+_KINDS: "dict[str, Kind]" = {
+    "job": "jobs",
+    "node": "nodes",
+    "queue": "queues",
+    **dict.fromkeys(("model", "gpu", "npu", "mlu", "tpu"), "models"),
+}
+"""What the catalog's parameters name."""
+
+
+def for_parameter(name: str) -> Completer | None:
+    if name in _KINDS:
+        return partial(_seen, _KINDS[name])
+    return {"state": states, "name": row_names}.get(name)
+
+
+def row_names(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    return _seen(_table(context).lists, context, parameter, start)
+
+
+def _seen(kind: "Kind", context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    from clustertop.cli.seen_names import recall
+
+    chosen = context.find_root().obj
+    names = recall(chosen.source_words if chosen else (), kind)
+    if kind == "jobs" and start:  # A job is also known by its id without the namespace.
+        names = list(dict.fromkeys([*names, *(name.rpartition("/")[2] for name in names)]))
+    return _last_of_list(names, start)
 
 
 def addresses(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:

@@ -9,6 +9,7 @@ from functools import partial
 import click
 
 from clustertop.answers.caveats import read_errors, read_warnings
+from clustertop.cli import seen_names
 from clustertop.cli.exit_status import EXIT_DOWN
 from clustertop.cli.history_options import chosen_config, entries_at
 from clustertop.cli.options import settings
@@ -67,6 +68,8 @@ def read_fleet(
     with read_progress(monitor):
         state = monitor.read_once()
     readings = state.routes if every_route else state.readings
+    if not settings().at:
+        seen_names.remember(settings().source_words, state.reports)
     lines = [line for reading in state.routes for line in output_lines(reading)]
     click.get_current_context().call_on_close(partial(_tell_program_outputs, lines))
     if entries[0].origin == FALLBACK:

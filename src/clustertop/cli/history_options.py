@@ -75,7 +75,9 @@ def entries_at(at: str) -> list[ConfiguredSource]:
 def interval_seconds(text: str) -> float:
     if not MIN_INTERVAL <= (seconds := parse_duration(text)) <= MAX_INTERVAL:
         raise ConfigError(f"--interval cannot be {text!r}; give from {MIN_INTERVAL} seconds to a day")
-    return seconds
+    if seconds < (floor := chosen_config().min_interval):
+        tell(f"Reading every {floor:g}s, as min_interval in the config allows no less.", "dim")
+    return max(seconds, floor)
 
 
 def chosen_recording(

@@ -29,6 +29,7 @@ _OTHER_COMMANDS = {
     "collector": "Answer JointCloud's scheduler over RabbitMQ.",
     "mesos-exporter": "A drop-in replacement for mesos_exporter.",
     "completion": "Print the Tab completion script for a shell.",
+    "man": "Write the man pages into a folder.",
 }
 """The commands that are not in the catalog. Their lines are here, so that help imports none of them."""
 

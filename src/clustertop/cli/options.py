@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from clustertop.answers.parameters import COMMON_FILTERS, QUEUE, STATE, Parameter, Typed
+from clustertop.answers.parameters import COMMON_FILTERS, QUEUE, Parameter, Typed
 from clustertop.cli import completing
 
 if TYPE_CHECKING:
@@ -48,6 +48,12 @@ class Settings:
     @property
     def wants_text(self) -> bool:
         return self.output in (None, "table", "wide")
+
+    @property
+    def source_words(self) -> list[str]:
+        """What was said to choose other sources than the usual ones."""
+        flags = self.config, self.context, self.kubeconfig
+        return [*(self.addresses or self.default_addresses), *filter(None, flags)]
 
     def with_filters(self, typed: Typed) -> Typed:
         """Adds the common filters to what was typed for a command's own parameters."""
@@ -92,8 +98,9 @@ def stacked(*decorators: Decorator) -> Callable[[F], F]:
 
 def option_for(parameter: Parameter, identifier: str, **attributes: Any) -> Decorator:
     """The click option of a catalog's parameter. Its value stays text, for the parameter's own parser."""
+    attributes["shell_complete"] = completing.for_parameter(parameter.name)
     if not parameter.flags:
-        return click.argument(identifier, required=parameter.required, nargs=-1 if parameter.many else 1)
+        return click.argument(identifier, required=parameter.required, nargs=-1 if parameter.many else 1, **attributes)
     default = parameter.default_help or parameter.default
     if parameter.choices:
         attributes["type"] = click.Choice([*parameter.choices, *parameter.synonyms], case_sensitive=False)
@@ -116,10 +123,7 @@ def _filter_option(common: Parameter) -> Decorator:
             texts = value if common.many else ["true" if common.switch else value]
             context.find_root().ensure_object(Settings).filters.setdefault(common.name, []).extend(texts)
 
-    complete = completing.states if common is STATE else None
-    return option_for(
-        common, common.field or common.name, expose_value=False, callback=remember, shell_complete=complete
-    )
+    return option_for(common, common.field or common.name, expose_value=False, callback=remember)
 
 
 config_option = shared("--config", type=click.Path(), metavar="FILE", help="Use this TOML config.")

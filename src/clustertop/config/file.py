@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import time
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from clustertop.transport.files import read_settings, typed_path
 SYSTEM_PATH = Path("/etc/clustertop/config.toml")
 MAX_TIMEOUT = 86_400
 _NUMBER = re.compile(r"-?[0-9.,:]{1,10} ?[a-z]{0,8}")
-_KEYS = ("clusters", "timeout", "resources", "history")
+_KEYS = ("clusters", "timeout", "resources", "history", "min_interval")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Config:
     resources: Mapping[str, str] = field(default_factory=dict)
     history: str | None = field(default=None, repr=False)
     """A file's path or a PostgreSQL URL, which may have a password."""
+    min_interval: float = 0
+    """The fewest seconds between two reads of a real cluster by anything that keeps reading."""
     clusters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     origins: Mapping[str, Path] = field(default_factory=dict)
     """The file that each cluster is in."""
@@ -50,6 +52,7 @@ class Config:
             timeout=later.timeout or self.timeout,
             resources={**self.resources, **later.resources},
             history=later.history or self.history,
+            min_interval=max(self.min_interval, later.min_interval),
             clusters={**self.clusters, **later.clusters},
             origins={**self.origins, **later.origins},
             overridden={name: path for name, path in self.origins.items() if name in later.clusters},
@@ -72,9 +75,12 @@ def site_config() -> Config:
 
 
 def load_config(given: str | os.PathLike[str] | None = None) -> Config:
-    """A file that the user names is read alone. It must exist, so that a typing error is not ignored."""
+    """A file that the user names replaces the site's, but for its floor. It must exist, so that a slip is noticed."""
     if path := named_path(given):
-        return _read(path)
+        named = _read(path)
+        with suppress(ConfigError):  # Naming a file is how people carry on while the site's is broken.
+            named = replace(named, min_interval=max(named.min_interval, site_config().min_interval))
+        return named
     if os.path.isfile(user_path()):  # noqa: PTH113  (pathlib raises if the folder is closed)
         return site_config().extended_by(_read(user_path()))
     return _read(SYSTEM_PATH) if os.path.isfile(SYSTEM_PATH) else Config()  # noqa: PTH113
@@ -106,6 +112,7 @@ def parse_config(text: str, path: Path) -> Config:
             timeout=read_timeout(document.get("timeout")),
             resources=read_resources(document.get("resources")),
             history=_read_history(document.get("history"), path),
+            min_interval=read_timeout(document.get("min_interval"), "min_interval") or 0,
             clusters=clusters,
             origins=dict.fromkeys(clusters, path),
         )
@@ -126,7 +133,7 @@ def _read_history(value: object, config_path: Path) -> str | None:
     return value if "://" in value else str(config_path.parent / typed_path(value.strip()))
 
 
-def read_timeout(value: object) -> float | None:
+def read_timeout(value: object, key: str = "timeout") -> float | None:
     if value is None:
         return None
     if isinstance(value, time):  # This is what TOML makes of 00:01:30 without quotes.
@@ -138,7 +145,7 @@ def read_timeout(value: object) -> float | None:
     if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds <= MAX_TIMEOUT:
         # Text that is not a number may be a misplaced secret.
         shown = repr(value) if _NUMBER.fullmatch(str(value)) else "not a duration"
-        raise ConfigError(f"timeout is {shown}; give seconds above 0 and up to {MAX_TIMEOUT:,}, or a unit, as in 2m")
+        raise ConfigError(f"{key} is {shown}; give seconds above 0 and up to {MAX_TIMEOUT:,}, or a unit, as in 2m")
     return float(seconds)
 
 

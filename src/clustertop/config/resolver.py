@@ -14,7 +14,7 @@ from clustertop.sources.address import FILE, SECRETS, SHARED_OPTIONS, Address, S
 from clustertop.sources.address.option_text import named_option
 from clustertop.sources.address.unused_parts import refuse_unused_prometheus_parts
 from clustertop.sources.base import Found, Source
-from clustertop.sources.registry import BY_SCHEME, open_source
+from clustertop.sources.registry import BY_SCHEME, open_source, reads_live
 from clustertop.sources.schedulers import SCHEDULER_TYPES, contexts
 from clustertop.text import safe, suggestion, valid_unicode
 
@@ -39,6 +39,8 @@ class ConfiguredSource:
     shared: SharedOptions = field(default_factory=SharedOptions, repr=False)
     ignored: tuple[str, ...] = ()
     """A sentence for each setting in the config that another one overrides."""
+    min_interval: float = 0
+    """The config's floor on the seconds between two rounds of reads."""
 
     @property
     def name(self) -> str:
@@ -128,6 +130,7 @@ class Resolver:
             timeout=self.timeout or timeout or self.config.timeout or DEFAULT_TIMEOUT,
             resource_names=resource_names,
             shared=shared,
+            min_interval=self.config.min_interval if reads_live(address.scheme) else 0,
         )
 
     def _no_such_path(self, text: str) -> str:

@@ -32,10 +32,14 @@ class RefreshPolicy:
 
     @classmethod
     def for_sources(cls, entries: Sequence[ConfiguredSource], asked: float | None, floor: float = 0) -> Self:
-        """The source with the longest `least_interval` sets the floor, and the default interval is twice that."""
-        floor = max([floor, *(entry.source.least_interval for entry in entries)])
+        """The source with the longest `least_interval` sets the floor, and the default interval is twice that.
+
+        The config's `min_interval` may raise both.
+        """
+        own_floor = max([floor, *(entry.source.least_interval for entry in entries)])
+        floor = max([own_floor, *(entry.min_interval for entry in entries)])
         if asked is None:
-            return cls(max(SHORTEST_DEFAULT, 2 * floor), floor, adapts=True)
+            return cls(max(SHORTEST_DEFAULT, 2 * own_floor, floor), floor, adapts=True)
         if asked < floor:
             return cls(floor, floor, f"Reading every {floor:g}s, the most often that these clusters may be asked.")
         return cls(asked, floor)

@@ -3,6 +3,7 @@
 Everything here is called inside `Tasks.changing`.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -135,6 +136,7 @@ class TrackedSource(Tracked):
         """Each is called once, when the listing under way ends or the source is retired."""
         self.retired = False
         self._in_round = False
+        self._began_at = -math.inf
         self._listing_seconds: float | None = None
         self._is_addressable = isinstance(entry.source, Addressable)
 
@@ -144,8 +146,12 @@ class TrackedSource(Tracked):
         return (old.address, old.name, old.resource_names) == (entry.address, entry.name, entry.resource_names)
 
     def begin_round(self) -> None:
-        """Starts a listing, after which each cluster that is due is read."""
-        self.due_at = self._tasks.clock.monotonic() + (self._plan.interval or 0)
+        """Starts a listing, after which each cluster that is due is read. One that comes too soon is put off."""
+        now = self._tasks.clock.monotonic()
+        if self._plan.interval is not None and now < (earliest := self._began_at + self.entry.min_interval):
+            self.due_at = earliest
+            return
+        self._began_at, self.due_at = now, now + (self._plan.interval or 0)
         self._in_round = True
         self.start_listing()
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from clustertop.model.amounts import Amounts
 from clustertop.model.card import CardClaim, HeldPieces
+from clustertop.model.dependency import JobDependency
 from clustertop.model.device_claim import DeviceClaim
 from clustertop.model.notice import Notice
 from clustertop.model.restriction import Restriction, Toleration
@@ -199,6 +200,10 @@ class Queueing(Struct, frozen=True, gc=False, kw_only=True):
     """Since when nothing has held it."""
     layout: LayoutRange | None = None
     """Where the job's `chunks` are only one of the ways in which the scheduler may lay it out."""
+    depends_on: tuple[JobDependency, ...] = ()
+    """The dependencies that the scheduler still lists for it."""
+    needs_one_dependency: bool = False
+    """Otherwise it needs them all."""
 
 
 class Job(Struct, frozen=True, gc=False, kw_only=True):

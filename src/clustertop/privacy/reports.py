@@ -168,6 +168,7 @@ class SnapshotRules:
             "queueing": {
                 "priority_parts": Entries(names.keyword),
                 "planned_nodes": names.host,
+                "depends_on": {"job_id": self._job_id},
                 "layout": {
                     **dict.fromkeys(("per_task", "per_node", "per_job", "per_device"), self._amounts),
                     **dict.fromkeys(("per_cpu", "at_least"), self._amounts),

@@ -7,7 +7,49 @@ from msgspec import Struct
 from clustertop.analysis.fit.answer import Alternative
 from clustertop.analysis.judge.wording import NodeCount
 from clustertop.analysis.status import ClusterStatus, WithoutTruth
-from clustertop.model import JobState, Notice
+from clustertop.model import Amounts, JobState, Notice
+from clustertop.model.dependency import DependsOn
+from clustertop.model.job import Ending
+
+
+class HeldBy(Struct, frozen=True, kw_only=True):
+    id: str
+    """The id of a job that holds something which the waiting one needs."""
+    user: str | None
+    """That job's user."""
+    state: JobState
+    """That job's state."""
+    holds: str
+    """What it holds of that, in words."""
+    amounts: Amounts
+    """The same as figures, by resource key or by the limit's resource."""
+    nodes: tuple[str, ...] = ()
+    """The nodes on which it is in the way. There are none if it only uses up a limit."""
+    limit: str | None = None
+    """The scheduler's word for the limit that it uses up, or else the name of what carries that."""
+    until: datetime | None = None
+    """When its time limit ends it."""
+
+
+class DependedOn(Struct, frozen=True, kw_only=True):
+    id: str | None
+    """The id of the job or array that it depends on. `None` where the dependency names no job."""
+    on: DependsOn
+    """What it waits for."""
+    name: str | None = None
+    """That job's name."""
+    user: str | None = None
+    """That job's user."""
+    state: JobState | None = None
+    """That job's state, or the liveliest of an array's. `None` if it is not listed."""
+    reason_code: str | None = None
+    """The scheduler's word for why that job waits in its turn."""
+    ending: Ending | None = None
+    """How that job ended."""
+    until: datetime | None = None
+    """When its time limit ends it, if it runs."""
+    can_be_met: bool = True
+    """False only with proof that it never will be."""
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -62,6 +104,16 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """What its priority is the sum of, where the scheduler tells."""
     alternatives: tuple[Alternative, ...] = ()
     """The smallest changes with which it would start now, if it were submitted again."""
+    holders: tuple[HeldBy, ...] = ()
+    """The first few jobs that hold what it needs. Those of a limit come first, and then those that end soonest."""
+    holder_count: int = 0
+    """How many such jobs there are."""
+    dependencies: tuple[DependedOn, ...] = ()
+    """The first few jobs that it depends on. Those that cannot satisfy it come first."""
+    dependency_count: int = 0
+    """How many there are."""
+    needs_one_dependency: bool = False
+    """Otherwise it needs them all."""
 
 
 class Searched(ClusterStatus, frozen=True, kw_only=True):
@@ -74,8 +126,12 @@ class Searched(ClusterStatus, frozen=True, kw_only=True):
 
 class WhyAnswer(WithoutTruth, frozen=True, kw_only=True):
     job: str
-    """The id or name. As it was asked for."""
+    """The id or name. As it was asked for. It is empty if the jobs were picked by their user."""
     jobs: tuple[Explanation, ...]
     """The jobs that match."""
     clusters: tuple[Searched, ...]
     """How the search went in each cluster."""
+    users: tuple[str, ...] = ()
+    """The users whose jobs were asked for."""
+    mine: bool = False
+    """Whether the viewer's own were."""

@@ -17,6 +17,8 @@ from clustertop.analysis.line import turn_in_line
 from clustertop.analysis.plan.quick import quick_plan
 from clustertop.analysis.viewer import owner_of
 from clustertop.analysis.why.answer import Explanation
+from clustertop.analysis.why.dependencies import Dependencies
+from clustertop.analysis.why.holders import Holders
 from clustertop.analysis.why.rules import rule_reason, rules_in_the_way, unseen_rules
 from clustertop.model import WAITING_STATES, ConfigError, Job, JobState, Snapshot, Viewer
 from clustertop.model.job import Queueing
@@ -43,6 +45,7 @@ class Explainer:
         self._cluster, self._snapshot, self._policy = cluster, snapshot, policy
         self._state = State(snapshot)
         self._plan = quick_plan(snapshot, policy)
+        self._holders, self._dependencies = Holders(self._state.site, policy), Dependencies(snapshot)
         self._judged: list[tuple[Request, Viewer, Judgement]] = []
         self._search = AlternativeSearch(cluster)
         self._alternatives: dict[Judgement, tuple[Alternative, ...]] = {}
@@ -96,6 +99,7 @@ class Explainer:
             told = replace(told, never="waiting will not change this reason")
         elif job.expected_start_at and not wait.never:  # The scheduler knows of a way that we do not.
             told = replace(told, never=None)
+        told = self._with_dependencies(told, job)
         if request and job.state == "pending":
             rules = rules_in_the_way(judgement, with_lasting=not (is_shut and told.never))
             told = replace(told, rules=rules, doubts=unseen_rules(judgement) if job.waits_for == "limit" else ())
@@ -103,7 +107,21 @@ class Explainer:
             told = self._with_outlook(told, job, judgement)
         if not told.never and not told.has_room_now:
             told = self._with_plan(told, job)
+        if request and job.state == "pending" and not (told.never or told.has_room_now or judgement.start):
+            holders = self._holders.in_the_way(judgement, job, knows_nodes=has_known_nodes)
+            told = replace(told, holders=tuple(holders[:_SHOWN]), holder_count=len(holders))
         return replace(told, released_by=None) if told.never or job.state == "held" else told
+
+    def _with_dependencies(self, told: Explanation, job: Job) -> Explanation:
+        if not (job.queueing and (found := self._dependencies.of(job))):
+            return told
+        return replace(
+            told,
+            dependencies=tuple(found[:_SHOWN]),
+            dependency_count=len(found),
+            needs_one_dependency=job.queueing.needs_one_dependency,
+            never="what it depends on can no longer happen" if self._dependencies.can_never_be_met(job) else told.never,
+        )
 
     def _with_plan(self, told: Explanation, job: Job) -> Explanation:
         start = self._plan.of_job(job) if self._plan else None
@@ -151,7 +169,8 @@ class Explainer:
             return known
         if job.state == "running":
             nodes = [allocation.node for allocation in job.allocations or ()]
-            return Wait("It is not waiting: it runs" + (f" on {some_of(nodes)}." if nodes else "."))
+            doing = "it is ending, but still holds its resources" if job.is_ending else "it runs"
+            return Wait(f"It is not waiting: {doing}" + (f" on {some_of(nodes)}." if nodes else "."))
         if job.reason and job.state in WAITING_STATES:
             return Wait(f"The scheduler says: {one_line(job.reason.message).rstrip('.')}.")
         return Wait(_WITHOUT_REASON[job.state])

@@ -96,6 +96,7 @@ def command(
     broker, queue, original = _broker_settings(context)
     max_age_seconds = parse_duration(max_age)
     entries, chosen = _entries(original), settings()
+    max_age_seconds = max([max_age_seconds, *(entry.min_interval for entry in entries)])
     routes = Routes.of(entries)
     level = log_level or ("debug" if chosen.debug else original.log_level or "info")
     with (

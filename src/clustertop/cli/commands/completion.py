@@ -19,5 +19,8 @@ Put the line for your shell in its start-up file:
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
-    """Print the Tab completion script for a shell."""
+    """Print the Tab completion script for a shell.
+
+    Jobs, nodes, queues and models are those that your earlier commands saw, so Tab never asks a cluster.
+    """
     write_data(_SHELLS[shell](context.find_root().command, {}, "clustertop", "_CLUSTERTOP_COMPLETE").source() + "\n")

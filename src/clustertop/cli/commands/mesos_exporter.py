@@ -16,5 +16,8 @@ class _GoFlags(click.Command):
 @click.command("mesos-exporter", cls=_GoFlags, add_help_option=False)
 @click.pass_context
 def command(context: click.Context) -> None:
-    """A drop-in replacement for mesos_exporter."""
+    """A drop-in replacement for mesos_exporter.
+
+    It takes that program's flags, which `clustertop mesos-exporter -help` lists.
+    """
     context.exit(run(context.args, context.command_path))

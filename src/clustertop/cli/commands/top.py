@@ -10,6 +10,7 @@ from clustertop import runtime
 from clustertop.answers.summary import SUMMARY
 from clustertop.answers.top_job import TOP_JOB
 from clustertop.answers.top_node import TOP_NODE
+from clustertop.cli import seen_names
 from clustertop.cli.fleet import resolve_entries
 from clustertop.cli.from_catalog import described, own_options, show_declared_table
 from clustertop.cli.options import USUAL_PACE, settings, source_options, table_options
@@ -87,7 +88,9 @@ def _show_live(interval: str | None, keyboard: int) -> int:
             with progress(lambda: view.monitor.state().first_reads):
                 view.monitor.wait()  # The pipe must have been read before the keyboard takes its place.
             os.dup2(keyboard, 0)
-        return view.show()
+        status = view.show()
+        seen_names.remember(chosen.source_words, view.monitor.state().reports)
+        return status
 
 
 def _refresh(context: click.Context, parameter: click.Parameter, value: bool) -> None:

@@ -5,6 +5,7 @@ import click
 from clustertop.analysis.wait.answer import Goal, WaitAnswer
 from clustertop.analysis.wait.follower import Follower
 from clustertop.answers.wait import wait_for_job
+from clustertop.cli import completing
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import resolve_entries
 from clustertop.cli.options import output_option, settings, source_options
@@ -26,7 +27,7 @@ Examples:
 Exit status: 0 it has started, or ended well; 1 it failed, was cancelled, can never start or does not exist; 3 that
 cannot be told in time.""",
 )
-@click.argument("job")
+@click.argument("job", shell_complete=completing.for_parameter("job"))
 @click.option(
     "--for",
     "goal",

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from clustertop.model import Accounting, Allocation, Amounts, Chunk, Job, Notice
 from clustertop.model.amounts import add_amounts
-from clustertop.model.job import JobState, WaitsFor, waiting_state
+from clustertop.model.dependency import JobDependency
+from clustertop.model.job import JobState, Queueing, WaitsFor, waiting_state
 from clustertop.model.keys import is_accelerator
 from clustertop.sources.gridengine import wire
 from clustertop.sources.gridengine.convert.configuration import Configuration
@@ -160,6 +161,7 @@ class JobConverter:
             submitted_at=row.at,
             time_limit_seconds=shape.time_limit_seconds,
             waits_for=cause,
+            queueing=_queueing(self._records.asked[row.asked].predecessors),
             accounting=shape.accounting,
         )
 
@@ -220,3 +222,8 @@ class JobConverter:
 @cache
 def _started_state(letters: str) -> JobState:
     return "running" if set(letters).isdisjoint("sSTN") else "suspended"
+
+
+def _queueing(predecessors: Sequence[str]) -> Queueing | None:
+    depends_on = tuple(JobDependency(job_id=number, on="end") for number in predecessors)
+    return Queueing(depends_on=depends_on) if depends_on else None

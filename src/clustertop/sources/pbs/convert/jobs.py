@@ -5,7 +5,8 @@ from functools import cache, lru_cache
 from typing import TypeVar
 
 from clustertop.model import WAITING_STATES, Allocation, Amounts, Job, JobState, Notice, Toleration
-from clustertop.model.job import Accounting, WaitsFor
+from clustertop.model.dependency import DependsOn, JobDependency
+from clustertop.model.job import Accounting, Queueing, WaitsFor
 from clustertop.pbs.values import parse_duration, parse_size
 from clustertop.sources.pbs import wire
 from clustertop.sources.pbs.comments import meaning_of
@@ -37,6 +38,7 @@ _HELD_FOR: dict[str, WaitsFor] = {
     "dependency": "dependency",
     "array_limit": "array_throttle",
 }
+_DEPENDS_ON: dict[str, DependsOn] = {"after": "start", "afterany": "end", "afterok": "success", "afternotok": "failure"}
 _UNKNOWN = Request()
 
 
@@ -82,6 +84,7 @@ def convert_jobs(
                 reason=reason,
                 waits_for=_waits_for(job.state, reason) if waits else None,
                 accounting=accounting_of(job.group or job.group_list, job.project, _earlier_runs(job, waits=waits)),
+                queueing=_queueing(job.depend) if waits and job.depend else None,
                 labels=request.labels if waits else _UNKNOWN.labels,
                 priority=priority_of(job.priority),
                 count=counts.get(job.id, 1),
@@ -113,6 +116,20 @@ def _lenient(parse: Callable[[str], T]) -> Callable[[str], T | None]:
             return None
 
     return read
+
+
+@lru_cache(maxsize=1024)
+def _queueing(depend: str) -> Queueing | None:
+    """From `afterok:2.head@head:3.head@head,beforeok:9.head@head`. A `before` says what waits for this job."""
+    found = []
+    for kind, *ids in (part.split(":") for part in depend.split(",") if part and not part.startswith("before")):
+        if kind.startswith("after"):
+            # Torque's afterokarray can ask for only some of the tasks, so it counts as another kind.
+            on = _DEPENDS_ON.get(kind, "other")
+            found += [JobDependency(job_id=job_id.partition("@")[0], on=on) for job_id in ids]
+        else:
+            found.append(JobDependency(on="other"))
+    return Queueing(depends_on=tuple(found)) if found else None
 
 
 def _user(owner: str) -> str | None:

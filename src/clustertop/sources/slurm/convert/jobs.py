@@ -25,6 +25,7 @@ from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.convert import job_states
 from clustertop.sources.slurm.convert.cards import held_pieces
 from clustertop.sources.slurm.convert.demand import Demand, asked_gres, demand_of
+from clustertop.sources.slurm.convert.dependencies import dependencies_in
 from clustertop.sources.slurm.convert.gres import Keys, Stock, Tenant, with_type
 from clustertop.sources.slurm.convert.nodes import ASLEEP, OWNER, RESERVED, is_usable, restrictions_of, times
 from clustertop.sources.slurm.convert.reasons import cause_of, reason_of
@@ -126,6 +127,9 @@ class JobConverter:
 
     def _queueing(self, job: wire.Job, demand: Demand | None) -> Queueing | None:
         queueing = demand.queueing if demand else None
+        if job.dependency:
+            depends_on, needs_one = dependencies_in(job.dependency), "?" in job.dependency
+            queueing = replace(queueing or Queueing(), depends_on=depends_on, needs_one_dependency=needs_one)
         if job.scheduled_nodes:
             with suppress(ValueError):  # Without them, any node of its partition may be kept for it.
                 return replace(queueing or Queueing(), planned_nodes=self.hosts_once(job.scheduled_nodes))
