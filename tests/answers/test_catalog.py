@@ -130,7 +130,7 @@ def test_a_wrong_value_is_blamed_in_the_front_ends_own_spelling():
 
 def test_columns_follow_the_parameters():
     context = USAGE.context((), {"by": ["Partition"]})
-    assert [head.title for head in column_heads(USAGE.given(context.parameters).columns)][1] == "Queue"
+    assert column_heads(USAGE.given(context.parameters).columns)[0].title == "Queue"
 
 
 def test_a_page_gets_cells_with_their_links():

@@ -29,8 +29,8 @@ NEED_A_SERVER_OR_NEVER_END = {
     "--watch",
     "-r",
 }
-NEED_A_PAST = {"history", "events", "report", "record"}
-"""The demo has no recorded past here. tests/cli/test_past.py runs such commands on one, and `record` does not end."""
+NEED_A_STORE = {"record", "forget", "--history"}
+"""tests/cli/test_past.py and test_record.py run such commands on a store."""
 NOT_TASK_PAGES = {
     "CONTRIBUTING.md",
     "adding-a-scheduler.md",
@@ -130,10 +130,12 @@ def test_commands(cli, demo, line):
         if ":" in source:  # opening an address checks it, and contacts nothing
             Resolver(Config()).given(source).source.close()
     all_saved = all(re.fullmatch(r"\w+\.(tgz|json)", source) for source in sources)
-    if (NEED_A_SERVER_OR_NEVER_END | NEED_A_PAST).intersection(words) or not all_saved:
+    if (NEED_A_SERVER_OR_NEVER_END | NEED_A_STORE).intersection(words) or not all_saved:
         return
     for name in sources:
         cli("capture", "-o", name) if name.endswith(".tgz") else Path(name).write_text(cli("snapshot").stdout)
+    if command in ("history", "events", "report"):  # Their examples name November 2026, and count back from now.
+        words += "--from", "demo:?at=2026-12-25T10:00:00Z", "--at", "2026-12-25T10:00:00Z"
     result = cli(*words, status=None)
     says_no = result.exit_code == 1 and (command in ("fit", "why", "when") or "Nothing is named" in result.stderr)
     assert (result.exit_code == 0 or says_no) and result.output, result.stderr

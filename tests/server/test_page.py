@@ -245,9 +245,10 @@ def test_usage_queues_and_problems_lead_to_their_jobs_and_nodes(page, server):
     page.goto("#/usage?cluster=demo-hpc")
     page.get_by_role("group", name="What to add up by").get_by_role("button", name="User").click()
     expect(page.get_by_role("columnheader", name="User")).to_be_visible()
-    page.get_by_role("link", name="user03").first.click()
+    page.get_by_role("link", name="user1", exact=True).first.click()
     expect(page).to_have_title(re.compile("^Jobs"))
-    expect(ids_shown(page)).to_have_count(server.json("/api/v1/jobs", cluster="demo-hpc", user="user03")["total"])
+    row = server.json("/api/v1/usage", cluster="demo-hpc", user="user1")["rows"][0]
+    expect(ids_shown(page)).to_have_count(row["jobs"] + row["waiting_jobs"] + row["waiting_on_limits_jobs"])
     open_view(page, "Queues")
     page.get_by_role("link", name="v100").click()
     expect(ids_shown(page)).to_have_count(server.json("/api/v1/jobs", cluster="demo-hpc", queue="v100")["total"])
@@ -399,7 +400,7 @@ def test_a_big_map_draws_only_what_is_near_the_screen(page, server):
     last = server.json("/page/map")["clusters"][0]["nodes"][-1]["name"]
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     expect(page.locator(f'.tile[title^="{last}:"]')).to_be_in_viewport()
-    expect(page.locator('.tile[title^="h100-1:"]')).to_have_count(0)
+    expect(page.locator('.tile[title^="a100-1:"]')).to_have_count(0)
 
 
 def test_limits_are_those_of_the_user_who_is_typed_in(page, server):

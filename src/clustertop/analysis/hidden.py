@@ -12,6 +12,7 @@ from msgspec import structs
 
 from clustertop.analysis.array_tasks import array_start
 from clustertop.analysis.selection import NO_FILTERS, Filters
+from clustertop.analysis.usage import OWNER, grouping_in, label_in
 from clustertop.model import NODE_NAME, Constraint, Job, Node, Notice, Snapshot, Toleration
 from clustertop.model.request import NotJudged, Request
 from clustertop.privacy.credentials import WITHHELD, is_credential
@@ -59,7 +60,9 @@ def can_filter(snapshot: Snapshot, filters: Filters, *, of_jobs: bool) -> bool:
     """Whether the filters, on its jobs or else on its nodes, pick the rows that they would with nothing hidden."""
     # A filter that is added later counts as unmatchable until it is looked at here.
     others = replace(filters, names=(), states=(), labels=(), models=(), queue=None, users=(), mine=False, nodes=())
-    if snapshot.names_hidden and others != NO_FILTERS:
+    others = replace(others, resources=(), free=False, counted=())
+    others = replace(others, owners=(), accounts=(), groups=(), holder=None)
+    if (snapshot.names_hidden and others != NO_FILTERS) or not _can_name_holders(snapshot, filters):
         return False
     if of_jobs:
         unmatched = _unmatched_job_labels(snapshot, filters.labels) + _unmatched_job_names(snapshot, filters)
@@ -68,11 +71,32 @@ def can_filter(snapshot: Snapshot, filters: Filters, *, of_jobs: bool) -> bool:
     return not unmatched and not unmatched_queues(snapshot, [filters.queue] if filters.queue else [])
 
 
+def can_group(snapshot: Snapshot, by: str) -> bool:
+    """A label that is hidden would make every job look as if it had none."""
+    label = label_in(by)
+    return not (label and _unmatched_job_labels(snapshot, [Constraint(label, "exists")]))
+
+
+def _can_name_holders(snapshot: Snapshot, filters: Filters) -> bool:
+    """Where names are hidden, a name can be compared if it is a stand-in, or is shown as it is."""
+    asked = [(OWNER, filters.owners), ("user", filters.users), ("account", filters.accounts), ("group", filters.groups)]
+    if filters.holder:
+        by, name = filters.holder
+        if not can_group(snapshot, by):
+            return False
+        asked.append((by, [name] if name else []))
+    for by, names in asked if snapshot.names_hidden else ():
+        plain = {name for name in names if not holds_stand_in(name)}
+        if plain and plain.difference(map(grouping_in(snapshot, by), snapshot.jobs or ())):
+            return False
+    return True
+
+
 def _unmatched_job_names(snapshot: Snapshot, filters: Filters) -> list[str]:
     """A job's serial number is never hidden, and a stand-in matches itself."""
     if not snapshot.names_hidden:
         return []
-    return [name for name in (*filters.users, *filters.names) if not _is_never_hidden(name)]
+    return [name for name in filters.names if not _is_never_hidden(name)]
 
 
 def _is_never_hidden(name: str) -> bool:

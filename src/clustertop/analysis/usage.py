@@ -1,13 +1,15 @@
 """Who holds and who waits for what. The rows of a cluster add up to its totals."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from clustertop.model import HOLDING_STATES, Amounts, Job, Node, Snapshot, known_sum
-from clustertop.model.keys import demand_key, is_accelerator, is_held_whole
+from clustertop.model.keys import WHOLE_DEVICES, class_of, demand_key, is_accelerator, is_held_whole
 
 Grouping = Callable[[Job], str | None]
 """Gives the name under which a job is counted."""
@@ -20,6 +22,7 @@ GROUPINGS: dict[str, Grouping] = {
     "group": attrgetter("group"),
     "model": lambda job: None,
 }
+LABEL_PREFIX = "label:"
 _UNKNOWN: Amounts = {"cpu": None, "memory": None}
 
 
@@ -32,11 +35,22 @@ def owner_of(job: Job) -> str | None:
     return ",".join(owners_of(job)) or None
 
 
-def grouping_in(snapshot: Snapshot, by: str) -> str:
-    """The key of `GROUPINGS` that `by` means in this cluster. Owners are users, or queues if no job has a user."""
-    if by != OWNER:
-        return by
-    return "user" if any(job.user for job in snapshot.jobs or ()) else "queue"
+def label_in(by: str) -> str | None:
+    return by.removeprefix(LABEL_PREFIX) if by.startswith(LABEL_PREFIX) else None
+
+
+def grouping_in(snapshot: Snapshot, by: str) -> Grouping:
+    """What `by` means in this cluster. Owners are users, or queues if no job has a user."""
+    if label := label_in(by):
+        return lambda job: job.labels.get(label) or None
+    if by == OWNER:
+        by = "user" if any(job.user for job in snapshot.jobs or ()) else "queue"
+    return GROUPINGS[by]
+
+
+def is_card(key: str | None) -> bool:
+    """Whether it is counted in whole cards, rather than in slices or shares of one."""
+    return key is not None and class_of(key) in WHOLE_DEVICES
 
 
 @dataclass(slots=True)
@@ -69,7 +83,7 @@ def held(snapshot: Snapshot, jobs: Iterable[Job], name_of: Grouping) -> Tallies:
     for job in jobs:
         if job.allocations is None and job.state in HOLDING_STATES:
             _count(tallies[name_of(job), None], job.count, 0, _UNKNOWN)
-        tasks = job.count
+        counted_in: set[str | None] = set()
         for allocation in job.allocations or ():
             node, resources = nodes.get(allocation.node), allocation.resources
             if node is None and snapshot.has_all_nodes:
@@ -79,13 +93,13 @@ def held(snapshot: Snapshot, jobs: Iterable[Job], name_of: Grouping) -> Tallies:
                 keys = tuple([key for key in keys if key in node.resources])
             name = name_of(job)
             if not keys:
-                _count(tallies[name, None], tasks, 0, resources)
+                _count(tallies[name, None], 0 if None in counted_in else job.count, 0, resources)
             for number, key in enumerate(keys):
                 devices = resources[key]
                 if borrowed and devices is not None:
                     devices -= borrowed.get((job.id, allocation.node, key), 0)
-                _count(tallies[name, key], tasks, devices, {} if number else resources)
-            tasks = 0
+                _count(tallies[name, key], 0 if key in counted_in else job.count, devices, {} if number else resources)
+            counted_in.update(keys or (None,))
     return tallies
 
 
@@ -110,12 +124,17 @@ def _asked(jobs: Iterable[Job], name_of: Grouping) -> Tallies:
     return tallies
 
 
-def jobs_counted(snapshot: Snapshot, by: str, name: str | None, resource: str | None) -> list[Job]:
-    """The jobs that the usage row with this name and accelerator counts."""
-    name_of, by_id = GROUPINGS[grouping_in(snapshot, by)], attrgetter("id")
-    named = [job for job in snapshot.jobs or () if name_of(job) == name]
-    counted = {*held(snapshot, named, by_id), *waiting(named, by_id), *waiting_on_limits(named, by_id)}
-    return [job for job in named if (job.id, resource) in counted]
+def counted_under(snapshot: Snapshot, jobs: Sequence[Job], figure: str) -> Iterator[tuple[str | None, str | None]]:
+    """The id of each job that a figure counts, with each accelerator it counts for.
+
+    It asks the very functions that make those figures, so a figure and the jobs behind it cannot disagree.
+    """
+    by_id = attrgetter("id")
+    if figure in ("waiting", "limited"):
+        return iter((waiting if figure == "waiting" else waiting_on_limits)(jobs, by_id))
+    if figure == "placed":  # A queue counts what its jobs hold also on nodes that are not listed.
+        return iter(held(replace(snapshot, nodes=None), (job for job in jobs if job.allocations), by_id))
+    return (pair for pair in held(snapshot, jobs, by_id) if figure == "allocated" or is_card(pair[1]))
 
 
 def unexplained(snapshot: Snapshot, tallies: Tallies) -> dict[str | None, Tally]:

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from msgspec import structs
 
 from clustertop.analysis.hidden import UNMATCHABLE, can_filter
-from clustertop.analysis.selection import NO_FILTERS, Filters
+from clustertop.analysis.selection import NO_FILTERS, Filters, may_miss_nodes
 from clustertop.analysis.sorting import sorted_by
 from clustertop.analysis.status import Measured
 from clustertop.analysis.viewer import seen_by
@@ -205,7 +205,7 @@ class Table(Declaration, Generic[Row]):
     def rows(self, context: Context) -> list[Row]:
         self.check(context)
         # A test such as `!label` passes every row where the label is hidden, so those rows would be wrong.
-        if context.filters.labels and (unmatchable := self.unmatchable(context)):
+        if (context.filters.labels or context.filters.holder) and (unmatchable := self.unmatchable(context)):
             context = replace(
                 context, reports=[report for report in context.reports if report.cluster not in unmatchable]
             )
@@ -264,6 +264,8 @@ class Table(Declaration, Generic[Row]):
 
         def is_complete(report: Report) -> bool:
             if report.snapshot is None or report.cluster in unsure:
+                return False
+            if self.lists == "nodes" and may_miss_nodes(report.snapshot, context.filters):
                 return False
             return self.complete(report.snapshot) and (report.snapshot.viewer is not None or not context.filters.mine)
 

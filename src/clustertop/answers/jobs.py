@@ -12,7 +12,17 @@ from clustertop.analysis.line import turn_in_line
 from clustertop.analysis.problems import is_stuck
 from clustertop.analysis.selection import Filters, select_jobs
 from clustertop.answers.declarations import Context, Table, per_cluster
-from clustertop.answers.parameters import COMMON_FILTERS, MINE, MINE_AS, USER, Parameter
+from clustertop.answers.parameters import (
+    COMMON_FILTERS,
+    COUNTED,
+    HOLDER,
+    HOLDERS,
+    MINE,
+    MINE_AS,
+    RESOURCE,
+    USER,
+    Parameter,
+)
 from clustertop.model import JOB_STATES, WAITING_STATES, Amounts, Job, JobState, Snapshot
 from clustertop.model.job import HOLDING_STATES
 from clustertop.model.keys import class_amount, is_accelerator
@@ -290,6 +300,10 @@ JOBS = Table(
         NODE,
         FINISHED,
         *COMMON_FILTERS,
+        *HOLDERS,
+        HOLDER,
+        RESOURCE,
+        COUNTED,
     ),
     names_metavar="JOB",
     needs_finished_jobs=lambda context: context.value(FINISHED) or "finished" in context.filters.states,

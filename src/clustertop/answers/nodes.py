@@ -1,6 +1,6 @@
 """The node table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from operator import attrgetter
@@ -9,8 +9,10 @@ from typing import get_args
 from msgspec import Struct
 
 from clustertop.analysis.dedicated import dedicated_to
-from clustertop.analysis.selection import Filters, select_nodes
+from clustertop.analysis.selection import Filters, knows_placements, select_nodes
+from clustertop.analysis.usage import owners_of
 from clustertop.answers.declarations import Table, per_cluster
+from clustertop.answers.parameters import COMMON_FILTERS, FREE, NODES_OF_HOLDERS, RESOURCE
 from clustertop.model import Ledger, Node, NodeState, ResourceInfo, Snapshot, known_sum
 from clustertop.model.keys import class_ledger, class_of, is_accelerator, key_order
 from clustertop.render import cells
@@ -58,6 +60,8 @@ class NodeRow(Struct, frozen=True, kw_only=True):
     accelerators: Mapping[str, Ledger]
     """A ledger for each kind of accelerator."""
     labels: Mapping[str, str]
+    owners: tuple[str, ...] | None
+    """The users whose jobs hold something on it, or their queues where jobs have no user. It has only those seen."""
     dedicated_to: str | None = None
     """The class of accelerator, if its only restriction keeps out the jobs that use none. People see `gpu-only`."""
 
@@ -81,7 +85,10 @@ def gpus_of(node: Node) -> Ledger:
 
 def node_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[NodeRow]:
     jobs = Counter([allocation.node for job in snapshot.jobs or () for allocation in job.allocations or ()])
-    counts_jobs = snapshot.has_all_jobs and all(job.allocations is not None for job in snapshot.jobs or ())
+    counts_jobs, owners = knows_placements(snapshot), defaultdict[str, set[str]](set)
+    for job in snapshot.jobs or ():
+        for allocation in job.allocations or ():
+            owners[allocation.node].update(owners_of(job))
     for node in select_nodes(snapshot, filters):
         cpu, memory, gpu = node.resources.get("cpu", _UNKNOWN), node.resources.get("memory", _UNKNOWN), gpus_of(node)
         yield NodeRow(
@@ -108,6 +115,7 @@ def node_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[No
             gpu_free=gpu.free,
             accelerators=accelerators_of(node),
             labels=node.labels,
+            owners=None if snapshot.jobs is None else tuple(sorted(owners[node.name])),
             dedicated_to=dedicated_to(node),
         )
 
@@ -143,19 +151,31 @@ def _bar(row: NodeRow) -> Cell:
     return cells.bar(row.cpu_allocated, 0 if row.cpu_free else max(0, row.cpu_total - row.cpu_allocated), row.cpu_free)
 
 
+def _node_link(row: NodeRow) -> Link:
+    """A node's details have the sum behind each of its figures."""
+    return Link("node", {"name": row.name})
+
+
+def _jobs_link(row: NodeRow) -> Link | None:
+    return Link("jobs", {"node": row.name}) if row.jobs else None
+
+
 def _wide(key: str, header: str, cell: Callable[[NodeRow], Cell], right: bool = False) -> Column[NodeRow]:
-    return Column(key, header, cell, right=right, wide_only=True)
+    """The columns that are set right are figures."""
+    return Column(key, header, cell, right=right, wide_only=True, link=_node_link if right else None)
 
 
 _COLUMNS: list[Column[NodeRow]] = [
     CLUSTER,
-    Column("name", "NAME", lambda row: row.name, link=lambda row: Link("node", {"name": row.name})),
+    Column("name", "NAME", lambda row: row.name, link=_node_link),
     Column("state", "STATE", lambda row: cells.node_state(row.state, row.dedicated_to)),
-    Column("cpu", "FREE CPU", _free_of("cpu"), lambda row: row.cpu_free, right=True),
-    Column("memory", "FREE GiB", _free_of("memory"), lambda row: row.memory_free, right=True, drop_order=4),
-    Column("gpu", "FREE ACCELERATORS", _accelerators, lambda row: row.gpu_free, shrink_to=22),
+    Column("cpu", "FREE CPU", _free_of("cpu"), lambda row: row.cpu_free, right=True, link=_node_link),
+    Column(
+        "memory", "FREE GiB", _free_of("memory"), lambda row: row.memory_free, right=True, drop_order=4, link=_node_link
+    ),
+    Column("gpu", "FREE ACCELERATORS", _accelerators, lambda row: row.gpu_free, shrink_to=22, link=_node_link),
     Column("free", "", _bar, _main_free, terminal_only=True, drop_order=3),
-    Column("jobs", "JOBS", lambda row: cells.amount("jobs", row.jobs), right=True, drop_order=2),
+    Column("jobs", "JOBS", lambda row: cells.amount("jobs", row.jobs), right=True, drop_order=2, link=_jobs_link),
     _wide("cpu_allocated", "CPU ALLOC", lambda row: cells.amount("cpu", row.cpu_allocated), right=True),
     _wide("cpu_used", "CPU USED", lambda row: cells.amount("cpu", row.cpu_used), right=True),
     _wide("memory_allocated", "GiB ALLOC", lambda row: cells.amount("memory", row.memory_allocated), right=True),
@@ -180,16 +200,18 @@ NODES = Table(
     help="A row per node. Figures are free/total; a node that takes no work has nothing free.",
     examples=(
         "nodes --model a100 --sort -gpu    most free A100s first",
+        "nodes --resource gpu/t4 --free    with a whole T4 free",
         "nodes --problems",
         "nodes 'gpu-*' -l zone=east -o csv",
         "nodes 'gpu[01-04]' -o name",
         "nodes gpu-7 -d",
     ),
+    parameters=(*COMMON_FILTERS, RESOURCE, FREE, *NODES_OF_HOLDERS),
     names_metavar="NAME",
     row_type=NodeRow,
     rows_of=per_cluster(node_rows),
     columns=_COLUMNS,
-    searched=("name", "state", "reason", "address", "roles", "queues", "accelerators"),
+    searched=("name", "state", "reason", "address", "roles", "queues", "accelerators", "owners"),
     states=get_args(NodeState),
     complete=attrgetter("has_all_nodes"),
 )

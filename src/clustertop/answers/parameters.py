@@ -102,6 +102,49 @@ def _selectors(texts: Sequence[str]) -> tuple[object, ...]:
     return tuple(constraint for text in texts for constraint in parse_selector(text))
 
 
+def grouping(choices: Sequence[str], texts: Sequence[str]) -> str | None:
+    """Parses what to add up by: one of the choices, or `label:KEY`."""
+    from clustertop.text import suggestion
+
+    if not texts:
+        return None
+    word, _, key = (part.strip() for part in texts[-1].partition(":"))
+    if word.lower() == "label" and key:
+        return f"label:{key}"
+    if key or (by := _QUEUE_WORDS.get(word.lower(), word.lower())) not in choices:
+        raise UnusableValueError(suggestion(texts[-1], [*choices, "label:KEY"]))
+    return by
+
+
+def _holder(texts: Sequence[str]) -> tuple[str, str | None] | None:
+    if not texts:
+        return None
+    by, equals, name = texts[-1].partition("=")
+    if not equals:
+        raise UnusableValueError("write it as in account=chem, or account= for the jobs that have none")
+    return grouping(USAGE_GROUPINGS, [by]) or by, name or None
+
+
+def _resource_keys(texts: Sequence[str]) -> tuple[str, ...]:
+    from clustertop.model.keys import is_key
+
+    keys = comma_list(texts)
+    if not all(key == "none" or is_key(key) for key in keys):
+        raise UnusableValueError("give a whole key as the summary shows it, such as gpu/t4; `model` takes part of one")
+    return keys
+
+
+def _figures(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(_chosen(text, ("allocated", "cards", "placed", "waiting", "limited")) for text in comma_list(texts))
+
+
+def _exact(name: str, help: str, field: str, parse: Callable[[Sequence[str]], Any] = comma_list) -> Parameter:
+    return Parameter(name, help, (f"--{name}",), field.upper(), parse, field=field, many=True)
+
+
+_QUEUE_WORDS = {"namespace": "queue", "partition": "queue"}
+USAGE_GROUPINGS = "owner", "user", "account", "queue", "group", "model"
+
 NAME = Parameter("name", "Only these names; * and ? are wildcards.", ("--name",), "PATTERN", field="names", many=True)
 STATE = Parameter("state", "Only these states.", ("--state",), "STATES", _states, field="states", many=True)
 LABEL = Parameter(
@@ -126,6 +169,26 @@ QUEUE = Parameter("queue", "Only this namespace or queue.", ("-n", "--namespace"
 USER = Parameter("user", "Only these users' jobs.", ("-u", "--user"), "USERS", comma_list, field="users", many=True)
 # A server does not know who its reader is on any cluster.
 MINE = Parameter("mine", "Only your jobs.", ("--mine",), field="mine", switch=True, front_ends=("command", "live"))
+
+RESOURCE = _exact(
+    "resource", "Only these exact keys, such as gpu/t4; gpu is model unknown.", "resources", _resource_keys
+)
+FREE = Parameter(
+    "free", "Only nodes with a free accelerator, of any model given.", ("--free",), field="free", switch=True
+)
+OWNED_BY = _exact("owner", "Only these users' jobs; where jobs have none, these queues'.", "owners")
+ACCOUNT = _exact("account", "Only these accounts' jobs.", "accounts")
+GROUP = _exact("group", "Only these workloads' jobs.", "groups")
+HOLDERS = OWNED_BY, ACCOUNT, GROUP
+NODES_OF_HOLDERS = tuple(
+    holder._replace(help=f"Only nodes where jobs of these {holder.field} run.") for holder in HOLDERS
+)
+HOLDER = Parameter(
+    "holder", "Only the jobs that usage --by BY has under NAME.", ("--holder",), "BY=NAME", _holder, "holder"
+)
+COUNTED = _exact(
+    "counted", "Only jobs that count as allocated, cards, placed, waiting or limited.", "counted", _figures
+)
 
 AS = Parameter("as", "Answer for this user, without acting as them.", ("--as",), "USER", _one_name)
 AS_GROUP = Parameter(

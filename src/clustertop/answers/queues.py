@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from clustertop.analysis.queues import queue_loads
 from clustertop.analysis.selection import Filters
 from clustertop.answers.declarations import Table, per_cluster
-from clustertop.model import Access, Amounts, Notice, QueueState, Snapshot, Total, known_sum
+from clustertop.model import HOLDING_STATES, Access, Amounts, Notice, QueueState, Snapshot, Total, known_sum
 from clustertop.model.keys import WHOLE_DEVICES, class_amount, class_ledger, class_of, is_accelerator, key_order
 from clustertop.model.limit import EVERYBODYS_LIMITS
 from clustertop.render import cells
@@ -177,7 +177,9 @@ def _count(field: str, header: str, drop_order: int = 0, always: bool = False) -
         return Toned(cells.amount(field, count), None if count else "dim")
 
     needed = None if always else _any(lambda row: getattr(row, field))
-    return Column(field, header, cell, right=True, needed=needed, drop_order=drop_order)
+    return Column(
+        field, header, cell, right=True, needed=needed, drop_order=drop_order, link=_jobs_link(field, state=field)
+    )
 
 
 def _any(test: Callable[[QueueRow], object]) -> Callable[[Sequence[QueueRow]], bool]:
@@ -191,6 +193,14 @@ def _has_own_nodes(row: QueueRow) -> bool:
 def _none_has_own_nodes(rows: Sequence[QueueRow]) -> bool:
     """Where all queues share all nodes, the same is free in every row, and what each queue holds says more."""
     return not any(map(_has_own_nodes, rows))
+
+
+def _nodes_link(row: QueueRow) -> Link | None:
+    return Link("nodes", {"queue": row.name}) if row.nodes else None
+
+
+def _jobs_link(field: str, **filters: str) -> Callable[[QueueRow], Link | None]:
+    return lambda row: Link("jobs", {"queue": row.name, **filters}) if getattr(row, field) else None
 
 
 _COLUMNS: list[Column[QueueRow]] = [
@@ -209,6 +219,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         right=True,
         needed=_any(_has_own_nodes),
         drop_order=6,
+        link=_nodes_link,
     ),
     Column(
         "cpu",
@@ -218,6 +229,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         right=True,
         needed=_any(_has_own_nodes),
         drop_order=8,
+        link=_nodes_link,
     ),
     Column(
         "gpu",
@@ -229,6 +241,7 @@ _COLUMNS: list[Column[QueueRow]] = [
             not _none_has_own_nodes(rows) and any(is_accelerator(key) for row in rows for key in row.resources or ())
         ),
         shrink_to=18,
+        link=_nodes_link,
     ),
     _count("running", "RUN", always=True),
     _count("pending", "PEND", always=True),
@@ -241,6 +254,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         lambda row: class_amount(row.allocated, "gpu"),
         wide_cell=lambda row: _listed(row.allocated, everything=False),
         needed=_none_has_own_nodes,
+        link=_jobs_link("allocated", state=",".join(HOLDING_STATES), counted="placed"),
         shrink_to=20,
     ),
     Column(
@@ -248,6 +262,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         "WAITS FOR",
         lambda row: _listed(row.waiting, everything=False),
         lambda row: class_amount(row.waiting, "gpu"),
+        link=_jobs_link("waiting", counted="waiting"),
         wide_only=True,
     ),
     Column(
@@ -255,6 +270,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         "LIMITED",
         lambda row: _listed(row.waiting_on_limits, everything=False),
         lambda row: class_amount(row.waiting_on_limits, "gpu"),
+        link=_jobs_link("waiting_on_limits", counted="limited"),
         wide_only=True,
     ),
     Column(

@@ -1,7 +1,9 @@
 """The summary: a row for each resource of each cluster."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from operator import attrgetter
 from typing import get_args
 
@@ -9,10 +11,11 @@ from clustertop.analysis.summary import DEMAND_FIGURES, SummaryRow, summary_rows
 from clustertop.answers.declarations import Context, Table, per_cluster
 from clustertop.answers.headings import heading
 from clustertop.answers.overview import MANY_CLUSTERS, overview_lines
+from clustertop.answers.parameters import COMMON_FILTERS, QUEUE
 from clustertop.model import NodeState, Report, Total
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Tone, Toned
-from clustertop.render.table import Column
+from clustertop.render.table import Column, Link
 from clustertop.render.text import Look, table_lines
 
 
@@ -43,7 +46,19 @@ def _splits(rows: Sequence[SummaryRow]) -> bool:
     return any(row.allocatable is not None or row.waiting is not None for row in rows)
 
 
-_COLUMNS: list[Column[SummaryRow]] = [
+def _link(column: str, row: SummaryRow) -> Link | None:
+    """Demand leads to the jobs that make it, and every other figure to the nodes that it is the sum of."""
+    wanted = {"resource": row.resource}
+    if column in DEMAND_FIGURES or row.demand_only:
+        counted = {"waiting": "waiting", "waiting_on_limits": "limited", "resource": "waiting,limited"}.get(column)
+        if counted is None or not getattr(row, column):
+            return None
+        return Link("jobs", {**wanted, "counted": counted}, keeps=(QUEUE.name,))
+    only_free = {"free": "true"} if column == "free" and row.free else {}
+    return Link("nodes", wanted | only_free, keeps=tuple(parameter.name for parameter in COMMON_FILTERS))
+
+
+_UNLINKED: list[Column[SummaryRow]] = [
     Column("resource", "  RESOURCE", _label, shrink_to=22),
     Column("total", "TOTAL", _figure("total"), right=True),
     Column("allocatable", "ALLOCATABLE", _figure("allocatable"), right=True, wide_only=True),
@@ -68,6 +83,7 @@ _COLUMNS: list[Column[SummaryRow]] = [
     Column("used", "USED", _figure("used"), right=True, wide_only=True),
     Column("free", "", lambda r: cells.bar(r.allocated, r.unavailable, r.free), terminal_only=True, drop_order=1),
 ]
+_COLUMNS = [replace(column, link=partial(_link, column.key)) for column in _UNLINKED]
 
 
 def summary_lines(reports: Sequence[Report], rows: Sequence[SummaryRow], look: Look, now: datetime) -> list[str]:

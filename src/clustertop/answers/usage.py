@@ -1,33 +1,50 @@
-"""The usage table: who holds and who waits for what, in one of several groupings."""
+"""The usage table: who holds and who waits for what. The biggest holder of the whole fleet comes first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from operator import attrgetter
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from clustertop.analysis import usage
-from clustertop.analysis.selection import NO_FILTERS, Filters, select_jobs
-from clustertop.analysis.usage import GROUPINGS, OWNER, Tally
+from clustertop.analysis.hidden import can_group
+from clustertop.analysis.selection import NO_ACCELERATOR, NO_FILTERS, Filters, select_jobs
+from clustertop.analysis.usage import OWNER, Tally, is_card, label_in
 from clustertop.answers.declarations import Context, Table
-from clustertop.answers.parameters import COMMON_FILTERS, MINE, MINE_AS, USER, Parameter
-from clustertop.model import JOB_STATES, Snapshot
+from clustertop.answers.parameters import (
+    COMMON_FILTERS,
+    HOLDER,
+    HOLDERS,
+    MINE,
+    MINE_AS,
+    RESOURCE,
+    USAGE_GROUPINGS,
+    USER,
+    Parameter,
+    grouping,
+)
+from clustertop.model import JOB_STATES, Snapshot, known_sum
 from clustertop.model.keys import key_order
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Toned
 from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.text import Look, table_lines
 from clustertop.text import natural_key
 
 _UNKNOWN = Tally(devices=None, cpu=None, memory=None)
+_FILTERS = MINE, MINE_AS, USER, *COMMON_FILTERS, *HOLDERS, RESOURCE
+_KEPT = tuple(parameter.name for parameter in _FILTERS)
 
 BY = Parameter(
     "by",
-    "What to add up by.",
+    "What to add up by: user, account, queue, group, model or label:KEY.",
     ("--by",),
-    "|".join(GROUPINGS),
-    choices=(OWNER, *GROUPINGS),
-    synonyms={"namespace": "queue", "partition": "queue"},
+    "WHAT",
+    partial(grouping, USAGE_GROUPINGS),
+    choices=USAGE_GROUPINGS,
     default=OWNER,
     default_help="user, or queue where jobs have none",
 )
@@ -36,7 +53,7 @@ BY = Parameter(
 class UsageRow(Struct, frozen=True, kw_only=True):
     cluster: str
     name: str | None
-    """The user, account, queue or group; null for jobs that have none."""
+    """The user, account, queue, group or label's value; null for jobs that have none."""
     unexplained: bool
     """The row is what no visible job explains."""
     resource: str | None
@@ -61,18 +78,72 @@ class UsageRow(Struct, frozen=True, kw_only=True):
     """How many jobs a limit holds back."""
     waiting_on_limits: int | None
     """How many of `resource` those jobs ask for."""
+    holder_cards: int | None = None
+    """The whole cards, of every model, in all the rows that have this name. Slices and shares do not count."""
+
+
+class Holder(Struct, frozen=True):
+    """One name's rows, which are one for each cluster and accelerator."""
+
+    name: str | None
+    cards: int | None
+    rows: Sequence[UsageRow]
+
+
+def holders_of(rows: Sequence[UsageRow]) -> list[Holder]:
+    """The biggest holder of whole cards first. What no visible job explains has no holder, and is left out."""
+    by_name: dict[str | None, list[UsageRow]] = {}
+    for row in rows:
+        if not row.unexplained:
+            by_name.setdefault(row.name, []).append(row)
+    holders = [Holder(name, known_sum(map(_cards, own)), sorted(own, key=_row_rank)) for name, own in by_name.items()]
+    return sorted(holders, key=_holder_rank)
+
+
+def _cards(row: UsageRow) -> int | None:
+    """Jobs of which it is unknown what they hold are in the row without an accelerator, and may well hold cards."""
+    if row.resource is None and row.cpu is None and row.memory is None:
+        return None
+    return row.allocated if is_card(row.resource) else 0
+
+
+def _row_rank(row: UsageRow) -> tuple[object, ...]:
+    return key_order(row.resource or "cpu")[0], -(row.allocated or 0), key_order(row.resource or "cpu")
+
+
+def _holder_rank(holder: Holder) -> tuple[object, ...]:
+    """Jobs without a name are nobody, so they come last. Slices, shares and then CPUs only break ties."""
+    cards = sum(_cards(row) or 0 for row in holder.rows)
+    devices, cpu = (sum(getattr(row, field) or 0 for row in holder.rows) for field in ("allocated", "cpu"))
+    return holder.name is None, -cards, -devices, -cpu, natural_key(holder.name or "")
+
+
+def _ungroupable(context: Context) -> list[str]:
+    return [cluster for cluster, snapshot in context.snapshots() if not can_group(snapshot, context.value(BY))]
+
+
+def _warnings(context: Context) -> list[str]:
+    return [f"{cluster}: that label is hidden there, so its jobs are left out" for cluster in _ungroupable(context)]
 
 
 def _rows(context: Context) -> Iterator[UsageRow]:
-    for cluster, snapshot in context.snapshots():
-        yield from _cluster_rows(usage.grouping_in(snapshot, context.value(BY)), cluster, snapshot, context.filters)
+    left_out = _ungroupable(context)
+    rows = [
+        row
+        for cluster, snapshot in context.snapshots()
+        if cluster not in left_out
+        for row in _cluster_rows(context.value(BY), cluster, snapshot, context.filters)
+    ]
+    for holder in holders_of(rows):
+        yield from (structs.replace(row, holder_cards=holder.cards) for row in holder.rows)
+    yield from (row for row in rows if row.unexplained)
 
 
 def _cluster_rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[UsageRow]:
-    job_filters = replace(filters, models=())
+    job_filters, name_of = replace(filters, models=(), resources=()), usage.grouping_in(snapshot, by)
     jobs = select_jobs(snapshot, job_filters)
-    held, waiting = usage.held(snapshot, jobs, GROUPINGS[by]), usage.waiting(jobs, GROUPINGS[by])
-    on_limits = usage.waiting_on_limits(jobs, GROUPINGS[by])
+    held, waiting = usage.held(snapshot, jobs, name_of), usage.waiting(jobs, name_of)
+    on_limits = usage.waiting_on_limits(jobs, name_of)
 
     def make_row(name: str | None, key: str | None, holds: Tally, *, unexplained: bool = False) -> UsageRow:
         if not snapshot.shows_waiting or (unexplained and not snapshot.has_all_jobs):
@@ -99,36 +170,59 @@ def _cluster_rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -
         )
 
     rows = [make_row(*pair, held.get(pair, Tally())) for pair in {**held, **waiting, **on_limits}]
-    weight: dict[str | None, tuple[int, int]] = {}
-    for row in rows:
-        devices, cpu = weight.get(row.name, (0, 0))
-        weight[row.name] = devices - (row.allocated or 0), cpu - (row.cpu or 0)
-    rows.sort(key=lambda row: (weight[row.name], natural_key(row.name or ""), key_order(row.resource or "cpu")))
     if job_filters == NO_FILTERS:
         rows += [make_row(None, key, rest, unexplained=True) for key, rest in usage.unexplained(snapshot, held).items()]
-    yield from (row for row in rows if filters.wants_model([row.resource or "cpu"]))
+    yield from (
+        row for row in rows if filters.wants_model([row.resource or "cpu"]) and filters.wants_resource(row.resource)
+    )
 
 
 def _name(by: str, row: UsageRow) -> Cell:
     if row.unexplained:
         return Toned("(no visible job)", "warn")
-    return row.name or Toned("(jobs)" if by == "model" else f"(no {by})", "dim")
+    return row.name or Toned("(jobs)" if by == "model" else f"(no {label_in(by) or by})", "dim")
 
 
-def _jobs_link(by: str, row: UsageRow) -> Link | None:
-    if not row.name:
+def _holder_filter(by: str, name: str | None) -> dict[str, str]:
+    """Only `holder` can say that a job has no name, or that it is in this queue and no other."""
+    if by == "model":
+        return {}
+    if name and name == name.strip() and "," not in name and by in (OWNER, "user", "account", "group"):
+        return {by: name}
+    return {HOLDER.name: f"{by}={name or ''}"}
+
+
+def _jobs_link(by: str, counted: str, row: UsageRow) -> Link | None:
+    """What no job explains can only be looked for on the nodes."""
+    if row.unexplained:
+        return Link("nodes", {RESOURCE.name: row.resource} if row.resource else {})
+    filters = {**_holder_filter(by, row.name), RESOURCE.name: row.resource or NO_ACCELERATOR, "counted": counted}
+    return Link("jobs", filters, keeps=_KEPT)
+
+
+def _cards_link(by: str, row: UsageRow) -> Link | None:
+    if not row.holder_cards:
         return None
-    if by in ("user", "queue") and "," not in row.name:
-        return Link("jobs", {by: row.name})
-    return Link("jobs", {"search": row.name.replace(",", " ")})
+    return Link("jobs", {**_holder_filter(by, row.name), "counted": "cards"}, keeps=_KEPT, all_clusters=True)
 
 
-def _figure(field: str, key: str, header: str, wide_only: bool = False, drop_order: int = 0) -> Column[UsageRow]:
+def _cards_cell(row: UsageRow) -> Cell:
+    if row.unexplained or row.holder_cards == 0:
+        return Toned(cells.NONE, "dim")
+    return Toned(cells.amount("devices", row.holder_cards), "strong")
+
+
+def _figure(by: str, field: str, key: str, header: str, **options: Any) -> Column[UsageRow]:
+    counted = "limited" if "limits" in field else "waiting" if "waiting" in field else "allocated"
+
     def cell(row: UsageRow) -> Cell:
         value = getattr(row, field)
         return Toned(cells.NONE, "dim") if value == 0 else cells.amount(key, value)
 
-    return Column(field, header, cell, right=True, wide_only=wide_only, drop_order=drop_order)
+    def link(row: UsageRow) -> Link | None:
+        return _jobs_link(by, counted, row) if getattr(row, field) else None
+
+    return Column(field, header, cell, right=True, link=link, **options)
 
 
 def _any_waits_on_limits(rows: Sequence[UsageRow]) -> bool:
@@ -141,35 +235,59 @@ def _only_jobs_tell(rows: Sequence[UsageRow]) -> bool:
 
 
 def _columns(by: str) -> list[Column[UsageRow]]:
+    figure = partial(_figure, by)
     return [
-        CLUSTER,
         Column(
             "name",
-            "HELD BY" if by == "model" else by.upper(),
+            "HELD BY" if by == "model" else (label_in(by) or by).upper(),
             partial(_name, by),
             needed=lambda rows: by != "model" or any(row.unexplained for row in rows),
-            link=partial(_jobs_link, by),
+            link=partial(_jobs_link, by, "allocated,waiting,limited"),
         ),
-        Column("resource", "ACCELERATOR", lambda row: row.resource or Toned(cells.NONE, "dim"), shrink_to=18),
-        _figure("allocated", "devices", "ALLOC"),
-        _figure("cpu", "cpu", "CPU"),
-        _figure("memory", "memory", "GiB", drop_order=3),
-        _figure("jobs", "jobs", "JOBS", drop_order=2),
-        _figure("waiting", "devices", "WAITING"),
-        _figure("waiting_jobs", "jobs", "IN JOBS", drop_order=1),
-        replace(_figure("waiting_on_limits", "devices", "LIMITED"), needed=_any_waits_on_limits),
-        replace(_figure("waiting_on_limits_jobs", "jobs", "LIMITED JOBS", drop_order=1), needed=_only_jobs_tell),
-        _figure("waiting_cpu", "cpu", "WAITING CPU", wide_only=True),
-        _figure("waiting_memory", "memory", "WAITING GiB", wide_only=True),
+        Column(
+            "holder_cards",
+            "ALL CARDS",
+            _cards_cell,
+            right=True,
+            needed=lambda rows: by != "model" and any(row.holder_cards != _cards(row) for row in rows),
+            link=partial(_cards_link, by),
+        ),
+        CLUSTER,
+        Column("resource", "ACCELERATOR", lambda row: row.resource or Toned(cells.NONE, "dim"), shrink_to=16),
+        figure("allocated", "devices", "ALLOC"),
+        figure("cpu", "cpu", "CPU", drop_order=4),
+        figure("memory", "memory", "GiB", drop_order=3),
+        figure("jobs", "jobs", "JOBS", drop_order=2),
+        figure("waiting", "devices", "WAITING"),
+        figure("waiting_jobs", "jobs", "WAITING JOBS", drop_order=1),
+        figure("waiting_on_limits", "devices", "LIMITED", needed=_any_waits_on_limits),
+        figure("waiting_on_limits_jobs", "jobs", "LIMITED JOBS", drop_order=1, needed=_only_jobs_tell),
+        figure("waiting_cpu", "cpu", "WAITING CPU", wide_only=True),
+        figure("waiting_memory", "memory", "WAITING GiB", wide_only=True),
     ]
+
+
+def _layout(context: Context, rows: Sequence[UsageRow], look: Look) -> list[str]:
+    """A holder's total stands only beside the first of their rows, where it cannot be taken for a row's own figure."""
+    repeats = {
+        id(row) for above, row in pairwise(rows) if (above.name, above.unexplained) == (row.name, row.unexplained)
+    }
+    columns = [
+        replace(column, cell=lambda row: "" if id(row) in repeats else _cards_cell(row))
+        if column.key == "holder_cards"
+        else column
+        for column in _columns(context.value(BY))
+    ]
+    return table_lines(columns, rows, look) if rows else []
 
 
 USAGE = Table(
     name="usage",
     title="Usage",
-    help="Who holds and who waits for what, by accelerator model. The rows add up to the summary's figures.",
-    examples=("usage", "usage --by account --model a100", "usage --by model -o csv"),
-    parameters=(BY, MINE, MINE_AS, USER, *COMMON_FILTERS),
+    help="Who holds and who waits for what, the biggest holder of whole cards first. The rows add up to the "
+    "summary's figures.",
+    examples=("usage", "usage --by account --model a100", "usage --by label:project", "usage --by model -o csv"),
+    parameters=(BY, *_FILTERS),
     row_type=UsageRow,
     rows_of=_rows,
     columns=_columns(OWNER),
@@ -179,4 +297,7 @@ USAGE = Table(
     states=JOB_STATES,
     lists="jobs",
     complete=attrgetter("has_all_jobs"),
+    unsure=_ungroupable,
+    warnings=_warnings,
+    layout=_layout,
 )

@@ -68,10 +68,21 @@ def described(declared: Declaration) -> dict[str, Any]:
 
 def own_options(declared: Declaration) -> Callable[[F], F]:
     """The arguments and flags of a command, but for the filters that may also precede it."""
-    options = [option_for(parameter, _identifier(parameter.name)) for parameter in _own_parameters(declared)]
+    options = list(map(_own_option, _own_parameters(declared)))
     if isinstance(declared, Table) and declared.names_metavar:
         options.insert(0, click.argument("patterns", metavar=f"[{declared.names_metavar}]...", nargs=-1))
     return stacked(*options)
+
+
+def _own_option(parameter: Parameter) -> Decorator:
+    """A parameter with a parser takes more than its choices, so those are only offered to the shell."""
+    if not (parameter.choices and parameter.parse):
+        return option_for(parameter, _identifier(parameter.name))
+    return option_for(
+        parameter._replace(choices=()),
+        _identifier(parameter.name),
+        shell_complete=lambda _, __, typed: [word for word in parameter.choices if word.startswith(typed)],
+    )
 
 
 def typed_values(declared: Declaration, values: Mapping[str, Any]) -> Typed:
@@ -133,6 +144,11 @@ def _show(table: Table[Any], variants: Sequence[catalog.Entry], values: Mapping[
         flags = " and ".join(variant.flags[0] for variant in picked)
         raise click.UsageError(f"{flags} are different tables; give one of them")
     typed = dict(typed_values(table, values))
+    for variant in picked:
+        taken = {parameter.name for parameter in variant.load().parameters}
+        for parameter in _own_parameters(table):
+            if parameter.field and typed[parameter.name] and parameter.name not in taken:
+                raise click.UsageError(f"{parameter.flags[-1]} does not apply to {variant.flags[0]}; leave it out")
     for parameter in _choosing_parameters(table, picked[0]) if picked else ():
         typed[parameter.name] = _texts(values[_identifier(parameter.name)])
     show_table(picked[0].table() if picked else table, settings(), typed)

@@ -21,6 +21,15 @@ class Link(Struct, frozen=True):
     """`node` or `job` for one of them, or else the name of a table."""
     parameters: Mapping[str, str]
     """The `name` of the node, the `id` of the job, or the table's parameters."""
+    keeps: tuple[str, ...] = ()
+    """The filters of the row's own table that narrowed the figure, and so must be passed on if they are set."""
+    all_clusters: bool = False
+    """Whether the figure is of every cluster in the table, and not only of the row's."""
+
+    def typed(self, before: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+        """The parameters for the table that it leads to. `before` are those of the table that it is in."""
+        kept = {name: before[name] for name in self.keeps if before.get(name)}
+        return kept | {name: [text] for name, text in self.parameters.items()}
 
 
 @dataclass(frozen=True)

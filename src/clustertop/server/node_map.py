@@ -12,7 +12,6 @@ from clustertop.analysis.holdings import Share, shares_by_node
 from clustertop.analysis.selection import select_nodes
 from clustertop.answers.declarations import Context
 from clustertop.answers.nodes import NODES
-from clustertop.answers.parameters import Parameter
 from clustertop.answers.search import Search
 from clustertop.model import Node, NodeState, Snapshot
 from clustertop.model.keys import class_of, is_accelerator, key_order
@@ -23,7 +22,6 @@ from clustertop.text import natural_key
 
 MAX_CELLS = 32
 """The most cells for one resource of one node. More than that, such as time slices, become a bar."""
-FREE = Parameter("free", "Only nodes with a free accelerator.", switch=True)
 _LETTERS = {"allocated": "a", "unavailable": "u", "restricted": "r", "free": "f", "unknown": "?"}
 
 
@@ -66,7 +64,7 @@ class NodeMap(Struct):
 
 def _node_map(state: PublishedState, query: Query) -> NodeMap:
     context = NODES.context(state.fleet.chosen_reports(query), query.typed)
-    search, only_free = Search.parse(query.value(SEARCH) or ""), query.value(FREE)
+    search = Search.parse(query.value(SEARCH) or "")
     incomplete, areas = NODES.incomplete(context), []
     for report in context.reports:
         if report.snapshot is None or report.snapshot.nodes is None:
@@ -75,8 +73,6 @@ def _node_map(state: PublishedState, query: Query) -> NodeMap:
         tiles = list(_tiles(report.snapshot, select_nodes(report.snapshot, context.filters)))
         if search:
             tiles = _found(tiles, search, replace(context, reports=[report]))
-        if only_free:
-            tiles = [tile for tile in tiles if _has_free_accelerator(tile)]
         areas.append(Area(report.cluster, tiles, Count(len(tiles), is_exact=report.cluster not in incomplete)))
     shown = [tile for area in areas for tile in area.nodes or ()]
     return NodeMap(areas, Count(len(shown), is_exact=not incomplete), _owners(shown))
@@ -99,19 +95,10 @@ def _strip(node: Node, key: str, shares: Sequence[Share]) -> Strip:
     return Strip(key, ledger.free, ledger.total, letters, cells.owners if any(cells.owners) else ())
 
 
-def _has_free_accelerator(tile: Tile) -> bool:
-    return any(strip.free and is_accelerator(strip.resource) for strip in tile.strips)
-
-
 def _found(tiles: Sequence[Tile], search: Search, context: Context) -> list[Tile]:
-    """The map shows owners, so it searches them as well as all that the table of nodes does."""
     rows = NODES.rows(context)
     texts = {row.name: text for row, text in zip(rows, NODES.search_texts(rows), strict=True)}
-    return [tile for tile in tiles if search.matches(" ".join([texts[tile.name], *_owner_names(tile)]))]
-
-
-def _owner_names(tile: Tile) -> set[str]:
-    return {owner for strip in tile.strips for owner in strip.owners if owner}
+    return [tile for tile in tiles if search.matches(texts[tile.name])]
 
 
 def _owners(tiles: Sequence[Tile]) -> list[Owner]:
@@ -124,5 +111,5 @@ def _owners(tiles: Sequence[Tile]) -> list[Owner]:
 
 
 NODE_MAP = Endpoint(
-    "/page/map", "The page's node map.", (CLUSTER, *NODES.parameters_in("page"), SEARCH, FREE), NodeMap, _node_map
+    "/page/map", "The page's node map.", (CLUSTER, *NODES.parameters_in("page"), SEARCH), NodeMap, _node_map
 )

@@ -29,7 +29,6 @@ _WHOLE_WORDS = {
     "SUSP": "Suspended",
     "WAITING": "Waits for",
     "LIMITED": "Waits on limits",
-    "IN JOBS": "Pending jobs",
 }
 _UNITS = {"GiB": "GiB", "GiB USED": "GiB"}
 """The unit that goes into the cells of a column whose header loses it."""

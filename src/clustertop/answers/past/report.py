@@ -19,7 +19,7 @@ from clustertop.analysis.past.report import (
     total_usage,
 )
 from clustertop.answers.declarations import Context
-from clustertop.answers.parameters import QUEUE, USER, Parameter, UnusableValueError
+from clustertop.answers.parameters import QUEUE, USER, Parameter, grouping
 from clustertop.answers.past import report_wording as wording
 from clustertop.answers.past.common import (
     PastDocument,
@@ -35,22 +35,9 @@ from clustertop.model.past import WantedPast
 from clustertop.parsing.times import period_before, round_steps
 from clustertop.render.table import CLUSTER, Column
 from clustertop.render.text import Look, table_lines
-from clustertop.text import suggestion
 
 USUAL_PERIOD = "30d"
 _CHART_STEPS = 130
-_SYNONYMS = {"namespace": "queue", "partition": "queue"}
-
-
-def _grouping(texts: Sequence[str]) -> str | None:
-    if not texts:
-        return None
-    word, _, key = texts[-1].strip().partition(":")
-    if f"{word.lower()}:" == LABEL_PREFIX and key.strip():
-        return LABEL_PREFIX + key.strip()
-    if key or (by := _SYNONYMS.get(word.lower(), word.lower())) not in GROUPINGS:
-        raise UnusableValueError(suggestion(texts[-1], [*GROUPINGS, f"{LABEL_PREFIX}KEY"]))
-    return by
 
 
 BY = Parameter(
@@ -58,7 +45,7 @@ BY = Parameter(
     "What to add up by: user, account, queue, model or label:KEY.",
     ("--by",),
     "WHAT",
-    _grouping,
+    partial(grouping, GROUPINGS),
     default_help="user, or queue where jobs have none",
 )
 

@@ -12,7 +12,7 @@ from clustertop.analysis.past.report import FAILURES
 from clustertop.analysis.past.tallies import waited_seconds
 from clustertop.analysis.selection import NO_FILTERS, Filters, is_mine
 from clustertop.answers.declarations import Context
-from clustertop.answers.parameters import COMMON_FILTERS, MINE, MINE_AS, TIMEZONE, USER
+from clustertop.answers.parameters import COMMON_FILTERS, HOLDERS, MINE, MINE_AS, RESOURCE, TIMEZONE, USER
 from clustertop.answers.past.common import PastDocument, PastTable, period_in, period_parameters, share_text
 from clustertop.model import Amounts, Job, JobState, Viewer
 from clustertop.model.keys import class_amount, is_accelerator
@@ -110,6 +110,8 @@ def _is_picked(run: Run, filters: Filters, viewer: Viewer | None) -> bool:
         filters.queue in (None, run.queue)
         and (not filters.users or run.user in filters.users)
         and (not filters.mine or is_mine(Job(id=run.id, state=state, user=run.user, queues=queues), viewer))
+        and filters.wants_holder(run.user or run.queue, run.account, run.group)
+        and filters.wants_amounts(run.held or run.requested or (), is_placed=bool(run.held))
         and filters.wants(names, run.outcome if run.outcome in filters.states else state, run.labels)
         and filters.wants_model([*(run.held or ()), *(run.requested or ())])
     )
@@ -267,7 +269,7 @@ RUNS: PastTable[RunRow] = PastTable(
     name="jobs --since",
     title="Past jobs",
     help="Every run of a period, finished ones too, with what it used of what it held and what to ask for next time.",
-    parameters=(*period_parameters(USUAL_PERIOD), MINE, MINE_AS, USER, *COMMON_FILTERS),
+    parameters=(*period_parameters(USUAL_PERIOD), MINE, MINE_AS, USER, *HOLDERS, RESOURCE, *COMMON_FILTERS),
     needs_past=_wanted,
     row_type=RunRow,
     rows_of=_rows,

@@ -3,7 +3,7 @@
 import { NONE, UNKNOWN, grouped, modelName, number, shortModel } from "./format.js";
 import { html } from "./lib.js";
 import { Badge, Select } from "./parts.js";
-import { change, filter, jobLink, linkTo, nodeLink } from "./route.js";
+import { change, filter, jobLink, linkTo, nodeLink, route } from "./route.js";
 
 export const PAGE_ROWS = 100;
 /** How the server writes a cell that has nothing to say. */
@@ -52,9 +52,11 @@ function contentOf(column, cell, cluster, { stale, longestGauge }) {
   return isProse(text) ? text : html`<span class="clip" title=${text}>${text}</span>`;
 }
 
-function addressOf({ view, parameters }, cluster) {
+function addressOf({ view, parameters, keeps, all_clusters }, cluster) {
   if (view === "node") return nodeLink(cluster, parameters.name);
-  return view === "job" ? jobLink(cluster, parameters.id) : linkTo(view, { cluster, ...parameters });
+  if (view === "job") return jobLink(cluster, parameters.id);
+  const { params } = route.get(), kept = Object.fromEntries(keeps.map((name) => [name, params[name]]));
+  return linkTo(view, { cluster: all_clusters ? params.cluster : cluster, ...kept, ...parameters });
 }
 
 function Devices({ devices }) {

@@ -13,12 +13,10 @@ from msgspec import structs
 
 from clustertop.analysis.limits import LimitRow
 from clustertop.analysis.summary import SummaryRow
-from clustertop.analysis.usage import jobs_counted
 from clustertop.answers import catalog
 from clustertop.answers.declarations import Context, Table
 from clustertop.answers.nodes import NodeRow
 from clustertop.answers.parameters import Typed
-from clustertop.answers.usage import BY, UsageRow
 from clustertop.model import Job, Snapshot
 from clustertop.model.keys import ANY_MODEL, class_of, is_accelerator
 from clustertop.render.table import Link
@@ -69,7 +67,8 @@ def _links(table: Table[Any], row: Any) -> list[Link]:
 
 
 def _follow_link(table: Table[Any], shared: Shared, row: Any, parameters: Typed) -> Page | None:
-    link = next(iter(_links(table, row)), None)
+    shown = table.given(table.context((), parameters).parameters) if table.columns_for else table
+    link = next(iter(_links(shown, row)), None)
     if link is None:
         return None
     if link.view == "job":
@@ -80,8 +79,9 @@ def _follow_link(table: Table[Any], shared: Shared, row: Any, parameters: Typed)
         jobs = _some_jobs(node, row.cluster, partial(_jobs_on, node))
         return TablePage(shared, jobs, below=_node_details(shared, row.cluster, node))
     if listing := listings().get(link.view):
-        title, fixed = " ".join(link.parameters.values()), {name: [text] for name, text in link.parameters.items()}
-        return TablePage(shared, replace(listing, title=title or listing.title, cluster=row.cluster, fixed=fixed))
+        title = " ".join(text for name, text in link.parameters.items() if name != "counted") or listing.title
+        cluster = None if link.all_clusters else row.cluster
+        return TablePage(shared, replace(listing, title=title, cluster=cluster, fixed=link.typed(parameters)))
     return None
 
 
@@ -122,15 +122,6 @@ def _open_cluster(shared: Shared, row: SummaryRow, parameters: Typed) -> Page:
     return nodes_of(shared, row.cluster, row.resource, parameters)
 
 
-def _open_usage(shared: Shared, row: UsageRow, parameters: Typed) -> Page:
-    if row.unexplained:
-        return nodes_of(shared, row.cluster, row.resource)
-    by = BY.value(parameters.get(BY.name, ()))
-    title = " ".join(filter(None, [row.name, row.resource or "without accelerators"]))
-    jobs = _some_jobs(title, row.cluster, lambda snapshot: jobs_counted(snapshot, by, row.name, row.resource))
-    return TablePage(shared, jobs, parameters)
-
-
 def _open_limit(shared: Shared, row: LimitRow, parameters: Typed) -> Page | None:
     if not row.jobs:
         return None
@@ -165,7 +156,6 @@ _PARTICULARS: Mapping[str, Callable[[Listing], Listing]] = {
     "nodes": lambda listing: replace(listing, table=with_devices(listing.table), by_cluster=True),
     "jobs": _jobs_tab,
     "queues": partial(replace, by_cluster=True),
-    "usage": partial(replace, open=_open_usage, by_cluster=True),
     "limits": partial(replace, open=_open_limit, by_cluster=True),
     "problems": partial(replace, by_cluster=True),
 }

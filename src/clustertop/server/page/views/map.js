@@ -13,13 +13,14 @@ const CELL_STATES = { a: "allocated", u: "unavailable", r: "restricted", f: "fre
 const OWNER_MARKS = "ABCDEFGH";
 
 export function NodeMap({ view, fleet, params }) {
-  const { cluster, model, state, search, free, colour } = params;
-  const answer = useApi("page/map", { cluster, model, state, search, free });
+  const { cluster, search, colour } = params;
+  const filters = Object.fromEntries(view.controls.map(({ name }) => [name, params[name]]));
+  const answer = useApi("page/map", { cluster, search, ...filters });
   const size = Object.hasOwn(SIZES, params.size) ? params.size : answer.data?.count.at_least > SMALL_FROM_NODES ? "small" : "large";
   const marks = useMarks(colour === "owner" ? answer.data?.owners : null);
   const [frame, width] = useWidth();
   const clusters = new Map(fleet.clusters.map((card) => [card.cluster, card]));
-  const narrowed = model || state || search || free;
+  const narrowed = search || Object.values(filters).some(Boolean);
   return html`
     <${Heading} title=${view.title} about=${answer.data?.count.at_least ? `${tallied(answer.data.count, "node")}, with a cell for each accelerator` : "\u00a0"}>
       <div class="switches">
@@ -33,6 +34,8 @@ export function NodeMap({ view, fleet, params }) {
       <${ModelSelect} fleet=${fleet} />
       <${Select} name="state" label="State" options=${[["", "All states"], ...view.states.map((name) => [name, name])]} />
       <${Check} name="free" label="With a free accelerator" />
+      ${view.controls.filter(({ name, kind }) => kind === "from_link" && params[name]).map(({ name }) => html`
+        <${Select} key=${name} name=${name} label=${name} options=${[["", `Any ${name}`]]} />`)}
     </div>
     <${Outages} fleet=${fleet} cluster=${cluster} />
     <div ref=${frame} class="map ${size}" onKeyDown=${moveFocus}><${Answer} of=${answer}>${(map) => html`
@@ -71,7 +74,7 @@ function Owners({ owners, marks }) {
   return html`<ul class="legend" aria-label="Owners">
     ${owners.filter((owner) => marks.has(owner.name)).map((owner) => html`<li key=${owner.name}>
       <i class="cell owner-${marks.get(owner.name)}">${marks.get(owner.name)}</i>
-      <button type="button" class="link" title=${held(owner)} onClick=${() => filter({ search: owner.name })}>${owner.name}</button>
+      <button type="button" class="link" title=${held(owner)} onClick=${() => filter({ owner: owner.name })}>${owner.name}</button>
     </li>`)}
     <li><i class="cell other" />${owners.length > marks.size ? `${counted(owners.length - marks.size, "other")}, or unknown` : "owner unknown"}</li>
     <${Signs} parts=${PARTS.filter((part) => part !== "allocated")} />

@@ -77,7 +77,7 @@ function Model({ pool, clusters, oldAfter }) {
   const further = pool.clusters.length - CLUSTERS_IN_A_CARD;
   return html`<article class="card model" data-resource=${resource}>
     <header>
-      <h3><a href=${linkTo("nodes", { model: resource })}>${modelName(resource)}${!modelOf(resource) && ", model unknown"}</a></h3>
+      <h3><a href=${linkTo("nodes", { resource })}>${modelName(resource)}${!modelOf(resource) && ", model unknown"}</a></h3>
       <span class="tag">${className(resource, false)}</span>
     </header>
     <div class="spread"><${Big} pool=${pool} /><${Demand} pool=${pool} /></div>
@@ -86,7 +86,7 @@ function Model({ pool, clusters, oldAfter }) {
     <ul>${pool.clusters.slice(0, all ? Infinity : CLUSTERS_IN_A_CARD).map((share) => {
       const cluster = clusters.get(share.cluster), stale = cluster.status === "stale";
       return html`<li key=${share.cluster} class=${stale ? "stale" : ""}>
-        <a href=${linkTo("nodes", { cluster: share.cluster, model: resource })} title=${share.cluster}>${share.cluster}</a>
+        <a href=${linkTo("nodes", { cluster: share.cluster, resource })} title=${share.cluster}>${share.cluster}</a>
         ${stale ? html`<${Badge} state="stale" />`
           : pool.clusters.length > 1 ? html`<${Bar} resource=${resource} parts=${share.parts} />`
           : html`<${Age} time=${cluster.observed_at} oldAfter=${oldAfter} />`}
