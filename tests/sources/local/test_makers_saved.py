@@ -8,6 +8,7 @@ from clustertop import collect
 from clustertop.analysis.idle import survey
 from clustertop.analysis.status import Measured
 from clustertop.model.measurement import Measurement
+from clustertop.render.metrics.fleet import cluster_lines
 from tests.support import nvidia
 from tests.support.machines import figures, read, warned
 from tests.support.makers import Chip, amd_smi, cnmon, hl_smi, npu_smi, rocm_smi
@@ -113,6 +114,11 @@ def test_of_several_reports_the_last_counts_and_a_gap_is_told(box):
 def test_a_process_on_untold_gpus_is_a_job(box):
     (job,) = read(box(rocm_smi(BUSY, Chip()))).jobs
     assert job.requested["gpu"] == 1
+
+
+def test_devices_reach_the_metrics(box):
+    (report,) = collect(box(cnmon(Chip(), Chip(), BUSY)))
+    assert 'class="mlu",model="mlu370-s4",state="free"} 2' in str(cluster_lines(report, per_user=False))
 
 
 def test_memory_errors_are_told(box):
