@@ -39,7 +39,8 @@ def seen(cli):
     [
         ("why 2", ["20", "21"]),
         ("wait 17", ["17"]),
-        ("jobs --name 17", ["17"]),
+        ("jobs 17", ["17"]),
+        ("nodes gpu01,gpu04", ["gpu01,gpu04"]),
         ("jobs --node cpu05", ["cpu05"]),
         ("fit --queue de", ["debug"]),
         ("jobs -n ba", ["batch"]),

@@ -79,7 +79,7 @@ def test_json_keys(cli):
         "not_now job_id models copies array"
     )
     answer = cli.json("why", "wants-8-gpus", "--from", LAB)
-    assert " ".join(answer) == "job jobs clusters"
+    assert " ".join(answer) == "job jobs clusters users mine"
     assert (
         " ".join(answer["clusters"][0])
         == "cluster status error observed_at warnings unlisted old matches job_may_be_newer"

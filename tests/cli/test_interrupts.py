@@ -48,7 +48,7 @@ def interrupt_reading(line, pbs_home, folder, number=signal.SIGINT):
 
 
 def test_no_command_is_left_out():
-    assert {line.split()[0] for line in READERS if line} | {*OTHERS, "completion"} == set(commands())
+    assert {line.split()[0] for line in READERS if line} | {*OTHERS, "completion", "man"} == set(commands())
 
 
 @pytest.mark.parametrize("line", [*READERS, "clusters add hpc"])

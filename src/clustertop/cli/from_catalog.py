@@ -10,6 +10,7 @@ import click
 from clustertop.answers import catalog
 from clustertop.answers.declarations import Declaration, Question, Table
 from clustertop.answers.parameters import COMMON_FILTERS, NAME, Parameter, Typed
+from clustertop.cli import completing
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
 from clustertop.cli.options import (
@@ -70,7 +71,8 @@ def own_options(declared: Declaration) -> Callable[[F], F]:
     """The arguments and flags of a command, but for the filters that may also precede it."""
     options = list(map(_own_option, _own_parameters(declared)))
     if isinstance(declared, Table) and declared.names_metavar:
-        options.insert(0, click.argument("patterns", metavar=f"[{declared.names_metavar}]...", nargs=-1))
+        metavar = f"[{declared.names_metavar}]..."
+        options.insert(0, click.argument("patterns", metavar=metavar, nargs=-1, shell_complete=completing.row_names))
     return stacked(*options)
 
 
