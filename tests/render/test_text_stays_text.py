@@ -14,9 +14,10 @@ from msgspec import Struct
 from clustertop.answers.doctor import doctor_lines
 from clustertop.cli import watch
 from clustertop.doctor.records import Detail, Diagnosis, Step
-from clustertop.render.data import as_csv, as_json, as_yaml
+from clustertop.render.data import as_json
 from clustertop.render.pasting import CommandLine, continued
 from clustertop.render.text import Look, text_width
+from tests.support.formats import as_csv, as_yaml
 from tests.support.shell import words_of
 
 # Unquoted, these are no strings: first by YAML 1.2's core schema, then what YAML 1.1's types add.

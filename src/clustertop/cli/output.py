@@ -1,7 +1,7 @@
 """The one place that turns `-o FORMAT` into text for people or a document for programs."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from clustertop.cli.options import Settings, settings
@@ -15,9 +15,9 @@ Layout = Callable[[Look], list[str]]
 
 
 def formatted(
-    chosen: Settings, look: Look, document: object, layout: Layout, csv: Callable[[], str] | None = None
-) -> list[str] | str:
-    """Lines for people, or one text for programs. Under `--watch`, JSON is one line for each round."""
+    chosen: Settings, look: Look, document: object, layout: Layout, csv: Callable[[], Iterator[str]] | None = None
+) -> list[str] | str | Iterator[str]:
+    """Lines for people, or text for programs, maybe in pieces. Under `--watch`, JSON is one line for each round."""
     if chosen.output in ("json", "yaml"):
         return as_document(document, chosen.output, indent=chosen.watch is None)
     if chosen.output == "csv" and csv:
@@ -27,13 +27,13 @@ def formatted(
     return layout(look)
 
 
-def show_answer(document: object, layout: Layout, csv: Callable[[], str] | None = None) -> None:
+def show_answer(document: object, layout: Layout, csv: Callable[[], Iterator[str]] | None = None) -> None:
     chosen = settings()
     content = formatted(chosen, look_of(sys.stdout, wide=chosen.output == "wide"), document, layout, csv)
-    if isinstance(content, str):
-        write_data(content)
-    else:
+    if isinstance(content, list):
         write_lines(content)
+    else:
+        write_data(content)
     if chosen.output == "name":
         _warn_of_mixed_ids(_rows(document))
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TextIO
 
@@ -33,9 +33,9 @@ def write_lines(lines: Iterable[str]) -> bool:
     return _write(sys.stdout, "".join(f"{line}\n" for line in lines), sys.stdout.encoding)
 
 
-def write_data(text: str) -> bool:
-    """JSON, YAML and CSV are UTF-8 in every locale."""
-    return _write(sys.stdout, text, "utf-8")
+def write_data(text: str | Iterator[str]) -> bool:
+    """JSON, YAML and CSV are UTF-8 in every locale. Pieces are made only while somebody reads them."""
+    return all(_write(sys.stdout, piece, "utf-8") for piece in ([text] if isinstance(text, str) else text))
 
 
 def tell(message: str, tone: Tone | None = None) -> None:

@@ -39,7 +39,7 @@ _BETWEEN = {"json": "", "yaml": "---\n"}
 class Printout(NamedTuple):
     """One round of a table."""
 
-    content: list[str] | str
+    content: list[str] | str | Iterator[str]
     """Lines for people, or a document for programs."""
     if_empty: str | None = None
     warnings: Sequence[str] = ()
@@ -114,11 +114,11 @@ def _tell_ages(reports: Sequence[Report], now: datetime, told: dict[str, datetim
                 told[report.cluster] = report.snapshot.observed_at
 
 
-def _append(content: list[str] | str, separator: str) -> bool:
+def _append(content: list[str] | str | Iterator[str], separator: str) -> bool:
     """Prints a round after the earlier ones, and returns whether anybody still reads them."""
     if not write_data(separator):
         return False
-    return write_data(content) if isinstance(content, str) else write_lines(content)
+    return write_lines(content) if isinstance(content, list) else write_data(content)
 
 
 def rounds(monitor: Monitor, policy: RefreshPolicy, seconds: float = math.inf) -> Iterator[FleetState]:

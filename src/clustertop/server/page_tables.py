@@ -75,7 +75,7 @@ def _file(name: str, form: Parameter, state: PublishedState, query: Query) -> Do
     table, rows = built.table, built.found(query.value(SEARCH))
     if query.value(form) == "html" and table.page:
         return Download(f"{name}.html", "text/html", table.page(built.context, rows))
-    return Download(f"{name}.csv", "text/csv", as_csv(table.row_type, rows))
+    return Download(f"{name}.csv", "text/csv", "".join(as_csv(table.row_type, rows)))
 
 
 def page_table(name: str, state: PublishedState, query: Query) -> PageTable:
