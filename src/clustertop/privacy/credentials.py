@@ -93,6 +93,12 @@ def _safe_offer(offer: DeviceOffer) -> DeviceOffer:
 
 
 def _safe_job(job: Job) -> Job:
+    """A job without credentials stays the same object, and so goes on sharing its parts with others."""
+    cleaned = _cleaned_job(job)
+    return job if cleaned is job or cleaned == job else cleaned
+
+
+def _cleaned_job(job: Job) -> Job:
     if job.labels and has_credential(job.labels):
         job = replace(job, labels=without_credentials(job.labels))
     if job.constraints:

@@ -16,9 +16,10 @@ from typing import Any, TypeVar, cast, get_args, get_origin
 
 from msgspec import NODEFAULT, Raw, Struct, defstruct, field, json, structs, to_builtins
 
-from clustertop.model import Report
+from clustertop.model import Job, Report
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.decoding import ShapeError, check_figures, decode_figures, decode_json
+from clustertop.transport.sharing import share_equal_parts
 
 PIECE_BYTES = 1 << 20
 """About this much is decoded between two looks at the clock. A smaller document is decoded in one call."""
@@ -67,7 +68,10 @@ class _OutlineFiller:
         records: list[Struct] = []
         for start in range(0, len(raw), size):
             self.deadline.check(self.what)
-            records += decode_figures(b"[%b]" % b",".join(raw[start : start + size]), decoder, self.what)
+            batch = decode_figures(b"[%b]" % b",".join(raw[start : start + size]), decoder, self.what)
+            if record is Job:
+                share_equal_parts(batch)
+            records += batch
         return records
 
 

@@ -69,7 +69,7 @@ NAMES = {
     "mesos agent": r'"tasks": ?\[\s*\{[^{]*?"name": ?"',
     "nvidia-smi": "<process_name>",
     "snapshot json": r'"jobs": ?\[\s*\{[^{]*?"name": ?"',
-    "snapshot yaml": r"\n    jobs:\n.*\n +name: ",
+    "snapshot yaml": r"\n    jobs:\n(?:.*\n)+? +name: ",
 }
 
 

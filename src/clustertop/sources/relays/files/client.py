@@ -60,7 +60,10 @@ class FileSource(Source):
             return capture.read(content, self.name)
         if packed := unusable.explain_archive(content, self.name):
             raise packed
-        document = Document.of(self.name, content, modified_at, self._timezone)
+        if snapshot.is_as_written(content):
+            document = Document(self.name, content, modified_at, timezone=self._timezone)
+        else:
+            document = Document.of(self.name, content, modified_at, self._timezone)
         return (
             snapshot.read(document, attempt.deadline) if snapshot.recognises(document) else [self._native([document])]
         )

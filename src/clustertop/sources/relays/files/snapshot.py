@@ -1,5 +1,6 @@
 """Reads back what `clustertop snapshot` printed."""
 
+import codecs
 import re
 from collections.abc import Sequence
 
@@ -19,6 +20,12 @@ _PRESENT_FORMAT = re.compile(rb'\s*\{\s*"format"\s*:\s*%d\s*,' % FORMAT)
 
 class _Versioned(Struct):
     format: int
+
+
+def is_as_written(content: bytes) -> bool:
+    """Whether it is the one line that `snapshot` writes to a file. Tidying that would only copy it twice."""
+    is_one_line = content.endswith(b"}\n") and content.find(b"\n") == len(content) - 1
+    return content.startswith(b'{"format":') and is_one_line and codecs.BOM_UTF8 not in content
 
 
 def recognises(document: Document) -> bool:
