@@ -1,7 +1,9 @@
 """Reading a cluster from slurmrestd, over HTTP or its Unix socket."""
 
+import math
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +20,7 @@ from clustertop.sources.address import Address
 from clustertop.sources.address.auth_options import TokenOptions
 from clustertop.sources.base import Attempt, SingleSource
 from clustertop.sources.slurm import wire
-from clustertop.sources.slurm.client import private_data, survey, tokens
+from clustertop.sources.slurm.client import kept_jobs, private_data, survey, tokens
 from clustertop.sources.slurm.client.rest_limits import RestLimits
 from clustertop.sources.slurm.wire.replies import Reply, decode_reply
 from clustertop.sources.slurm.wire.reply_limits import LimitsReply
@@ -69,6 +71,7 @@ class RestSource(SingleSource):
         self._server = self.name
         self._cluster: str | None = None
         self._limits = RestLimits()
+        self._kept: kept_jobs.KeptJobs | None = None
 
     def read(self, attempt: Attempt) -> wire.Records:
         login = self._login()
@@ -77,33 +80,65 @@ class RestSource(SingleSource):
             viewer = local_viewer()
             records.user, records.groups = viewer.user, viewer.groups
 
-        def fetch(what: str, read: Callable[[Reply, list[wire.Unreadable]], T | None]) -> Callable[[], T]:
-            def fetched() -> T:
-                attempt.progress(what)
-                response = self._get(what, login, attempt.deadline)
-                reply = _checked(response, login)
-                records.version = reply.release or records.version
-                with suppress(SourceError):
-                    self._cluster = reply.cluster or self._cluster
-                if (found := read(reply, records.unreadable)) is None:
-                    advice = "check that the address is slurmrestd's"
-                    raise SourceError(
-                        "bad_reply", f"the reply from {response.server} lists no {what}", advice, reached=True
-                    )
-                return found
-
-            return fetched
+        def fetch(what: str, read: Callable[[Reply, list[wire.Unreadable]], T | None]) -> T:
+            attempt.progress(what)
+            return self._listed(what, _checked(self._get(what, login, attempt.deadline), login), read, records)
 
         survey.fill(
             records,
             attempt,
-            fetch("nodes", Reply.read_nodes),
-            fetch("jobs", Reply.read_jobs),
-            fetch("partitions", Reply.read_partitions),
+            partial(fetch, "nodes", Reply.read_nodes),
+            partial(self._follow_jobs, records, login, attempt)
+            if attempt.following
+            else partial(fetch, "jobs", Reply.read_jobs),
+            partial(fetch, "partitions", Reply.read_partitions),
         )
         if attempt.limits.whose != "nobody":
             self._limits.fill(records, attempt, partial(self._get_limits, login), self._cluster)
         return records
+
+    def _listed(
+        self, what: str, reply: Reply, read: Callable[[Reply, list[wire.Unreadable]], T | None], records: wire.Records
+    ) -> T:
+        records.version = reply.release or records.version
+        with suppress(SourceError):
+            self._cluster = reply.cluster or self._cluster
+        if (found := read(reply, records.unreadable)) is None:
+            advice = "check that the address is slurmrestd's"
+            raise SourceError("bad_reply", f"the reply from {self._server} lists no {what}", advice, reached=True)
+        return found
+
+    def _follow_jobs(self, records: wire.Records, login: Login, attempt: Attempt) -> list[wire.Job]:
+        """Lists the jobs, unless the controller confirms the last list. `kept_jobs.py` says when that is enough."""
+        attempt.progress("jobs")
+        kept, self._kept = self._kept, None
+        circumstances = login, self._versions["slurm"], kept_jobs.allocations(records.nodes or ())
+        since = kept and kept.update_time(circumstances)
+        asked_at = time.monotonic()
+        response = self._get(f"jobs?update_time={since}" if since else "jobs", login, attempt.deadline)
+        reply = None if since and response.status == 304 else _checked(response, login)
+        if kept and since and (reply is None or reply.says_no_change):
+            self._kept = kept
+            return list(kept.jobs)
+        if reply is None or (since and not reply.jobs):  # An empty list may be another way to say "no change".
+            reply = _checked(self._get("jobs", login, attempt.deadline), login)
+        jobs = self._listed("jobs", reply, Reply.read_jobs, records)
+        can_keep = records.nodes and not records.unreadable and self._versions["slurm"] != kept_jobs.UNSAFE_VERSION
+        if can_keep and jobs and kept_jobs.are_settled(jobs):
+            listed_at = reply.written_at or self._controller_time(asked_at, login, attempt.deadline)
+            self._kept = kept_jobs.KeptJobs(tuple(jobs), listed_at, circumstances) if listed_at else None
+        return jobs
+
+    def _controller_time(self, moment: float, login: Login, deadline: Deadline) -> int | None:
+        """What the controller's clock showed at a moment of `time.monotonic`, or a little less.
+
+        Before 23.11, a list does not say when it was written.
+        """
+        try:
+            told = _checked(self._get("diag", login, deadline.within(deadline.left / 4)), login).written_at
+        except SourceError:
+            return None
+        return told and told - math.ceil(time.monotonic() - moment)
 
     def _get_limits(self, login: Login, api: str, path: str, deadline: Deadline) -> LimitsReply | None:
         client = self._client.using(self._options.tls() if self._address.transport == "https" else None)

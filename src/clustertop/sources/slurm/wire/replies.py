@@ -106,12 +106,18 @@ class _Named(Struct):
     cluster: Any = None
 
 
+class _Statistics(Struct):
+    req_time: Number = None
+
+
 class Reply(Struct):
     """One document. Its records are decoded one by one, so that a bad one costs no other."""
 
     meta: _Meta = field(default_factory=_Meta)
     errors: list[_Error] | None = None
+    warnings: list[_Error] | None = None
     last_update: Number = None
+    statistics: _Statistics | None = None
     nodes: list[Raw] | None = None
     jobs: list[Raw] | None = None
     partitions: list[Raw] | None = None
@@ -129,7 +135,12 @@ class Reply(Struct):
 
     @property
     def written_at(self) -> int | None:
-        return as_number(self.last_update) or None
+        return as_number(self.statistics.req_time if self.statistics else self.last_update) or None
+
+    @property
+    def says_no_change(self) -> bool:
+        """From 23.11 on, that answer to `update_time` is an empty list with a warning."""
+        return not self.jobs and any("No job changes" in (warning.description or "") for warning in self.warnings or ())
 
     @property
     def complaint(self) -> str:
