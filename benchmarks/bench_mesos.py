@@ -11,7 +11,7 @@ import psutil
 from benchmarks.measure import command_cost, cpu_seconds, heading, verdict
 from tests.support.mesos import Mesos, exporter, fetch
 
-AGENTS, TASKS, SCRAPES = 5_000, 50_000, 10
+AGENTS, TASKS, SCRAPES, RUNS = 5_000, 50_000, 10, 5
 CHURNING_AGENTS, CHURNING_SCRAPES, SETTLING_SCRAPES = 200, 1_000, 100
 MIB = 2**20
 
@@ -37,19 +37,18 @@ def big_master(folder: Path) -> None:
     with Mesos("master").serving() as master:
         body = master.replies["/state"] = big_state(master.state, range(AGENTS), TASKS)
         heading(f"Mesos: {AGENTS:,} agents and {TASKS:,} tasks, {len(body) / MIB:.0f} MiB")
-        peer = cpu_seconds(lambda: json.loads(body))
-        print(f"  json.loads {peer:.2f} s CPU")
         with exporter(folder, "-master", master.url, "-timeout=2m") as (process, address):
             running = psutil.Process(process.pid)
-            for encoding in "identity", "gzip":
+            for encoding in *["identity"] * RUNS, "gzip":
+                peer = cpu_seconds(lambda: json.loads(body), runs=2)
                 before = sum(running.cpu_times()[:2])
                 pages = [fetch(f"http://{address}/metrics", **{"Accept-Encoding": encoding})[0] for _ in range(SCRAPES)]
                 cpu_per_scrape = (sum(running.cpu_times()[:2]) - before) / SCRAPES
                 assert encoding == "gzip" or all(f"agent-{AGENTS - 1}:".encode() in page for page in pages)
                 verdict(
-                    f"a scrape ({encoding}, {cpu_per_scrape:.2f} s CPU), times json.loads",
+                    f"a scrape ({encoding}, {cpu_per_scrape:.2f} s CPU), times json.loads ({peer:.2f} s)",
                     cpu_per_scrape / peer,
-                    at_most=0.4,
+                    at_most=0.3,
                 )
             verdict("the exporter's peak MiB", peak_mib(process.pid), at_most=150)
         cost = command_cost([Path(sys.executable).with_name("clustertop"), "--from", f"mesos+{master.url}"])

@@ -1,18 +1,24 @@
 """`clustertop jobs` against `squeue --json` on a real Slurm, and how parsing grows with the cluster."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from benchmarks.measure import command_cost, cpu_seconds, heading, verdict
+from clustertop.sources.base import Attempt, Following
 from clustertop.sources.slurm import saved
+from clustertop.sources.slurm.client.kept_jobs import MARGIN_SECONDS
 from clustertop.sources.slurm.convert.snapshot import convert
+from clustertop.transport.deadline import Deadline
 from clustertop.transport.document import Document
 from tests.support import slurm_output
 from tests.support.cli import PROGRAM
-from tests.support.slurm import slurm_cluster
+from tests.support.following import entries_of
+from tests.support.slurm import Slurm, slurm_cluster
 
 JOBS = 2000
 ROUNDS = 21
@@ -37,10 +43,27 @@ def against_squeue() -> None:
         # An installed copy has its bytecode. Here the first round writes it.
         env = slurm.env | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(slurm.folder / "bytecode")}
         rounds = [[command_cost(command, env) for command in commands.values()] for _ in range(ROUNDS)]
+        quiet = quiet_read_over_full(slurm)
     ours, theirs = (min(costs, key=lambda cost: cost.wall) for costs in zip(*rounds, strict=True))
     for name, cost in zip(commands, (ours, theirs), strict=True):
         print(f"  {name:16} {cost}")
-    verdict("our time over squeue's", ours.wall / theirs.wall, at_most=1)
+    verdict("our time over squeue's", ours.wall / theirs.wall, at_most=0.8)
+    print(f"  our CPU time over squeue's: {ours.cpu / theirs.cpu:.2f}")
+    print(f"  a further read of slurmrestd while no job waits, over the first: {quiet:.2f}")
+
+
+def quiet_read_over_full(slurm: Slurm) -> float:
+    """In wall time, because most of what `update_time` saves is slurmrestd's."""
+    slurm.run("scontrol", "hold", ",".join(job for job, state in slurm.states().items() if state == "PENDING"))
+    time.sleep(2 * MARGIN_SECONDS)
+    following = Following(interval=30, next_round_in=30, is_round=True, wants_changes=False, wake=lambda: None)
+    with slurm.rest() as (host, _), closing(entries_of(f"slurm+http://:{slurm.token()}@{host}")[0].source) as source:
+        seconds = []
+        for _ in range(4):
+            start = time.perf_counter()
+            assert len(source.read(Attempt(Deadline(120), following=following)).jobs) == JOBS
+            seconds.append(time.perf_counter() - start)
+    return max(seconds[1:]) / seconds[0]
 
 
 def site(nodes: int, jobs: int) -> list[Document]:

@@ -65,7 +65,9 @@ class Root(click.Group):
             from clustertop.text import suggestion
 
             ctx.fail(f"no command {cmd_name!r}; {suggestion(cmd_name, commands())}")
-        return _load(cmd_name)
+        command = _load(cmd_name)
+        runtime.exempt_existing_objects()  # Modules are never garbage, and a short run then needs no search at all.
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -69,6 +69,8 @@ def demand_of(request: wire.Request, keys: Keys, largest: Mapping[str, int], *, 
 
 def _waiting_part(request: wire.Request, keys: Keys) -> Part | None:
     """Returns `None` for one plain task, and for a record that does not tell the job's layouts."""
+    if _is_one_plain_task(request):
+        return None
     nodes, tasks = request.node_count or 1, request.tasks or 1
     memory_per_gpu = _rate_per_gpu(request.memory_per_tres)
     cpus_per_task = request.cpus_per_task or (request.cpus or 1) // max(tasks, nodes) or 1
@@ -104,6 +106,18 @@ def _waiting_part(request: wire.Request, keys: Keys) -> Part | None:
     is_one_task = part.most_nodes == 1 and part.fewest_tasks == 1
     has_rules = part.exclusive or part.takes_all or part.threads_per_core or part.tasks_per_core
     return part if has_rules or not is_one_task else None
+
+
+def _is_one_plain_task(request: wire.Request) -> bool:
+    """Tells it of most waiting jobs at a glance. Working out their layouts would take half of the conversion."""
+    counts = request.node_count, request.max_nodes, request.tasks, request.tasks_per_node
+    rules = request.tasks_per_tres, request.tasks_per_core, request.threads_per_core, request.exclusive == "NODE"
+    return (
+        all(count in (None, 1) for count in counts)
+        and not any(rules)
+        and not (request.tres_per_job or request.tres_per_task or request.required_nodes)
+        and request.memory_per_node != 0
+    )
 
 
 def _rate_per_gpu(text: str) -> int | None:
