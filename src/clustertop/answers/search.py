@@ -5,13 +5,18 @@ A row matches if its text has every word, in any letter case, and none of the wo
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from operator import attrgetter
-from typing import NamedTuple, Self
+from types import NoneType
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, structs
 
 from clustertop.analysis.array_tasks import array_start, waits_among
 from clustertop.model import Notice
+
+_BATCH = 500
+"""So many rows stay in the processor's cache while one field after another is taken from them."""
 
 
 class Search(NamedTuple):
@@ -59,8 +64,12 @@ def _has(text: str, word: str) -> bool:
 
 
 def _having(positions: Sequence[int], texts: Sequence[str], word: str, present: bool) -> Sequence[int]:
-    if array_start(word):
-        return [position for position in positions if _has(texts[position], word) is present]
+    if start := array_start(word):
+        return [
+            position
+            for position in positions
+            if (word in (text := texts[position]) or (start in text and _has(text, word))) is present
+        ]
     if len(positions) * 3 < len(texts):
         return [position for position in positions if (word in texts[position]) is present]
     # Going through the texts in their own order first is several times quicker than jumping about in memory.
@@ -70,11 +79,25 @@ def _having(positions: Sequence[int], texts: Sequence[str], word: str, present: 
 
 def search_texts(rows: Sequence[Struct], fields: Sequence[str]) -> list[str]:
     """For each row, the words in these fields, in lower case."""
-    by_field = [
-        [value if type(value) is str else _words(value) if value else "" for value in map(attrgetter(name), rows)]
-        for name in fields
-    ]
-    return [" ".join(texts).casefold() for texts in zip(*by_field, strict=True)]
+    texts: list[str] = []
+    for start in range(0, len(rows), _BATCH):
+        batch = rows[start : start + _BATCH]
+        by_field = [_field_texts(list(map(attrgetter(name), batch))) for name in fields]
+        texts += map(str.casefold, map(" ".join, zip(*by_field, strict=True)))
+    return texts
+
+
+def _field_texts(values: list[Any]) -> list[str]:
+    """The same as `_words` of each value. Nearly every field holds text or a flat list of it, which needs no call."""
+    if not any(values):
+        return [""] * len(values)
+    kinds = set(map(type, values))
+    if kinds <= {str, NoneType}:
+        return [value or "" for value in values] if NoneType in kinds else values
+    if kinds <= {tuple, list, dict, NoneType}:
+        with suppress(TypeError):
+            return [" ".join(value) if value else "" for value in values]
+    return list(map(_words, values))
 
 
 def _words(value: object) -> str:

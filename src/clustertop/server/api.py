@@ -24,6 +24,7 @@ from clustertop.server.query import FIELDS, LIMIT, OFFSET, REPLY_FORMAT, ZONE, Q
 from clustertop.server.replies import JSON, TEXT, json_bytes
 from clustertop.sources.job_files import job_file_of_text
 
+SNAPSHOT_PATH = "/api/v1/snapshot"
 _LOOK = Look(width=120, widen_with="format=json")
 
 
@@ -73,9 +74,7 @@ def with_past(endpoint: Endpoint) -> Endpoint:
 
 
 def api_endpoints() -> list[Endpoint]:
-    endpoints = [
-        Endpoint("/api/v1/snapshot", "All that is known of every cluster.", [CLUSTER], SnapshotFile, _snapshot)
-    ]
+    endpoints = [Endpoint(SNAPSHOT_PATH, "All that is known of every cluster.", [CLUSTER], SnapshotFile, _snapshot)]
     for name, entry in catalog.entries("api").items():
         declared = entry.load()
         endpoint = _of_table(name, declared) if isinstance(declared, Table) else _of_question(name, declared)

@@ -1,6 +1,5 @@
 """The routes. None of them reads a scheduler, and nothing slow runs on the event loop."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,13 +16,13 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from clustertop.answers.parameters import AT
+from clustertop.answers.parameters import AT, SEARCH
 from clustertop.history.location import StoreError
 from clustertop.model import ConfigError
 from clustertop.model.units import as_if_at, now
 from clustertop.parsing.times import parse_past_moment, parse_zone
 from clustertop.render.metrics import Payload, accepts_gzip
-from clustertop.server.api import Endpoint, api_endpoints, with_past
+from clustertop.server.api import SNAPSHOT_PATH, Endpoint, api_endpoints, with_past
 from clustertop.server.guard import SEES_NAMES, Guard, Rules
 from clustertop.server.openapi import openapi_document
 from clustertop.server.page_answers import page_endpoints
@@ -34,7 +33,8 @@ from clustertop.server.published import PublishedState
 from clustertop.server.publisher import Publisher
 from clustertop.server.query import ZONE, Query
 from clustertop.server.replies import JSON, TEXT, ApiError, Reply, bug_message
-from clustertop.server.reply_cache import WORKERS
+from clustertop.server.reply_cache import Turns
+from clustertop.sources.relays.hub import changes
 from clustertop.text import one_line, suggestion
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ Handler = Callable[[Request], Awaitable[Reply]]
 
 
 def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
-    workers, api = asyncio.Semaphore(WORKERS), api_endpoints()
+    turns, api = Turns(), api_endpoints()
 
     async def metrics(request: Request) -> Reply:
         if request.query_params:
@@ -64,7 +64,7 @@ def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
         "/healthz": _constant(b"ok\n", TEXT),
         "/openapi.json": _constant(json.encode(openapi_document(api, rules.token is not None)), JSON),
         **{
-            endpoint.path: partial(_answer, endpoint, publisher, workers)
+            endpoint.path: partial(_answer, endpoint, publisher, turns)
             for endpoint in (*api, *map(with_past, page_endpoints()))
         },
         **dict(_page_files(files(__package__) / "page", "/static")),
@@ -80,7 +80,7 @@ def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
     return Guard(Router(routes, redirect_slashes=False, default=partial(_not_found, api)), rules, posted)
 
 
-async def _answer(endpoint: Endpoint, publisher: Publisher, workers: asyncio.Semaphore, request: Request) -> Reply:
+async def _answer(endpoint: Endpoint, publisher: Publisher, turns: Turns, request: Request) -> Reply:
     try:
         job_file = await read_job_file(request) if request.method == "POST" else None
         query = replace(Query.checked(request.query_params.multi_items(), endpoint.parameters), job_file=job_file)
@@ -92,8 +92,26 @@ async def _answer(endpoint: Endpoint, publisher: Publisher, workers: asyncio.Sem
     if job_file is None and (unchanged := _unchanged(request, state.etag)):
         return unchanged
     encoding = "gzip" if accepts_gzip(request.headers.get("accept-encoding")) else None
+    if endpoint.path == SNAPSHOT_PATH and not query.pairs and changes.HEADER in request.headers:
+        since = publisher.change_log.since(request.headers[changes.HEADER])
+        work = partial(_changes, endpoint, publisher, state, since, encoding)
+        return await state.replies.get((changes.HEADER, since, encoding), work, turns.questions)
     work = partial(_work_out, endpoint, publisher, state, query, encoding)
+    workers = turns.searches if query.value(SEARCH) else turns.questions
     return await state.replies.get((endpoint.path, query.key, encoding), work, workers)
+
+
+def _changes(
+    snapshot: Endpoint, publisher: Publisher, state: PublishedState, since: int, encoding: str | None
+) -> Reply:
+    """The reply suits only a reader with that mark, so it has no ETag and no cache may keep it."""
+
+    def answer(state: PublishedState, query: Query) -> changes.Changes:
+        return publisher.change_log.changes(state.fleet.chosen_reports(query), since)
+
+    reply = _work_out(replace(snapshot, answer=answer), publisher, state, Query(), encoding)
+    headers = {name: value for name, value in reply.headers.items() if name != "ETag"}
+    return replace(reply, headers=headers | {"Cache-Control": "no-store", "Vary": f"Accept-Encoding, {changes.HEADER}"})
 
 
 def _reply_body(endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query) -> tuple[bytes, str]:

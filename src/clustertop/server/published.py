@@ -1,8 +1,9 @@
 """What readers see of the fleet at one moment, with the caches that last as long as that moment does."""
 
 import os
+import threading
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import count
 
 from clustertop.answers.catalog import tables
@@ -21,6 +22,14 @@ _TABLES_KEPT = 4
 _RUN_ID = os.urandom(6).hex()
 """Part of every ETag, so that one from before a restart never matches."""
 _versions = count()
+
+
+class _SharedTable:
+    """Readers who want a table while it is being built wait for that one."""
+
+    def __init__(self) -> None:
+        self.building = threading.Lock()
+        self.built: BuiltTable | None = None
 
 
 class PublishedState:
@@ -42,9 +51,15 @@ class PublishedState:
         for page in self.metrics, self.nameless_metrics:
             page.negotiate("gzip")  # Compressing now means that no scrape waits for it.
         self.replies = ReplyCache()
-        self._build_table = lru_cache(_TABLES_KEPT)(partial(build_table, fleet))
+        self._looking_up = threading.Lock()
+        self._shared_table = lru_cache(_TABLES_KEPT)(lambda name, query: _SharedTable())
 
     def table(self, name: str, query: Query) -> BuiltTable:
         """The last few tables are kept, so that paging and searching do not build a big one again."""
         deciding = [parameter.name for parameter in (CLUSTER, SORT, *tables()[name].parameters)]
-        return self._build_table(name, query.only(deciding))
+        query = query.only(deciding)
+        with self._looking_up:
+            shared = self._shared_table(name, query)
+        with shared.building:
+            shared.built = shared.built or build_table(self.fleet, name, query)
+            return shared.built

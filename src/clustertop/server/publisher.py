@@ -17,6 +17,7 @@ from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.model.recording import RecordingHealth
 from clustertop.model.units import now
 from clustertop.render.metrics.fleet import ClusterRenderer, Lines, cluster_lines
+from clustertop.server.change_log import ChangeLog
 from clustertop.server.outage_log import OutageLog, Say
 from clustertop.server.past import ServedHistory
 from clustertop.server.published import STARTING, PublishedState
@@ -55,6 +56,7 @@ class Publisher:
         self._interval, self._window, self._per_user = interval, window, per_user
         self._redactor, self._outages = Redactor(hidden_names), OutageLog(say)
         self.history = history or ServedHistory()
+        self.change_log = ChangeLog()
         self._past: tuple[datetime, PublishedState] | None = None
         self._readings: Sequence[Reading] = ()
         self._prepared: dict[str, _PreparedCluster] = {}
@@ -87,6 +89,7 @@ class Publisher:
         lines = [cluster.lines for cluster in clusters]
         self.state = PublishedState(shown, lines, interval=self._interval, reloaded=self.reloaded, recording=recording)
         self._past, self._readings = None, readings
+        self.change_log.forget_if_unused()
         logged = [cluster.logged for cluster in clusters if cluster.read.error_code != STARTING]
         self._outages.update(logged, fleet.problem)
         self._outages.update_measurements(measured)

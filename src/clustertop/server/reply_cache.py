@@ -15,6 +15,17 @@ LONGEST_WAIT = 30.0
 _MOST_KEPT, _MOST_KEPT_BYTES = 256, 128 * MIB
 
 
+class Turns:
+    """A search that is typed asks anew at every key. So searches wait in a line of their own, and hold up nobody else.
+
+    They go one at a time, because the first makes the texts that the others look in.
+    """
+
+    def __init__(self) -> None:
+        self.questions = asyncio.Semaphore(WORKERS)
+        self.searches = asyncio.Semaphore(1)
+
+
 @dataclass
 class _PendingReply:
     task: asyncio.Task[Reply] = field(init=False)

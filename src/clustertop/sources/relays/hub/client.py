@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from clustertop.model import ConfigError, Notice, Report, Snapshot, SourceError, Viewer, hops
+from clustertop.privacy.credentials import report_without_credentials
 from clustertop.sources.address import Address
 from clustertop.sources.address.auth_options import TokenOptions
 from clustertop.sources.base import Attempt, Cluster, Source
 from clustertop.sources.relays.files.snapshot import decode_reports, relayed
+from clustertop.sources.relays.hub import changes
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import KeptClient, Response
 from clustertop.transport.identity import local_viewer
+from clustertop.transport.pieces import decode_in_pieces
 from clustertop.transport.proxy import proxy_from_environment
 
 MAX_CLUSTERS = 5_000
@@ -31,6 +34,8 @@ class Options(TokenOptions, frozen=True):
 class _Answer:
     etag: str | None
     reports: Sequence[Report]
+    mark: str = changes.NO_MARK
+    held: changes.Held = field(default_factory=dict)
 
 
 def open_source(address: Address) -> Source:
@@ -63,26 +68,47 @@ class HubSource(Source):
         self._client.close()
 
     def _fetch(self, deadline: Deadline, own_id: str | None) -> Sequence[Report]:
-        last = self._last
+        try:
+            self._last = answer = self._ask(self._last, deadline, own_id)
+        except changes.OutOfStepError:
+            self._last = None
+            problem = f"{self.name} sent changes that do not fit its earlier reply"
+            raise SourceError("bad_reply", problem, "check that no proxy caches its replies", reached=True) from None
+        return answer.reports
+
+    def _ask(self, last: _Answer | None, deadline: Deadline, own_id: str | None) -> _Answer:
         token = self._options.token() or self._password
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers[changes.HEADER] = last.mark if last else changes.NO_MARK
         if last and last.etag:
             headers["If-None-Match"] = last.etag
         tls = self._options.tls() if self._url.startswith("https:") else None
         response = self._client.using(tls).request(self._url, deadline, headers=headers)
-        if response.status == 304 and last:
-            return last.reports
+        if response.status == 304 and last and last.etag:
+            return last
         if response.status != 200:
             raise _refusal(response, sent_token=bool(token))
-        self._last = answer = _Answer(response.headers.get("etag"), self._reports(response, deadline, own_id))
-        return answer.reports
-
-    def _reports(self, response: Response, deadline: Deadline, own_id: str | None) -> list[Report]:
         try:
-            sent = decode_reports(response.body, f"the reply from {self.name}", deadline)
+            sent = self._decoded(response, last, deadline)
         except SourceError as error:
             # A reply in a newer format is `unreadable`, which elsewhere means a file of the user's own.
             raise error.amended(reached=True, step="data" if error.code == "unreadable" else None) from None
+        reports = self._relayed(sent.reports, response, own_id)
+        # Front ends keep their work while a report is the same object.
+        return _Answer(sent.etag, last.reports if last and reports == last.reports else reports, sent.mark, sent.held)
+
+    def _decoded(self, response: Response, last: _Answer | None, deadline: Deadline) -> _Answer:
+        what = f"the reply from {self.name}"
+        if not response.body.startswith(changes.START_OF_REPLY):
+            return _Answer(response.headers.get("etag"), decode_reports(response.body, what, deadline))
+        sent = decode_in_pieces(response.body, changes.Changes, what, deadline, strict=False)
+        if not re.fullmatch(r"[-\w]{1,64}", sent.mark, re.ASCII):
+            raise changes.OutOfStepError
+        cleaned = [report_without_credentials(report) for report in sent.changed]
+        reports, held = changes.completed(sent, cleaned, last.held if last else {})
+        return _Answer(None, reports, sent.mark, held)
+
+    def _relayed(self, sent: Sequence[Report], response: Response, own_id: str | None) -> list[Report]:
         if len(sent) > MAX_CLUSTERS:
             raise SourceError(
                 "too_large", f"{self.name} lists over {MAX_CLUSTERS:,} clusters", "split it into several", reached=True

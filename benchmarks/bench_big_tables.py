@@ -1,0 +1,55 @@
+"""A saved snapshot of 5,000 nodes and 150,000 jobs: its memory, YAML and CSV against JSON, and searches in the API."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from msgspec import json
+
+from benchmarks.measure import command_cost, heading, verdict
+from clustertop import collect, runtime
+from clustertop.model import FORMAT, Report, SnapshotFile
+from tests.support.cli import PROGRAM
+from tests.support.serve import site
+
+TYPED = "running h100"
+
+
+def formats(report: Report) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder) / "saved.json"
+        saved.write_bytes(json.encode(SnapshotFile(FORMAT, (report,))) + b"\n")
+        source = "--from", saved, "--timeout", "600"
+        verdict("`nodes`, peak MiB", command_cost([PROGRAM, "nodes", *source]).mib, at_most=350)
+        costs = {form: command_cost([PROGRAM, "jobs", "-o", form, *source]) for form in ("json", "yaml", "csv")}
+    for form, cost in costs.items():
+        print(f"  jobs -o {form:4} {cost}")
+    verdict("YAML's CPU over JSON's", costs["yaml"].cpu / costs["json"].cpu, at_most=2)
+    verdict("CSV's CPU over JSON's", costs["csv"].cpu / costs["json"].cpu, at_most=1.3)
+
+
+def searches(report: Report) -> None:
+    with site(report) as server:
+
+        def cost(**query: str) -> float:
+            start = time.process_time()
+            assert server.json("/api/v1/jobs", **query)["rows"]
+            return time.process_time() - start
+
+        rows = cost()
+        first, *later = (cost(search=TYPED[:length]) for length in range(1, len(TYPED) + 1))
+    print(f"  the table's first page after a read {rows:.2f} s CPU")
+    verdict("the first search after it, s of CPU", first, at_most=0.1)
+    verdict("each further key, at worst", max(later), at_most=0.1)
+
+
+def main() -> None:
+    runtime.collect_garbage_less_often()
+    (report,) = collect("demo:?nodes=5000&clusters=1&small_jobs=28", timeout=600)
+    heading(f"{len(report.snapshot.nodes):,} nodes and {len(report.snapshot.jobs):,} jobs")
+    formats(report)
+    searches(report)
+
+
+if __name__ == "__main__":
+    main()
