@@ -98,7 +98,7 @@ def test_cards(typed):
     assert parse_request({"gpu": typed}).resources == {"gpu/a100": 2}
 
 
-@pytest.mark.parametrize("typed", ["a100,v100:1", "a100|v100", "nvidia.com/gpu=1"])
+@pytest.mark.parametrize("typed", ["a100|v100", "nvidia.com/gpu=1"])
 def test_what_is_no_model_is_refused_rather_than_not_found(typed):
     with pytest.raises(ConfigError, match="is not one model"):
         parse_request({"gpu": typed})

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from clustertop.history.moments import NOT_RECORDED
 from clustertop.model import ErrorCode, Gap
 from clustertop.model.errors import StepName
 from clustertop.server.published import STARTING
@@ -12,7 +13,7 @@ from tests.support.programs import ROOT
 
 
 def test_every_error_code_is_explained():
-    assert listed("Error codes") == {*get_args(ErrorCode), STARTING}
+    assert listed("Error codes") == {*get_args(ErrorCode), STARTING, NOT_RECORDED}
 
 
 def test_every_explained_warning_code_exists():

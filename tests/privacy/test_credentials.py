@@ -9,6 +9,7 @@ import pytest
 from clustertop.answers.questions import why
 from clustertop.privacy.credentials import WITHHELD, is_credential
 from clustertop.sources.kubernetes.wire import protobuf
+from clustertop.sources.kubernetes.wire.trimming import PodTrimmer
 from clustertop.sources.pbs import wire as pbs
 from tests.support import kube_objects as kube
 from tests.support.captures import all_bytes
@@ -114,7 +115,7 @@ def test_pods_as_protobuf_come_without_them():
     labels = page.body.items.add().metadata.labels
     for name in b"team", b"hf_token":
         labels.add(key=name, value=SECRET.encode())
-    _, (pod,) = protobuf.PodPages().decode(b"k8s\0" + page.SerializeToString(), "the page")
+    (pod,) = protobuf.PodPages(PodTrimmer()).decode(b"k8s\0" + page.SerializeToString(), "the page")[1]
     assert pod.metadata.labels == {"team": SECRET}
 
 
