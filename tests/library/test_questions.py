@@ -88,3 +88,9 @@ def test_a_users_type_checker_knows_the_answers(tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", tmp_path / "program.py"]
     errors = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.splitlines()
     assert [line.split(":")[1] for line in errors if ": error:" in line] == ["4"]
+
+
+def test_why_explains_all_that_a_user_has_waiting(cli):
+    user = clustertop.table("jobs", read(DEMO), state="pending", cluster="demo-hpc")[0]["user"]
+    expected = cli.json("why", "--user", user, "--from", DEMO)["jobs"]
+    assert as_json(clustertop.why(DEMO, user=user))["jobs"] == expected != []

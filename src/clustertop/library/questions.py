@@ -58,8 +58,11 @@ def fit(reports: Clusters, request: Request) -> FitAnswer:
         return questions.fit(context.reports, request)
 
 
-def why(reports: Clusters, job: str | int, **flags: Any) -> WhyAnswer:
-    """Why a job waits. `job` is an id, or the name of a job or of its workload. The flags are those of `ask`."""
+def why(reports: Clusters, job: str | int | None = None, **flags: Any) -> WhyAnswer:
+    """Why a job waits. `job` is an id, or the name of a job or of its workload.
+
+    The flags are those of `ask`. Without a job, `mine=True` or `user="ada"` explains all that somebody has waiting.
+    """
     answer: WhyAnswer = ask("why", reports, job=job, **flags)
     return answer
 
