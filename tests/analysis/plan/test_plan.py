@@ -119,6 +119,26 @@ def test_a_limit_frees_up_as_jobs_end_and_planned_jobs_count_against_it():
     assert hours(snapshot, Keeping()) == {"a": 2, "b": 3}
 
 
+def test_a_job_gets_its_turn_back_when_its_limit_frees_up():
+    first, second = job("a", 8, 1, priority=9, waits_for="limit"), job("b", 8, 3)
+    snapshot = limited(half_busy(first, second), bound=8, used=4)
+    snapshot = replace(snapshot, jobs=(*snapshot.jobs[:2], replace(second, queues=("free",))))
+    snapshot = replace(snapshot, queues=(*snapshot.queues, Queue(name="free", state="open", all_nodes=True)))
+    assert hours(snapshot, Keeping()) == {"a": 2, "b": 3}
+
+
+def test_planned_slurm_jobs_hold_whole_cores():
+    threads = node("n1", {"cpu": 4}, {"cpu": 4}, queues=("main",), threads_per_core=2)
+    jobs = [waiting(name, {"cpu": 1}, time_limit_seconds=3600, queues=("main",)) for name in "123"]
+    snapshot = replace(
+        slurm(),
+        nodes=(threads,),
+        queues=(Queue(name="main", state="open", whole_cores=True),),
+        jobs=(running("r", "n1", {"cpu": 4}, 2), *jobs),
+    )
+    assert hours(snapshot, run_time=lambda job: None) == {"1": 2, "2": 2, "3": 3}
+
+
 def test_what_is_spent_of_a_budget_never_comes_back():
     snapshot = limited(half_busy(job("a", 1, 1)), bound=9000, used=8000, counts="seconds")
     assert starts(snapshot, Keeping())["a"].outcome == "unknown"

@@ -2,21 +2,29 @@
 
 import os
 import random
+from collections import Counter
+from contextlib import ExitStack
+from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
 
 from clustertop.analysis.plan import Plan
 from clustertop.sources.policies import policy_for
+from tests.support import slurm_queues
 from tests.support.ledgers import read_one
 from tests.support.programs import wait_for
 from tests.support.slurm import slurm_cluster
+from tests.support.slurm_accounting import accounting_cluster, settle
 
 IS_FULL = bool(os.environ.get("CLUSTERTOP_TEST_FULL"))
 SEEDS = range(100, 160) if IS_FULL else range(100, 160, 12)
 MOST_MISSED = 0.05 if IS_FULL else 0.25
 """One other choice of a node shifts the rest of its queue, which weighs much among a few queues."""
 STEP_SECONDS = 60
+SEEDS_WITH_LIMITS = range(100, 112) if IS_FULL else range(100, 102)
+REAL_SECONDS = 180
+"""Running jobs are some seconds old when their limits are cut by whole minutes, and bookings are rounded too."""
 
 
 def job_options(rng, *, is_filler):
@@ -91,3 +99,45 @@ def test_planned_starts_are_within_a_step_of_backfill_s():
     print(f"{compared - len(misses)} of {compared} agree; (seed, job, Slurm's start cannot be): {misses}")
     assert compared >= 4 * len(SEEDS)
     assert len(misses) <= MOST_MISSED * compared
+
+
+def is_near(ours, theirs, seconds):
+    return ours == theirs or (None not in (ours, theirs) and abs((ours - theirs).total_seconds()) <= seconds)
+
+
+@pytest.mark.timeout(1800)  # Letting every queue run out takes about ten minutes.
+def test_under_limits_and_tiers_the_plan_keeps_to_the_bookings_and_the_real_starts():
+    """Slurm also dates jobs that a limit bars, but books them no nodes. Only the full trial lets the queues run out."""
+    counts = Counter()
+    with accounting_cluster(*slurm_queues.SETTINGS) as slurm:
+        slurm_queues.enrol(slurm)
+        for seed in SEEDS_WITH_LIMITS:
+            with ExitStack() as stack:
+                slurm_queues.set_limits(slurm, rng := random.Random(seed), stack)
+                slurm_queues.fill(slurm, rng)
+                settle(slurm)
+                snapshot = read_one(slurm.address).snapshot
+                minutes = slurm_queues.real_starts(slurm) if IS_FULL else {}
+                slurm.cancel_all()
+            bare, policy = without_slurm_s_plan(snapshot), policy_for(snapshot)
+            planned = Plan(bare, policy).of_all_jobs()
+            replayed = Plan(bare, policy, run_time=lambda job: None).of_all_jobs()
+            for job in (job for job in snapshot.jobs if job.state == "pending"):
+                ours, slurms = planned[job.id].start_at, job.expected_start_at
+                real = snapshot.observed_at + timedelta(minutes=minutes[job.id]) if job.id in minutes else None
+                counts["waiting"] += 1
+                counts["at a limit"] += job.waits_on_limits
+                if slurms and job.queueing.planned_nodes:
+                    counts["booked"] += 1
+                    counts["as booked"] += is_near(ours, slurms, STEP_SECONDS)
+                    # Slurm books a job although those before it will use its limit up.
+                    counts["later than booked"] += bool(ours) and (ours - slurms).total_seconds() > STEP_SECONDS
+                for name, start in ("Slurm", slurms), ("plan", ours), ("replay", replayed[job.id].start_at):
+                    counts[f"{name} is real"] += IS_FULL and is_near(start, real, REAL_SECONDS)
+    print(dict(counts))
+    assert counts["at a limit"] >= len(SEEDS_WITH_LIMITS)
+    assert counts["booked"] >= 2 * len(SEEDS_WITH_LIMITS)
+    assert counts["as booked"] >= 0.75 * counts["booked"]
+    if IS_FULL:
+        assert counts["plan is real"] > counts["Slurm is real"]
+        assert counts["replay is real"] >= 0.75 * counts["waiting"]

@@ -173,8 +173,20 @@ class Plan:
     def _replay(self, queues: frozenset[str], length: int) -> Replay:
         if (queues, length) not in self._replays:
             replay = self._replays[queues, length] = Replay(self._running, self._holders, self._scheduling, self.depth)
-            replay.run(self._line.among(queues)[:length], self._shape_of)
+            replay.run(line := self._line.among(queues)[:length], self._shape_of)
+            if self._scheduling.calendar and replay.needs_rounds:
+                self._retime_unbooked(replay, line)
         return self._replays[queues, length]
+
+    def _retime_unbooked(self, booked: Replay, line: Sequence[Waiting]) -> None:
+        """A job that is over a limit has no booking to agree with, so it gets the start that it would really have."""
+        exact = Replay(self._running, self._holders, self._scheduling._replace(calendar=None), self.depth)
+        exact.run(line, self._shape_of)
+        for job_id, found in booked.results.items():
+            if isinstance(found, Found) and not found.kept and found.slot.start > self._running.now:
+                real = exact.results.get(job_id)
+                if isinstance(real, Found) and self._running.now < real.slot.start < UNTIMED:
+                    booked.results[job_id] = real._replace(kept=None)
 
     def _shape_of(self, job: Job) -> Shape | str:
         if (wait := self._policy.explain(job)) and wait.never:

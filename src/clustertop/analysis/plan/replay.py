@@ -2,6 +2,9 @@
 
 First come those for which the scheduler keeps room, in its order, each at the earliest time that delays none before
 it. The others take what is left: whichever can start soonest goes first, as it does where nothing is kept.
+
+Limits upset that order. A job that is over one gets its turn back as soon as the limit frees up, and a job for which
+room was kept loses it when another uses the limit up. So a short line under limits is replayed round by round.
 """
 
 import heapq
@@ -9,6 +12,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from clustertop.analysis.judge.layouts import OutOfBudgetError
@@ -24,6 +28,8 @@ from clustertop.policy.scheduling import Dependency, Scheduling, Turn
 
 _MAX_SECOND_LOOKS = 1000
 """After so many, the jobs for which nothing is kept go in the order of their last known starts."""
+_ROUNDS_JOBS, _ROUNDS_LOOKS = 50, 800
+"""Rounds cost the square of the line's length. They are for so many jobs, and stop after so many looks."""
 NO_ROOM = "the nodes that are in service have no room for it, even after all the jobs that can be seen have ended"
 _AT_A_LIMIT = "it is over a limit, and no job that can be seen frees enough of that"
 _UNSEEN_LIMIT = "it waits on a limit that cannot be seen"
@@ -74,9 +80,17 @@ class Replay:
         self.results: dict[str, Found | str] = {}
         """By job id, the start of its first task or why it has none. Jobs beyond the depth are left out."""
         self.is_cut_short = False
+        self.needs_rounds = False
+        """Whether limits can change the order, and the line is short enough to follow that."""
+        self._clock = running.now
 
     def run(self, line: Sequence[Waiting], shape_of: Callable[[Job], Shape | str]) -> None:
         entries = list(self._admit(line, shape_of))
+        is_short = sum(entry.tasks_left for entry in entries) <= _ROUNDS_JOBS
+        ways = (way for entry in entries for way in entry.shape.ways)
+        self.needs_rounds = bool(self._keeps_left) and is_short and any(way.counts_against_limits for way in ways)
+        if self.needs_rounds and not self._bookings:
+            self._run_rounds(entries)
         for entry in entries:
             while entry.tasks_left and self._keeps_left and self._is_tried_now(entry):
                 found = self._find(entry, may_keep=True)
@@ -118,6 +132,43 @@ class Replay:
             return False
         return not all(way.is_over_a_limit for way in entry.shape.ways)
 
+    def _run_rounds(self, entries: Sequence[_Entry]) -> None:
+        """The scheduler makes a round whenever a job ends, and forgets what it has kept in the one before."""
+        looks_left = _ROUNDS_LOOKS
+        while looks_left > 0 and (waiting := [entry for entry in entries if entry.tasks_left]):
+            looks_left -= len(waiting)
+            next_start = self._run_round(waiting)
+            ends = chain(self._running.ends.values(), (end for entry in entries for _, end in entry.times))
+            if next_start >= UNTIMED:
+                return
+            self._clock = min(next_start, min((end for end in ends if end > self._clock), default=math.inf))
+
+    def _run_round(self, waiting: Sequence[_Entry]) -> float:
+        """Starts what can start, and returns the soonest time at which another job might."""
+        kept: list[tuple[str, Span]] = []
+        next_start, keeps_left = math.inf, self._keeps_left
+        for entry in waiting:
+            while entry.tasks_left and not self._awaits_another(entry):
+                if isinstance(found := self._find(entry, may_keep=False), str):
+                    break
+                start, holding = found.slot.start, found.slot.way.trial.holding(found.slot.layout)
+                if start <= self._clock:
+                    self._settle(entry, found)
+                    continue
+                next_start = min(next_start, start)
+                bound = self._bound(entry)
+                is_eligible = isinstance(bound, Bound) and bound.time <= self._clock
+                is_allowed = self._allowances.allowed_from(holding.charges, self._clock, 1).time <= self._clock
+                if keeps_left and is_eligible and is_allowed:
+                    keeps_left -= 1
+                    for taken in holding.allocations:
+                        kept.append((taken.node, span := Span(start, start + found.seconds, taken, entry.job.id)))
+                        self._timeline.add(taken.node, span)
+                break
+        for name, span in kept:
+            self._timeline.remove(name, span)
+        return next_start
+
     def _run_the_rest(self, entries: Sequence[_Entry]) -> None:
         """A job's start can only get later as others are planned, so its last known start orders the heap."""
         heap = [(self._running.now, rank) for rank in range(len(entries))]
@@ -153,16 +204,21 @@ class Replay:
         return any(other and other.tasks_left for other in (*others, entry.behind))
 
     def _find(self, entry: _Entry, *, may_keep: bool) -> Found | str:
+        if isinstance(bound := self._bound(entry), str):
+            return bound
+        ways = entry.shape.ways
+        if entry.job.waits_on_limits and not (entry.behind or any(way.sees_limits for way in ways)):
+            return _UNSEEN_LIMIT
+        return self._earliest(entry.job, ways, max(bound, Bound(self._clock)), may_keep=may_keep)
+
+    def _bound(self, entry: _Entry) -> Bound | str:
+        """From when it waits only for room and limits."""
         bounds = [self._behind(entry.behind), self._after_dependencies(entry.turn), self._within_throttle(entry)]
         if entry.turn.not_before:
             bounds.append(Bound(entry.turn.not_before.timestamp()))
         if reason := next((bound for bound in bounds if isinstance(bound, str)), None):
             return reason
-        ways = entry.shape.ways
-        if entry.job.waits_on_limits and not (entry.behind or any(way.sees_limits for way in ways)):
-            return _UNSEEN_LIMIT
-        latest = max(bound for bound in bounds if isinstance(bound, Bound))
-        return self._earliest(entry.job, ways, latest, may_keep=may_keep)
+        return max(bound for bound in bounds if isinstance(bound, Bound))
 
     def _behind(self, ahead: _Entry | None) -> Bound | str:
         if ahead is None:

@@ -32,10 +32,13 @@ class Way:
         return any(obstacle.limit for obstacle in self.trial.refusals)
 
     @property
+    def counts_against_limits(self) -> bool:
+        return any(charge.limit.per not in WITHIN_ONE_JOB for charge in self.candidate.charges)
+
+    @property
     def sees_limits(self) -> bool:
         """Whether the limit that the scheduler names is likely among its charges. It may since have been freed."""
-        has_counts = any(charge.limit.per not in WITHIN_ONE_JOB for charge in self.candidate.charges)
-        return self.is_over_a_limit or (has_counts and not self.doubts)
+        return self.is_over_a_limit or (self.counts_against_limits and not self.doubts)
 
     def openings(self) -> Iterator[Opening]:
         """Each node once, from when it first may have room. Every search shares the work of finding them."""

@@ -127,6 +127,11 @@ class Timeline:
     def add(self, name: str, span: Span) -> None:
         self.spans.setdefault(name, []).append(span)
 
+    def remove(self, name: str, span: Span) -> None:
+        self.spans[name].remove(span)
+        if not self.spans[name]:
+            del self.spans[name]
+
     def next_end(self, name: str, time: float) -> float:
         """When a job or a reservation next leaves the node."""
         running = self.running.spans[name]

@@ -87,7 +87,7 @@ class PartitionRules:
     ) -> None:
         self._component, self.queue, self._tenants, self._user = component, queue, tenants, user
         self._outlook, self._is_hopeful, self._is_new = outlook, outlook is not Outlook.WORST, not request.job_id
-        self._is_sweep = (request.copies or 1) > 1
+        self._is_sweep, self._is_replayed = (request.copies or 1) > 1, site.is_replayed
         self._notes = {note.code for note in queue.notes} if queue else set()
         limits = site.limits("queue", queue.name) if queue else ()
         self._bounds = {(limit.per, limit.resource): limit.bound for limit in limits if limit.kind == "maximum"}
@@ -105,13 +105,14 @@ class PartitionRules:
     def depends_on_node(self) -> bool:
         """Rounding up to whole cores alone changes no verdict, since whole cores are what is free.
 
-        It does change how many copies a node holds.
+        It does change how many jobs a sweep or a plan can place on a node.
         """
         part, tenants = self.part, self._tenants
         has_core_rules = part.threads_per_core or part.tasks_per_core or WHOLE_SOCKETS.code in self._notes
         has_node_memory = part.per_cpu or (part.exclusive and "memory" in part.per_device)
         has_neighbour_rules = self._is_for_one_user or tenants.sharing_partitions or tenants.nodes_with_kept_cpus
-        return bool(has_core_rules or has_node_memory or has_neighbour_rules or self._cpu_cap or self._is_sweep)
+        is_placed = self._is_sweep or self._is_replayed
+        return bool(has_core_rules or has_node_memory or has_neighbour_rules or self._cpu_cap or is_placed)
 
     def on_node(self, node: Node) -> Part | Obstacle:
         queue, tenants, part = self.queue, self._tenants, self.part
