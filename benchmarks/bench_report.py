@@ -101,7 +101,7 @@ def measure(path: Path) -> None:
         jobs = connection.scalar(text("SELECT count(*) FROM runs"))
 
         def past() -> StoredPast:
-            return StoredPast(connection, cluster, END)
+            return StoredPast(store.location, connection, cluster, END)
 
         heading(f"The past of a year with {jobs:,} jobs")
         peer = cpu_seconds(lambda: connection.execute(SCAN).all())

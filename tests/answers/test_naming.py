@@ -105,7 +105,9 @@ def test_a_running_job_has_its_time_left():
     assert JOBS.rows(JOBS.context([_lab(running("1", "gpu01", {}, 2))]))[0].seconds_left == 7200
 
 
-@pytest.mark.parametrize("name", catalog.tables("command"))
+@pytest.mark.parametrize(
+    "name", [name for name in catalog.tables("command") if name != "usually"]
+)  # It refuses -o name.
 def test_every_table_has_a_field_to_name_its_rows(name):
     assert set(NAMING_FIELDS[:-1]) & set(catalog.tables()[name].row_type.__struct_fields__)
 

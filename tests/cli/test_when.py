@@ -49,6 +49,33 @@ def test_hidden_names_cover_the_forecast_and_the_backtest(site):
     assert b"user1" not in forecast.data + backtest.data
 
 
+def test_fit_s_no_and_why_end_with_the_same_forecast(cli, site):
+    sources = "--from", site / "site.json", "--history", site / "history.db"
+    (new,) = cli.rows("when", *NEW_JOB, *sources)
+    assert cli.json("fit", *NEW_JOB, *sources, status=1)["clusters"][0]["forecast"]["message"] == new["message"]
+    assert new["message"] in " ".join(cli("fit", *NEW_JOB, *sources, status=1).stdout.split())
+    job = cli.rows("jobs", "--state", "pending", *sources)[-1]["id"]
+    (waiting,) = cli.rows("when", job, *sources)
+    assert cli.json("why", job, *sources)["jobs"][0]["forecast"]["message"] == waiting["message"]
+    reports = clustertop.collect(site / "site.json")
+    assert clustertop.why(reports, job, history=site / "history.db").jobs[0].forecast.message == waiting["message"]
+    with served_site(*reports, history=ServedHistory(locate(site / "history.db"), is_shared=True)) as served:
+        (cluster,) = served.json("/api/v1/fit", gpu="8", time="8h", **{"as": "user1"})["clusters"]
+        assert cluster["forecast"]["message"] == new["message"]
+        assert served.json("/api/v1/why", job=job)["jobs"][0]["forecast"]["message"] == waiting["message"]
+
+
+def test_fit_loads_no_forecast_for_a_yes_or_without_a_history(cli, site):
+    def imported(*words, status):
+        told = cli.process("fit", *words, status=status, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        return {name for name in ("numpy", "sqlalchemy", "clustertop.analysis.when") if f" {name}" in told}
+
+    store = "--history", site / "history.db"
+    assert imported(*NEW_JOB, "--from", site / "site.json", *store, status=1) >= {"numpy", "sqlalchemy"}
+    assert imported(*NEW_JOB, "--from", site / "site.json", status=1) == set()
+    assert imported("--cpu", "1", "--from", "demo:", *store, status=0) == set()
+
+
 def test_without_a_history_it_gives_the_plan_and_says_how_to_get_one(cli, site):
     text = " ".join(cli("when", *NEW_JOB, "--from", site / "site.json").stdout.split())
     assert "going by time limits" in text

@@ -11,7 +11,7 @@ from clustertop.answers import catalog
 from tests.support.programs import ROOT
 from tests.support.serve import DEMO, LAB, changed, down, read, stale
 
-NEEDS = {"if-drained": {"name": "a100-1"}}
+NEEDS = {"if-drained": {"name": "a100-1"}, "usually": {"gpu": 1}}
 
 
 @pytest.mark.parametrize("name", catalog.tables())

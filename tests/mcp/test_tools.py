@@ -23,6 +23,7 @@ from tests.support.serve import DEMO, LAB, changed, down, read
 SCRIPT = "#!/bin/bash\n#SBATCH --gres=gpu:1 --mem=8G --time=0:10:00\npython train.py\n"
 WAITING = "ml/wants-8-gpus"
 NEEDS = {"fit": {"gpu": "1"}, "when": {"gpu": 1}, "why": {"job": WAITING}, "if-drained": {"name": ["a100-1"]}}
+NEEDS["usually"] = {"gpu": 1}
 MOST_CHARACTERS = 8_000
 
 

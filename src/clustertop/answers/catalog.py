@@ -96,6 +96,13 @@ ENTRIES = [
         front_ends=("command", "api"),
         command="when --backtest",
     ),
+    Entry(
+        "usually",
+        ".when_usually:USUALLY",
+        "Show at which hours of the week this request had room.",
+        front_ends=("command", "api"),
+        command="when --usually",
+    ),
     Entry("idle", ".idle:IDLE", "Which held GPUs do nothing?"),
     Entry("limits", ".limits:LIMITS", "What binds you, and how much of it is left."),
     Entry("history", ".past.history:HISTORY", "Chart what was allocated, free and waited for.", _NOT_LIVE),

@@ -31,7 +31,7 @@ Verdict = Literal["yes", "no", "unknown"]
 
 @dataclass(frozen=True)
 class Context:
-    """All that an answer may depend on. Answering contacts nothing and reads no clock."""
+    """All that an answer may depend on. Answering contacts no cluster and reads no clock."""
 
     reports: Sequence[Report]
     filters: Filters = NO_FILTERS
@@ -45,6 +45,8 @@ class Context:
     """By cluster. A cluster that has no Prometheus is left out."""
     past: Sequence[ClusterPast] = ()
     """What `needs_past` asked for. A cluster that only the history knows has a past here, but no report."""
+    stored_past: Callable[[WantedPast, Sequence[Report]], Sequence[ClusterPast]] = lambda wanted, reports: ()
+    """Reads the store, for a question that knows only from its own verdict whether it needs a past."""
     now: datetime = field(default_factory=units.now)
     is_served: bool = False
     """The reports are a server's last reads, and so are older than the question."""

@@ -6,7 +6,7 @@ from typing import Any
 from clustertop.analysis.fit.answer import Alternative, FitAnswer, Miss, Place
 from clustertop.analysis.judge.phrases import amount_text, noun, request_text
 from clustertop.analysis.judge.wording import RULE_CODES, Restricted
-from clustertop.answers.fit_outlook import start_outlook
+from clustertop.answers.fit_outlook import forecast_outlook, start_outlook
 from clustertop.model import Notice
 from clustertop.render import cells
 from clustertop.render.table import Column
@@ -151,6 +151,8 @@ def fit_lines(answer: FitAnswer, look: Look) -> list[str]:
     if not answer.places or _copies_left(answer):
         lines += _no_place(answer, look)
     lines += alternative_lines(answer.alternatives, look, "It", names_clusters=len(answer.clusters) > 1)
+    if forecast := forecast_outlook(answer):
+        lines += "", *look.wrap(forecast, "strong")
     if notes := [line for note in further_notes(answer) for line in _item(note, look)]:
         lines += "", look.paint("Not checked:", "dim"), *(look.paint(line, "dim") for line in notes)
     return lines

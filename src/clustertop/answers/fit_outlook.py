@@ -27,6 +27,15 @@ def start_outlook(answer: FitAnswer) -> str | None:
     return None
 
 
+def forecast_outlook(answer: FitAnswer) -> str | None:
+    forecasts = [(cluster.forecast, cluster.cluster) for cluster in answer.clusters if cluster.forecast]
+    if not forecasts:
+        return None
+    forecast, cluster = min(forecasts, key=lambda pair: pair[0].likely_wait_seconds)
+    where = f"{forecast.queue} on {cluster}" if forecast.queue else cluster
+    return f"As it is, it starts in {where} {forecast.message}."
+
+
 def _submitted(cluster: ClusterFit) -> str:
     place = "first" if cluster.place_in_line == 1 else f"number {cluster.place_in_line or 0:,}"
     return f"Submitted now, it would be {place} in line on {cluster.cluster}, and"

@@ -15,6 +15,7 @@ from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.naming import matches, select_names
 from clustertop.fleet.reading import Reading
 from clustertop.history.location import Location, StoreError
+from clustertop.history.on_demand import stored_past
 from clustertop.history.past import read_past, read_stored_past, store_if_any
 from clustertop.measurements.fetching import LEAST_INTERVAL, fetch_measurements
 from clustertop.model import ConfigError, Report
@@ -63,11 +64,12 @@ class Gatherer:
     @contextmanager
     def context_for(self, asked: Asked) -> Iterator[Context]:
         """Answer within the block, since a moment that `at` names is the present only there."""
+        on_demand = partial(stored_past, self._locate, self._warn)
         if at := asked.value(AT):
             with as_if_at(parse_past_moment(at, now(), parse_zone(asked.value(TIMEZONE)))):
-                yield self._recorded(asked)
+                yield replace(self._recorded(asked), stored_past=on_demand)
         else:
-            yield self._present(asked)
+            yield replace(self._present(asked), stored_past=on_demand)
 
     def _present(self, asked: Asked) -> Context:
         return self._recorded(asked)

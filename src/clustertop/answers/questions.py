@@ -13,6 +13,7 @@ from clustertop.analysis.why.answer import WhyAnswer
 from clustertop.analysis.why.explain import explain
 from clustertop.answers.declarations import Context, Question
 from clustertop.answers.fit import fit_lines
+from clustertop.answers.forecast_past import stored_runs
 from clustertop.answers.parameters import AS, MINE, QUEUE, USER, VIEWER, Parameter
 from clustertop.answers.why import why_lines
 from clustertop.model import Report
@@ -89,6 +90,18 @@ def request_in(context: Context) -> Request:
     return replace(request, may_preempt=False) if context.value(NO_PREEMPT) else request
 
 
+def with_forecast(answer: FitAnswer, context: Context) -> FitAnswer:
+    """Only the no to a single job gets one."""
+    if answer.verdict != "no" or (answer.request.copies or 1) > 1:
+        return answer
+    later = {cluster.cluster for cluster in answer.clusters if cluster.could_ever_fit is not False}
+    if not (pasts := stored_runs(context, lambda report: report.cluster in later)):
+        return answer
+    from clustertop.answers.forecasts import fit_with_forecasts
+
+    return fit_with_forecasts(answer, context.reports, pasts)
+
+
 FIT = Question(
     name="fit",
     title="Fit",
@@ -103,7 +116,7 @@ FIT = Question(
     parameters=[*(_need(name, form) for name, form in FIELDS.items()), COPIES, NO_PREEMPT, *VIEWER],
     needs_limits=lambda context: context.viewers_limits,
     answer_type=FitAnswer,
-    answer=lambda context: fit(context.reports, request_in(context)),
+    answer=lambda context: with_forecast(fit(context.reports, request_in(context)), context),
     layout=fit_lines,
     verdict=lambda answer: answer.verdict,
     exit_help="0 yes, 1 no, 3 cannot tell.",
@@ -120,6 +133,16 @@ def _found(answer: WhyAnswer) -> Literal["yes", "no", "unknown"]:
     if answer.jobs:
         return "yes"
     return "unknown" if any(cluster.matches is None for cluster in answer.clusters) else "no"
+
+
+def _why_with_forecasts(context: Context) -> WhyAnswer:
+    answer = _why(context.reports, context.value(JOB) or "", context.filters, is_served=context.is_served)
+    waiting = {job.cluster for job in answer.jobs if job.state == "pending" and not job.never}
+    if not (pasts := stored_runs(context, lambda report: report.cluster in waiting)):
+        return answer
+    from clustertop.answers.forecasts import why_with_forecasts
+
+    return why_with_forecasts(answer, context.reports, pasts)
 
 
 WHY = Question(
@@ -140,9 +163,7 @@ WHY = Question(
     ),
     needs_finished_jobs=lambda context: True,
     answer_type=WhyAnswer,
-    answer=lambda context: _why(
-        context.reports, context.value(JOB) or "", context.filters, is_served=context.is_served
-    ),
+    answer=_why_with_forecasts,
     layout=why_lines,
     verdict=_found,
     exit_help="0 found, 1 no such job, 3 cannot tell, as when a cluster is down or a hub may not have the job yet.",

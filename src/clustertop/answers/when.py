@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec.structs import replace
@@ -12,31 +11,18 @@ from clustertop.analysis.selection import Filters
 from clustertop.analysis.when.answer import WhenAnswer
 from clustertop.analysis.when.search import WhenSearch
 from clustertop.answers.declarations import Context, Question
+from clustertop.answers.forecast_past import wanted_past
 from clustertop.answers.parameters import VIEWER
 from clustertop.answers.questions import FIT, JOB, NO_PREEMPT, WHY, request_in
 from clustertop.answers.when_text import when_lines
 from clustertop.model import ConfigError, Report
 from clustertop.model.limit import EVERYBODYS_LIMITS
-from clustertop.model.past import ClusterPast, WantedPast
-from clustertop.model.period import Period
+from clustertop.model.past import ClusterPast
 from clustertop.model.request import Request
 from clustertop.model.units import now
 from clustertop.sources.policies import policy_for
 
-LATEST_RUNS = 4_000
-"""Of each queue. The forecast learns from about 3,000 jobs, and needs some more before those."""
-ACCOUNTING_SECONDS = 14 * 86_400
-ALL_TIME_SINCE = datetime(1971, 1, 1, tzinfo=UTC)
-
 WAITING_JOB = JOB._replace(help="A waiting job's id or name. Without it, the answer is for a new job.", required=False)
-
-
-def wanted_past(until: datetime) -> WantedPast:
-    """What a forecast needs of the past."""
-    period = Period(ALL_TIME_SINCE, until)
-    return WantedPast(
-        period=period, runs=True, latest_runs=LATEST_RUNS, accounting_seconds=ACCOUNTING_SECONDS, is_optional=True
-    )
 
 
 def answer_when(

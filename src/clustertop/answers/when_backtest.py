@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from clustertop.analysis.when.scores import Accuracy, BacktestRow, Score, backtest_rows, score
 from clustertop.answers.declarations import Context
+from clustertop.answers.forecast_past import ACCOUNTING_SECONDS, ALL_TIME_SINCE
 from clustertop.answers.parameters import QUEUE
 from clustertop.answers.past.common import DURING, SINCE, PastDocument, PastTable, period_in, period_parameters
-from clustertop.answers.when import ACCOUNTING_SECONDS, ALL_TIME_SINCE
-from clustertop.model import Snapshot
 from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.model.period import Period
 from clustertop.render import cells
@@ -37,8 +36,10 @@ def _wanted(context: Context) -> WantedPast:
     """Unless told otherwise it takes all that is stored, and spares a live accounting as `when` itself does."""
     period = period_in(context, "1d")
     if context.value(SINCE) or context.value(DURING):
-        return WantedPast(period=period, runs=True)
-    return WantedPast(period=replace(period, start=ALL_TIME_SINCE), runs=True, accounting_seconds=ACCOUNTING_SECONDS)
+        return WantedPast(period=period, runs=True, moments=True)
+    return WantedPast(
+        period=replace(period, start=ALL_TIME_SINCE), runs=True, moments=True, accounting_seconds=ACCOUNTING_SECONDS
+    )
 
 
 def _coverage(past: ClusterPast) -> float:
@@ -51,8 +52,7 @@ def _coverage(past: ClusterPast) -> float:
 def _all_rows(context: Context) -> dict[str, list[BacktestRow]]:
     found, queue = {}, context.filters.queue
     for past in context.past:
-        policy = policy_for(Snapshot(scheduler=past.scheduler or "", observed_at=past.period.end))
-        rows = backtest_rows(past, by_queue=policy.chooses_queue)
+        rows = backtest_rows(past, policy_for)
         found[past.cluster] = [row for row in rows if queue in (None, row.queue)]
     return found
 

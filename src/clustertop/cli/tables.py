@@ -13,11 +13,13 @@ from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.parameters import Typed
 from clustertop.cli.exit_status import EXIT_BY_VERDICT, EXIT_DOWN, EXIT_NO
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_problems
+from clustertop.cli.history_options import history_location
 from clustertop.cli.options import Settings
 from clustertop.cli.output import formatted, show_answer
 from clustertop.cli.progress import progress
 from clustertop.cli.terminal import tell
 from clustertop.config.resolver import ConfiguredSource
+from clustertop.history.on_demand import stored_past
 from clustertop.model import Report
 from clustertop.model.units import now
 from clustertop.render.data import as_csv
@@ -125,9 +127,16 @@ def _filled(table: Table[Any], asked: Context, clusters: Sequence[tuple[Report, 
     return past_added(table, context, [entry for _, entry in clusters])
 
 
+def with_stored_past(context: Context) -> Context:
+    def warn(message: str) -> None:
+        tell(f"warning: {message}", "warn")
+
+    return replace(context, stored_past=partial(stored_past, history_location, warn))
+
+
 def past_added(declared: Declaration, context: Context, entries: Sequence[ConfiguredSource]) -> Context:
     if declared.needs_past(context) is None:
-        return context
+        return with_stored_past(context)
     from clustertop.cli.past import with_past
 
     return with_past(declared, context, entries)

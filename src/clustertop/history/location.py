@@ -36,6 +36,10 @@ class Location:
     is_default: bool = False
     """Nobody named it."""
 
+    @property
+    def is_unused_default(self) -> bool:
+        return self.is_default and self.path is not None and not self.path.exists()
+
     def __str__(self) -> str:
         if self.url is None:
             return str(self.path)

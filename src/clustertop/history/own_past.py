@@ -11,7 +11,7 @@ from clustertop.analysis.past.tallies import held_by_step, merged, tally_runs
 from clustertop.model import Amounts, Node, Report, Snapshot, totals_of
 from clustertop.model.event import Event
 from clustertop.model.keys import is_held_whole
-from clustertop.model.past import FIGURES, Figure, Integral, Integrals, Owner, Tally
+from clustertop.model.past import FIGURES, Figure, Integral, Integrals, Moments, Owner, Tally
 from clustertop.model.period import Period
 from clustertop.model.run import Run, run_of
 from clustertop.sources.own_past import OwnPast
@@ -30,8 +30,8 @@ Change = tuple[int, str, int, Amounts]
 
 
 class ToldPast:
-    def __init__(self, own: OwnPast, snapshot: Snapshot) -> None:
-        self._own, self._snapshot = own, snapshot
+    def __init__(self, own: OwnPast, snapshot: Snapshot, moments: Moments) -> None:
+        self._own, self._snapshot, self.moments = own, snapshot, moments
         self.origin, self.scheduler, self.runs = own.origin, snapshot.scheduler, self
         self.warnings = snapshot.warnings
 

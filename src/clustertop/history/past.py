@@ -4,19 +4,22 @@ Each part of a period is taken from one of the two, so nothing counts twice. No 
 there is a store.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from clustertop.analysis.past.report import NEARLY_ALL
 from clustertop.analysis.past.tallies import held_by_step, merged, tally_runs
+from clustertop.config.resolver import ConfiguredSource
 from clustertop.fleet.accounting import accountings_of
+from clustertop.fleet.clock import Stopwatch
 from clustertop.fleet.naming import matches
-from clustertop.fleet.reading import Reading, list_clusters
+from clustertop.fleet.reading import Reading, list_clusters, read_cluster
 from clustertop.history.location import Location, NoStoreError
 from clustertop.model import ConfigError, Notice, Report, Snapshot, SourceError
 from clustertop.model.past import (
@@ -49,7 +52,7 @@ _ONE_QUERY = timedelta(days=1)
 @contextmanager
 def store_if_any(location: Location) -> "Iterator[Store | None]":
     """Opens a store for reading. That there is none is an error only if somebody named it."""
-    if location.is_default and location.path and not location.path.exists():
+    if location.is_unused_default:
         yield None
         return
     from clustertop.history.store import Store
@@ -94,7 +97,13 @@ def read_past(
             and (not other_clusters or any(matches(pattern, cluster.name) for pattern in other_clusters))
         ]
         return [
-            _past(wanted, name, StoredPast(connection, cluster, now) if cluster else None, reading, progress)
+            _past(
+                wanted,
+                name,
+                StoredPast(store.location, connection, cluster, now) if cluster else None,
+                reading,
+                progress,
+            )
             for name, cluster, reading in [*found, *clusters]
         ]
 
@@ -106,7 +115,13 @@ def read_stored_past(wanted: WantedPast, store: "Store", reports: Sequence[Repor
 
     with store.transaction() as connection:
         return [
-            _past(_up_to(report, wanted), report.cluster, StoredPast(connection, cluster, now), None, lambda note: None)
+            _past(
+                _up_to(report, wanted),
+                report.cluster,
+                StoredPast(store.location, connection, cluster, now),
+                None,
+                lambda note: None,
+            )
             for report in reports
             if (cluster := find_cluster(connection, report))
         ]
@@ -127,8 +142,15 @@ def _told_past(reading: Reading) -> "ToldPast | None":
 
         for cluster in list_clusters(entry, Attempt(Deadline(entry.timeout))):
             if cluster.name == report.cluster and cluster.own_past:
-                return ToldPast(cluster.own_past(), report.snapshot)
+                return ToldPast(cluster.own_past(), report.snapshot, partial(_own_moments, entry, cluster.name))
     return None
+
+
+def _own_moments(entry: ConfiguredSource, name: str, moments: Iterable[datetime]) -> Iterator[Report]:
+    for moment in moments:
+        earlier, attempt = replace(entry, source=entry.source.as_at(moment)), Attempt(Deadline(entry.timeout))
+        cluster = next(cluster for cluster in list_clusters(earlier, attempt) if cluster.name == name)
+        yield read_cluster(earlier, cluster, attempt, Stopwatch()).report
 
 
 def _past(
@@ -136,7 +158,8 @@ def _past(
 ) -> ClusterPast:
     """A source's own past is used only where the store has nothing of the cluster."""
     wanted = _up_to(reading.report, wanted) if reading else wanted
-    if stored is None and reading and (stored := _told_past(reading)) and wanted.accounting_seconds:
+    may_be_told = stored is None and not wanted.is_stored_only
+    if may_be_told and reading and (stored := _told_past(reading)) and wanted.accounting_seconds:
         end = wanted.period.end
         wanted = structs.replace(wanted, period=Period(end - timedelta(seconds=wanted.accounting_seconds), end))
     past = _Gathering(wanted, name, stored, reading, progress).past()
@@ -221,6 +244,7 @@ class _Gathering:
             events=stored.events(self._name, period) if stored and wanted.events else (),
             runs=runs,
             tallies=self._tallies,
+            moments=stored.moments if stored and wanted.moments else None,
         )
 
     def _ask_accounting(self, reading: Reading, gaps: Sequence[Period]) -> None:

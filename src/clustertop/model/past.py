@@ -1,7 +1,7 @@
 """What an answer wants to know of the past, and what the history store and the schedulers' accounting tell of it."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, get_args
@@ -12,13 +12,16 @@ from clustertop.model.amounts import Amounts
 from clustertop.model.event import Event
 from clustertop.model.notice import Notice
 from clustertop.model.period import Period
-from clustertop.model.report import Viewer
+from clustertop.model.report import Report, Viewer
 from clustertop.model.run import Run
 
 Figure = Literal["total", "allocated", "free", "waiting", "broken", "drained"]
 FIGURES: tuple[Figure, ...] = get_args(Figure)
 Levels = Mapping[Figure, Amounts]
 """A cluster's figures at one read. A figure that is left out is unknown for every resource."""
+
+Moments = Callable[[Iterable[datetime]], Iterator[Report]]
+"""Gives a cluster as it was read at each of some moments, one at a time. In a gap, the report is stale or down."""
 
 UNKNOWN_AMOUNT = "?"
 """In a tally, `?memory` counts the seconds of runs that held an unknown amount of memory, and `?` alone those of runs
@@ -44,6 +47,8 @@ class WantedPast(Struct, frozen=True, kw_only=True):
     however old that is, and is at most `LATEST_PERIOD` long."""
     accounting_seconds: int | None = None
     """A live accounting is asked about no more than so much of the end of the period."""
+    moments: bool = False
+    """A way to read back any moment. It costs nothing until it is used."""
     tallies: bool = False
     """What each owner held, and how their jobs fared."""
     label: str | None = None
@@ -54,6 +59,8 @@ class WantedPast(Struct, frozen=True, kw_only=True):
     """The answer is about the present, and does without a past. The clusters are then always read."""
     asks_accounting: bool = True
     """Whether a scheduler's accounting may be asked for what the store does not cover."""
+    is_stored_only: bool = False
+    """A source's own past, such as the demo's, is not worked out for it."""
 
 
 class Owner(NamedTuple):
@@ -160,6 +167,7 @@ class ClusterPast:
     runs: Sequence[Run] = ()
     """No two have the same key. Each is whole, so it can reach outside the period."""
     tallies: Mapping[Owner, Tally] = field(default_factory=dict)
+    moments: Moments | None = None
     before: "ClusterPast | None" = None
 
     @property

@@ -33,10 +33,13 @@ class Redactor:
 
     def past(self, past: ClusterPast, present: Snapshot | None) -> ClusterPast:
         """`present` is the cluster's real snapshot, if it is at hand. Without it, more names of hardware are hidden."""
+        real = past.moments
+        moments = (lambda times: map(self.report, real(times))) if real else None
         if not self.hides_names:
-            return dataclasses.replace(past, viewer=None)
+            return dataclasses.replace(past, viewer=None, moments=moments)
         snapshot = present or Snapshot(scheduler=past.scheduler or "unknown", observed_at=past.period.end)
-        return hide_past(past, snapshot, self._key, policy_for(snapshot), scheduler_words())
+        hidden = hide_past(past, snapshot, self._key, policy_for(snapshot), scheduler_words())
+        return dataclasses.replace(hidden, moments=moments)
 
     def measurements(self, latest: MeasuredSnapshot, shown: Snapshot) -> MeasuredSnapshot:
         """`shown` is the measured snapshot as readers see it."""

@@ -37,7 +37,9 @@ class ShownFleet:
 
     def with_past(self, declared: Declaration, context: Context) -> Context:
         wanted = declared.needs_past(context)
-        return replace(context, past=self.past_of(wanted, context)) if wanted else context
+        if wanted:
+            return replace(context, past=self.past_of(wanted, context))
+        return replace(context, stored_past=lambda late, reports: self.past_of(late, replace(context, reports=reports)))
 
     def chosen_reports(self, query: Query) -> list[Report]:
         if self.problem:

@@ -1,6 +1,7 @@
 from clustertop.analysis.when.scores import Accuracy, BacktestRow, backtest_rows, score
 from clustertop.model.past import ClusterPast
 from clustertop.model.period import Period
+from clustertop.policy import Policy
 from tests.support.past import run
 from tests.support.recording import at
 
@@ -39,6 +40,6 @@ def test_waits_and_the_schedulers_estimate_count_from_eligibility():
         run("2", ended=None, started_at=None, outcome="waiting", submitted_at=at(40), eligible_at=at(40)),
     ]
     past = ClusterPast(cluster="lab", period=Period(at(0), at(999)), observed_at=at(100), runs=runs)
-    started, waiting = backtest_rows(past, by_queue=True)
+    started, waiting = backtest_rows(past, lambda snapshot: Policy())
     assert (started.waited_seconds, started.expected_wait_seconds) == (600, 1800)
     assert (waiting.waited_seconds, waiting.least_wait_seconds) == (None, 3600)

@@ -71,6 +71,23 @@ class Miss(Struct, frozen=True, kw_only=True):
     """`resource` if the node has nothing of a kind that the job needs, and `model` if it has only what will not do."""
 
 
+class StartForecast(Struct, frozen=True, kw_only=True):
+    """What [`when`](when.md) forecasts, in the queue where that is soonest."""
+
+    queue: str | None
+    """That queue."""
+    likely_wait_seconds: int
+    """Half of such jobs start within this time of becoming eligible."""
+    bound_wait_seconds: int
+    """9 in 10 start within this."""
+    basis_jobs: int
+    """How many past jobs that rests on."""
+    is_open_ended: bool
+    """Most of them had not started, so the likely wait is only a lower bound."""
+    message: str
+    """The time that is left, in words."""
+
+
 class ClusterFit(ClusterStatus, frozen=True, kw_only=True):
     verdict: Verdict
     """Whether it can start now in this cluster. For a sweep that falls short, whether a further copy can."""
@@ -90,6 +107,8 @@ class ClusterFit(ClusterStatus, frozen=True, kw_only=True):
     """Its place among the jobs that wait for the same nodes, from 1."""
     must_end_first: tuple[str, ...] = ()
     """Where time limits give no start, the jobs whose end would make room for it."""
+    forecast: StartForecast | None = None
+    """After a no, when it probably starts. Null without a stored history, or with too little."""
 
 
 class FitAnswer(WithoutTruth, frozen=True, kw_only=True):

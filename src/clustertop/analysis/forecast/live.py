@@ -10,16 +10,14 @@ from msgspec.structs import replace
 
 from clustertop.analysis.forecast.examples import Learned, arrivals, stays
 from clustertop.analysis.forecast.forecaster import FEWEST_EXAMPLES, REGROW, WINDOW, Forecast, Lack
-from clustertop.analysis.forecast.lanes import NEVER, NO_LIMIT, Lane, Lanes, Shape, Track
+from clustertop.analysis.forecast.lanes import NEVER, Lane, Lanes, Shape, Track
 from clustertop.analysis.forecast.pool import Pool
-from clustertop.analysis.forecast.run_times import RunTimes
+from clustertop.analysis.forecast.run_times import PlanRunTimes
 from clustertop.analysis.forecast.signals import ClusterLoad, Situation
 from clustertop.model import Job, Snapshot
 from clustertop.model.run import Run, run_of
 
 MOST_EXAMPLES = WINDOW + REGROW
-_RUN_TIMES_FROM = 5_000
-"""How many of the runs that ended last tell how long jobs run."""
 
 
 class LiveForecast:
@@ -53,10 +51,7 @@ class LiveForecast:
         return learned.forecast(situation, replayed_wait=replayed_wait, must_wait=must_wait)
 
     def run_time(self, job: Job) -> float | None:
-        """For a plan: for how long in all the job will run. One that has no limit and no kin gets no time."""
-        shape = self._shape_on_any_lane(job)
-        elapsed = self._now - job.started_at.timestamp() if job.started_at and job.state == "running" else 0
-        return self._run_times.learned(shape, elapsed)
+        return self._run_times.of_job(job, self._now)
 
     @property
     def queues(self) -> list[str | None]:
@@ -64,16 +59,8 @@ class LiveForecast:
         return list(dict.fromkeys(track.queue for track in self._lanes.tracks))
 
     @cached_property
-    def _run_times(self) -> RunTimes:
-        run_times = RunTimes()
-        ended = (track for track in self._lanes.tracks if track.started < NEVER and track.ended < self._now)
-        for track in sorted(ended, key=attrgetter("ended"))[-_RUN_TIMES_FROM:]:
-            run_times.learn(self._shape_on_any_lane(track.run), track.ended - track.started)
-        return run_times
-
-    def _shape_on_any_lane(self, job: Job | Run) -> Shape:
-        cpus = (job.requested or {}).get("cpu")
-        return Shape(job.user, job.qos, job.time_limit_seconds or NO_LIMIT, cpus or 0, 0)
+    def _run_times(self) -> PlanRunTimes:
+        return PlanRunTimes(self._lanes.tracks)
 
     def _learn(self, lane: Lane, *, is_in_line: bool) -> tuple[Sequence[Track], Learned] | None:
         if (lane, is_in_line) not in self._learned:

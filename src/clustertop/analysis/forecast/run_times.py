@@ -1,12 +1,18 @@
 """How long a job will run, going by the last jobs like it. Most end long before their limits."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
+from collections.abc import Iterable
+from operator import attrgetter
 
-from clustertop.analysis.forecast.lanes import NO_LIMIT, Shape
+from clustertop.analysis.forecast.lanes import NEVER, NO_LIMIT, Shape, Track
+from clustertop.model import Job
+from clustertop.model.run import Run
 
 REMEMBERED = 8
 _UNKNOWN = 3_600
+_LATEST_ENDS = 5_000
+"""How many of the runs that ended last tell a plan how long jobs run."""
 
 
 class RunTimes:
@@ -39,6 +45,32 @@ class RunTimes:
             if (first := bisect_right(times, elapsed)) < len(times):
                 return times[(first + len(times)) // 2]
         return None
+
+
+class PlanRunTimes:
+    """For a plan of the whole cluster. It moves only forward in time."""
+
+    def __init__(self, tracks: Iterable[Track]) -> None:
+        self._ended = sorted((track for track in tracks if track.started < NEVER), key=attrgetter("ended"))
+        self._known, self._run_times = 0, RunTimes()
+
+    def of_job(self, job: Job, now: float) -> float | None:
+        """For how long in all the job will run. One that has no limit and no kin gets no time."""
+        known = bisect_left(self._ended, now, self._known, key=attrgetter("ended"))
+        for track in self._ended[max(self._known, known - _LATEST_ENDS) : known]:
+            self._run_times.learn(_shape_on_any_lane(track.run), track.ended - track.started)
+        self._known = known
+        elapsed = now - job.started_at.timestamp() if job.started_at and job.state == "running" else 0
+        return self._run_times.learned(_shape_on_any_lane(job), elapsed)
+
+    def any_ended(self, since: float, until: float) -> bool:
+        first, last = (bisect_left(self._ended, moment, key=attrgetter("ended")) for moment in (since, until))
+        return first < last
+
+
+def _shape_on_any_lane(job: Job | Run) -> Shape:
+    cpus = (job.requested or {}).get("cpu")
+    return Shape(job.user, job.qos, job.time_limit_seconds or NO_LIMIT, cpus or 0, 0)
 
 
 def _kin(shape: Shape) -> tuple[object, ...]:

@@ -7,7 +7,9 @@ from statistics import median
 
 from msgspec import Struct
 
+from clustertop.model import Snapshot
 from clustertop.model.past import ClusterPast
+from clustertop.policy import Policy
 
 SLACK_SECONDS = 60
 """A wait of 40 seconds is as good as one of 5, so this much is added to both sides of a ratio, and to a bound."""
@@ -33,6 +35,8 @@ class BacktestRow(Struct, frozen=True, gc=False, kw_only=True):
     """How many past jobs that rested on."""
     expected_wait_seconds: int | None
     """The scheduler's own first estimate, where one was recorded."""
+    saw_nodes: bool = False
+    """Whether the forecast had the nodes, priorities and limits of a read, as a live one has. Else it had only runs."""
 
 
 class Accuracy(Struct, frozen=True, kw_only=True):
@@ -66,13 +70,19 @@ class Score(Struct, frozen=True, kw_only=True):
     """The scheduler's own estimate, of the same jobs."""
 
 
-def backtest_rows(past: ClusterPast, *, by_queue: bool) -> Iterator[BacktestRow]:
+def backtest_rows(past: ClusterPast, policy_for: Callable[[Snapshot], Policy]) -> Iterator[BacktestRow]:
     if not past.runs:
         return
-    from clustertop.analysis.forecast.backtest import backtest
+    from clustertop.analysis.forecast.backtest import Backtest
+    from clustertop.analysis.when.recorded_jobs import forecasts_on_nodes
 
     seen_until = (past.observed_at or past.period.end).timestamp()
-    for track, forecast in backtest(past.runs, by_queue=by_queue):
+    policy = policy_for(Snapshot(scheduler=past.scheduler or "", observed_at=past.period.end))
+    backtest = Backtest(past.runs, by_queue=policy.chooses_queue)
+    on_nodes = forecasts_on_nodes(backtest, past, policy_for)
+    for track in backtest.tracks:
+        found = on_nodes.get(id(track)) or backtest.of_track(track)
+        forecast = None if isinstance(found, str) else found
         run, since = track.run, track.eligible
         waited = round(max(0, (track.left if math.isfinite(track.left) else seen_until) - since))
         yield BacktestRow(
@@ -88,6 +98,7 @@ def backtest_rows(past: ClusterPast, *, by_queue: bool) -> Iterator[BacktestRow]
             expected_wait_seconds=round(max(0, run.expected_start_at.timestamp() - since))
             if run.expected_start_at
             else None,
+            saw_nodes=id(track) in on_nodes,
         )
 
 

@@ -15,6 +15,7 @@ from clustertop.model.past import ClusterPast
 from clustertop.policy import Policy
 
 if TYPE_CHECKING:
+    from clustertop.analysis.forecast.backtest import AtSubmission
     from clustertop.analysis.forecast.live import LiveForecast
 
 AskPlan = Callable[[Plan], PlannedStart]
@@ -28,8 +29,11 @@ _OWN_JOBS_ONLY = Notice("own_jobs", "the history may lack other users' jobs")
 class Timing:
     """For one cluster. Its plans and what it has learned serve every job that it is asked about."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, past: ClusterPast | None) -> None:
-        self.snapshot, self.policy, self._past = snapshot, policy, past
+    def __init__(
+        self, snapshot: Snapshot, policy: Policy, past: ClusterPast | None, recorded: "AtSubmission | None" = None
+    ) -> None:
+        """A backtest gives `recorded`, which knows of the past only what came before its job."""
+        self.snapshot, self.policy, self._past, self._recorded = snapshot, policy, past, recorded
         self.plan = Plan(snapshot, policy)
 
     @property
@@ -41,9 +45,11 @@ class Timing:
         return NO_HISTORY
 
     @cached_property
-    def forecasts(self) -> "LiveForecast | None":
+    def forecasts(self) -> "LiveForecast | AtSubmission | None":
         if self._past is None or self.no_history:
             return None
+        if self._recorded:
+            return self._recorded
         from clustertop.analysis.forecast.live import LiveForecast
 
         past = self._past

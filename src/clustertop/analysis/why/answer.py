@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from clustertop.analysis.fit.answer import Alternative
+from clustertop.analysis.fit.answer import Alternative, StartForecast
 from clustertop.analysis.judge.wording import NodeCount
 from clustertop.analysis.status import ClusterStatus, WithoutTruth
 from clustertop.model import Amounts, JobState, Notice
@@ -87,6 +87,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """When it starts by [the plan](plan.md), which counts the jobs ahead."""
     must_end_first: tuple[str, ...] = ()
     """Where time limits give no start, the jobs whose end would make room for it."""
+    forecast: StartForecast | None = None
+    """When it probably starts. Null without a stored history, or with too little."""
     rules: tuple[Notice, ...] = ()
     """The limits, reservations and other rules that hold it back, with their figures."""
     doubts: tuple[Notice, ...] = ()

@@ -10,12 +10,13 @@ import click
 from clustertop.answers.declarations import Context
 from clustertop.answers.emit import Emitted, changed_needs, emit, emitting_remarks
 from clustertop.answers.fit import fit_lines, is_settled, joining_advice
-from clustertop.answers.questions import FIT, fit, request_in
+from clustertop.answers.questions import FIT, fit, request_in, with_forecast
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
 from clustertop.cli.from_catalog import answer_options, described, own_options, typed_values
 from clustertop.cli.options import settings
 from clustertop.cli.output import show_answer
+from clustertop.cli.tables import with_stored_past
 from clustertop.cli.terminal import tell, write_data
 from clustertop.cli.watch import rounds
 from clustertop.fleet.events import ProgramOutputs
@@ -60,7 +61,8 @@ def command(file: str | None, emits: bool, wait: bool, max_wait: str | None, **v
         for sentence in emitting_remarks(found):
             tell(sentence)
     else:
-        show_answer(found.answer, lambda look: fit_lines(found.answer, look))
+        answer = with_forecast(found.answer, with_stored_past(replace(asked, reports=reports)))
+        show_answer(answer, lambda look: fit_lines(answer, look))
     tell_problems(reports)
     click.get_current_context().exit(EXIT_BY_VERDICT[found.verdict if emits else found.answer.verdict])
 

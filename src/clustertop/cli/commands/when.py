@@ -1,12 +1,13 @@
-"""`clustertop when`, which adds a job file and the backtest to the catalog's question."""
+"""`clustertop when`, which adds a job file, the backtest and the usual week to the catalog's question."""
 
 from dataclasses import replace
 from typing import Any
 
 import click
 
-from clustertop.answers.when import WHEN, asked_in, when_in
+from clustertop.answers.when import WAITING_JOB, WHEN, asked_in, when_in
 from clustertop.answers.when_backtest import BACKTEST
+from clustertop.answers.when_usually import USUALLY
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
 from clustertop.cli.from_catalog import described, own_options, typed_values
@@ -22,22 +23,31 @@ from clustertop.sources.job_files import read_request
 @own_options(WHEN)
 @click.option("-f", "--file", type=click.Path(allow_dash=True), help="Read it from a manifest or batch script.")
 @click.option("--backtest", is_flag=True, help="Show how well the forecast has done on the recorded jobs.")
+@click.option("--usually", is_flag=True, help="Show at which hours of the week this request had room.")
 @own_options(BACKTEST)
 @output_option("table", "wide", "json", "yaml", "csv", "name")
 @past_options
 @source_options
-def command(file: str | None, backtest: bool, **values: Any) -> None:
+def command(file: str | None, backtest: bool, usually: bool, **values: Any) -> None:
     chosen = settings()
     of_job, of_period = typed_values(WHEN, values), typed_values(BACKTEST, values)
+    if backtest and usually:
+        raise click.UsageError("--backtest and --usually are different answers; give one of them")
     if backtest:
         if file or any(of_job.values()):
             raise click.UsageError("--backtest forecasts the recorded jobs, so it takes no job or request")
         show_past_table(BACKTEST, BACKTEST.context((), chosen.with_filters(of_period), as_flags=True))
         return
-    if any(of_period.values()) or chosen.output in ("csv", "name"):
-        raise click.UsageError("a period, -o csv and -o name go with --backtest")
     if file == "-" and any(address.rpartition("=")[2] == "-" for address in chosen.addresses):
         raise ConfigError("stdin can be read only once; give --from a cluster or a file")
+    if usually:
+        if of_job[WAITING_JOB.name] or chosen.output == "name":
+            raise click.UsageError("--usually is about a new job, so it takes no job's id, and no -o name")
+        typed, request = chosen.with_filters(typed_values(USUALLY, values)), read_request(file) if file else None
+        show_past_table(USUALLY, USUALLY.context((), typed, as_flags=True, request=request))
+        return
+    if any(of_period.values()) or chosen.output in ("csv", "name"):
+        raise click.UsageError("a period, -o csv and -o name go with --backtest; the first two also with --usually")
     asked = WHEN.context((), chosen.with_filters(of_job), as_flags=True)
     from_file = read_request(file) if file else None
     asked_in(asked, from_file)  # A wrong request is refused before any cluster is read.
