@@ -1,4 +1,4 @@
-"""Prints the nodes with free GPUs, and where a four-GPU job could start.
+"""Prints the nodes with free GPUs, and where a two-GPU job could start.
 
 Run it as `python examples/free_gpus.py [ADDRESS ...]`. Without an address it reads the invented fleet.
 """
@@ -20,7 +20,7 @@ for report in reports:
                 free = "?" if ledger.free is None else ledger.free
                 print(f"{report.cluster} {node.name}: {free} of {ledger.total} {key} free")
 
-answer = clustertop.fit(reports, clustertop.Request(resources={"gpu": 4, "cpu": 8000}))
-print(f"Four GPUs and eight cores: {answer.verdict}")
+answer = clustertop.fit(reports, clustertop.Request(resources={"gpu": 2, "cpu": 8000}))
+print(f"Two GPUs and eight cores: {answer.verdict}")
 for place in answer.places[:3]:
     print(f"  {place.cluster}: {', '.join(place.nodes)}")

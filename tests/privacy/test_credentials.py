@@ -115,7 +115,7 @@ def test_pods_as_protobuf_come_without_them():
     labels = page.body.items.add().metadata.labels
     for name in b"team", b"hf_token":
         labels.add(key=name, value=SECRET.encode())
-    (pod,) = protobuf.PodPages(PodTrimmer()).decode(b"k8s\0" + page.SerializeToString(), "the page")[1]
+    (pod,) = protobuf.PodPages(PodTrimmer()).decode(b"k8s\0" + page.SerializeToString(), "the page")[2]
     assert pod.metadata.labels == {"team": SECRET}
 
 

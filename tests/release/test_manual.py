@@ -158,7 +158,7 @@ def test_python(block, demo, capsys):
 def test_the_example_program(monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["example", DEMO])
     runpy.run_path(str(ROOT / "examples/free_gpus.py"))
-    assert "Four GPUs and eight cores: yes" in capsys.readouterr().out
+    assert "Two GPUs and eight cores: yes" in capsys.readouterr().out
 
 
 def anchors(page):
