@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from clustertop.analysis.fit.parse import parse_request
 from clustertop.analysis.plan import Plan
 from clustertop.model import Limit, Notice, Queue, Reservation, Restriction
+from clustertop.model.job import Queueing
 from clustertop.model.site_rules import Ordering, QueueRules, SiteRules
 from clustertop.policy import Policy
 from clustertop.policy.scheduling import Scheduling
 from clustertop.sources.policies import policy_for
+from clustertop.sources.slurm.convert.dependencies import dependencies_in
 from tests.support.fit_clusters import HOUR, NOW, cluster, fit, node, running, waiting
 
 
@@ -193,7 +195,8 @@ def test_a_job_of_a_reservation_waits_for_it_to_begin():
 )
 def test_dependencies(expression, expected):
     reason = Notice("Dependency", f"Dependency: {expression}")
-    dependent = job("2", 1, 1, state="held", waits_for="dependency", reason=reason, priority=9)
+    queueing = Queueing(depends_on=dependencies_in(expression), needs_one_dependency="?" in expression)
+    dependent = job("2", 1, 1, state="held", waits_for="dependency", reason=reason, priority=9, queueing=queueing)
     assert hours(slurm(job("1", 8, 1), dependent))["2"] == expected
 
 

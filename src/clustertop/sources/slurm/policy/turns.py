@@ -3,6 +3,7 @@
 import re
 
 from clustertop.model import Job, Viewer
+from clustertop.model.job import Queueing
 from clustertop.model.request import Request
 from clustertop.model.site_rules import Ordering
 from clustertop.policy import Candidate, Site
@@ -18,7 +19,7 @@ _ARRAY_TASKS = 20
 """The default of bf_max_job_array_resv."""
 _FIRST_BATCH_SECONDS = 30
 _RUNNING_BUDGETS = frozenset({"GrpTRESRunMins", "MaxTRESRunMinsPerUser", "MaxTRESRunMinsPerAccount"})
-_DEPENDENCY = re.compile(r"after(|any|ok|corr):([0-9]+(?:_[0-9]+)?)(?:_\*)?(?:\+([0-9]{1,9}))?(?:\(unfulfilled\))?")
+_PLANNABLE = "start", "end", "success", "matching_task"
 _THROTTLE = re.compile(r"%([0-9]{1,9})\]$")
 
 
@@ -46,7 +47,7 @@ def turn_of(job: Job, site: Site, usual: Turn) -> Turn:
         if job.waits_for == "array_throttle":
             return turn
     if job.waits_for == "dependency" and job.reason and job.reason.code == "Dependency":
-        return _with_dependencies(turn, job.reason.message.partition(": ")[2])
+        return _with_dependencies(turn, job.queueing or Queueing())
     return turn._replace(not_before=usual.not_before, unplannable=usual.unplannable) if job.state == "held" else turn
 
 
@@ -66,12 +67,13 @@ def _in_line(site: Site, queues: tuple[str, ...], priority: float, *, in_reserva
     return Turn((not in_reservation, -tier, -priority), None if backfills else ",".join(queues))
 
 
-def _with_dependencies(turn: Turn, expression: str) -> Turn:
-    """Reads Slurm's own notation, in which `,` is "and" and `?` is "or". Every job is taken to end well."""
-    terms = [_DEPENDENCY.fullmatch(term) for term in re.split("[,?]", expression)]
+def _with_dependencies(turn: Turn, queueing: Queueing) -> Turn:
+    """Every job is taken to end well."""
     dependencies = tuple(
-        Dependency(term[2], "end" if term[1] else "start", 60 * int(term[3] or 0)) for term in terms if term
+        Dependency(wanted.job_id, "start" if wanted.on == "start" else "end", wanted.delay_seconds)
+        for wanted in queueing.depends_on
+        if wanted.job_id and wanted.on in _PLANNABLE and not wanted.has_failed
     )
-    if len(dependencies) < len(terms):
+    if not dependencies or len(dependencies) < len(queueing.depends_on):
         return turn._replace(unplannable="it depends on something other than the start or the good end of a job")
-    return turn._replace(dependencies=dependencies, needs_one_dependency="?" in expression)
+    return turn._replace(dependencies=dependencies, needs_one_dependency=queueing.needs_one_dependency)
