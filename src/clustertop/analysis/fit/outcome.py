@@ -107,12 +107,14 @@ def best_of(outcomes: Sequence[Outcome]) -> Outcome:
     )
 
 
-def for_all_logins(report: Report, request: Request, policy_for: Callable[[Snapshot], Policy]) -> Outcome:
+def for_all_logins(
+    report: Report, request: Request, policy_for: Callable[[Snapshot], Policy], *, lists_places: bool = True
+) -> Outcome:
     """Answers for the first login to the cluster, but never says no to what another of the user's logins may start.
 
     That is no yes either, since of the other logins only the user and the queue are known.
     """
-    outcome, snapshot = _in_cluster(report, request, policy_for), report.snapshot
+    outcome, snapshot = _in_cluster(report, request, policy_for, lists_places), report.snapshot
     if outcome.verdict == "yes" or snapshot is None or snapshot.viewer is None:
         return outcome
     viewer = snapshot.viewer
@@ -120,7 +122,7 @@ def for_all_logins(report: Report, request: Request, policy_for: Callable[[Snaps
     logins += [(f"as {user}", Viewer(user=user, queue=viewer.queue)) for user in viewer.other_users]
     for words, login in logins:
         as_login = structs.replace(report, snapshot=structs.replace(snapshot, viewer=login))
-        other = _in_cluster(as_login, request, policy_for)
+        other = _in_cluster(as_login, request, policy_for, lists_places)
         if other.could_ever_fit is not False:
             outcome.could_ever_fit = outcome.could_ever_fit or other.could_ever_fit
         if other.verdict != "no" and other.verdict != outcome.verdict:
@@ -130,7 +132,9 @@ def for_all_logins(report: Report, request: Request, policy_for: Callable[[Snaps
     return outcome
 
 
-def _in_cluster(report: Report, request: Request, policy_for: Callable[[Snapshot], Policy]) -> Outcome:
+def _in_cluster(
+    report: Report, request: Request, policy_for: Callable[[Snapshot], Policy], lists_places: bool
+) -> Outcome:
     outcome, snapshot = Outcome(report), report.snapshot
     if snapshot is None or report.status == "stale":  # what was free before an outage is no promise
         outcome.miss_as_a_whole(Notice(report.status, f"the cluster is {report.status}"), might_fit=True)
@@ -154,7 +158,7 @@ def _in_cluster(report: Report, request: Request, policy_for: Callable[[Snapshot
     elif snapshot.nodes is None:
         _by_totals(outcome, snapshot, request)
     else:
-        outcome = judged(report, judgement, lists_places=(request.copies or 1) == 1)
+        outcome = judged(report, judgement, lists_places=lists_places and (request.copies or 1) == 1)
         if outcome.verdict == "no" and hidden.may_tolerate_more(snapshot, _tolerations(request)):
             _cannot_match(outcome, "what the job tolerates")
     return outcome

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from clustertop.analysis.fit.models import one_for_each_model
-from clustertop.analysis.fit.outcome import Outcome, best_of, for_all_logins
+from clustertop.analysis.fit.outcome import Outcome, best_of, for_all_logins, note_places
 from clustertop.analysis.judge.judgement import Verdict
 from clustertop.model import Report, Snapshot
 from clustertop.model.past import ClusterPast
@@ -76,10 +76,7 @@ def judge_week(
     for moment, report in zip(moments, past.moments(moments), strict=True):
         if report.snapshot is None or report.status == "stale":
             continue
-        outcome, local = (
-            best_of([for_all_logins(seen(report), one, policy_for) for one in requests]),
-            moment.astimezone(zone),
-        )
+        outcome, local = _outcome(seen(report), requests, policy_for), moment.astimezone(zone)
         block = local.weekday(), local.hour // block_hours
         verdicts[block][outcome.verdict] += 1
         days[block].add(local.date())
@@ -103,6 +100,14 @@ def judge_week(
         )
     obstacle = obstacles[-1] if obstacles and all(obstacles) else None
     return Judged(hours, block_hours, obstacle, max(doubts, key=doubts.__getitem__, default=None))
+
+
+def _outcome(report: Report, requests: Sequence[Request], policy_for: Callable[[Snapshot], Policy]) -> Outcome:
+    """Listing every place is costly, and one is enough to tell the verdict and any doubt."""
+    outcome = best_of([for_all_logins(report, one, policy_for, lists_places=False) for one in requests])
+    if outcome.verdict == "unknown" and outcome.places and outcome.judgement:
+        note_places(outcome, outcome.judgement)
+    return outcome
 
 
 def _block_hours(snapshot: Snapshot | None) -> int:
