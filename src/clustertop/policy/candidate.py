@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from clustertop.model import Allocation, Limit, Node, Notice, Queue, Restriction
+from clustertop.model import Allocation, Job, Limit, Node, Notice, Queue, Restriction
 from clustertop.model.card import HeldPieces
 from clustertop.model.login import Login
 from clustertop.model.part import Part
@@ -21,6 +21,17 @@ class Charge(NamedTuple):
     """What the job counts against it. With `None`, the judge adds that up from the layout."""
     doubt_decides: bool = True
     """If the bound or the use is unknown, so is the verdict. Otherwise that is only listed as unchecked."""
+
+
+class NodeCap(NamedTuple):
+    """A bound on the CPUs that only some of a node's jobs share, such as the slots that one queue has there."""
+
+    key: str
+    """A holding lists what it takes of the cap under this key. With `cpu`, all that starts on the node counts."""
+    left: float
+    """In millicores, as the cluster was read."""
+    freed_by: Callable[[Job, Allocation], float]
+    """How much more is left when a job that holds this of the node has ended."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +65,8 @@ class Candidate:
     """Free capacity that this job cannot have, such as what a later reservation takes."""
     shared_caps: Mapping[str, int] = field(default_factory=dict)
     """The most that a sweep's copies in this queue may take of one node together."""
+    node_caps: Mapping[str, Sequence[NodeCap]] = field(default_factory=dict)
+    """By node. Unlike `set_aside`, they follow the copies of a sweep and the jobs of a plan."""
     given_back: tuple[Allocation, ...] = ()
     """Held capacity that this job can have, such as its own reservation's or that of the jobs in `preempts`."""
     preempts: tuple[str, ...] = ()
@@ -137,6 +150,8 @@ class Placement(NamedTuple):
     """Other places of a sweep count on the other nodes, so the job must be kept to these."""
     sharing: Mapping[str, int] = {}
     """In a sweep, how many copies go to each node of the cluster. What the lines add must leave room for them all."""
+    copies: int = 1
+    """How many copies the command must start, where the `CopyRules` say that one command starts them all."""
     login: Login = Login()
 
     @property
@@ -159,6 +174,8 @@ class CopyRules(NamedTuple):
     """The scheduler finds a node for each task by itself, so the order in which it does so cannot matter."""
     share_caps: bool = True
     """A part's `at_most` is for all the copies on a node together."""
+    starts_together: bool = False
+    """No scheduler picks the node, so each node is a place, with one command that starts all its copies."""
     doubt: Notice | None = None
     """A rule between copies that is not judged."""
 

@@ -3,13 +3,17 @@
 import getpass
 import gzip
 import json
+import os
+import re
+import subprocess
 
 import pytest
 
 from clustertop import collect
 from tests.support import nvidia
+from tests.support.ledgers import read_one
 from tests.support.machines import figures, read, warned
-from tests.support.makers import Chip, install, npu_smi, stand_in
+from tests.support.makers import Chip, cnmon, install, npu_smi, stand_in
 from tests.support.programs import running, write_program
 
 A100, ASCEND, MI300X = "gpu/a100-sxm4-80gb", "npu/ascend910b3", "gpu/mi300x"
@@ -59,10 +63,41 @@ def test_fit_names_the_free_devices_as_their_runtime_does(tools, cli, tool, flag
     assert place["lines"] == [f"env {setting} bash job.sh"]
 
 
-def test_fit_names_nvidias_cards_by_uuid_and_gives_copies_no_shared_line(tools, cli):
+def test_fit_names_nvidias_cards_by_uuid(tools, cli):
     nvidia.install(tools, nvidia.Card(nvidia.process(9)), nvidia.Card(), nvidia.Card())
     assert "env CUDA_VISIBLE_DEVICES=GPU-a1 bash job.sh" in cli("fit", "--gpu", "1", "--from", "local:").stdout
-    assert "VISIBLE" not in cli("fit", "--gpu", "1", "--copies", "2", "--from", "local:").stdout
+
+
+def test_the_line_for_copies_starts_each_on_devices_of_its_own(tools, cli, tmp_path):
+    install(tools, "npu-smi", Chip(), BUSY, Chip(), Chip(), Chip())
+    (place,) = cli.json("fit", "--npu", 2, "--copies", 2, "--from", "local:")["places"]
+    (tmp_path / "job.sh").write_text("echo $ASCEND_RT_VISIBLE_DEVICES")
+    done = subprocess.run(
+        ["/bin/sh", "-c", *place["lines"]], cwd=tmp_path, env={"PATH": os.defpath}, capture_output=True, timeout=60
+    )
+    assert sorted(done.stdout.split()) == [b"0,2", b"3,4"]
+    assert place["submit"]["times"] == 1
+
+
+def test_each_machine_of_a_sweep_has_a_line_of_its_own(cli, tmp_path):
+    (folder := tmp_path / "machines").mkdir()
+    (folder / "first.txt").write_text(npu_smi(BUSY, Chip()))
+    (folder / "second.txt").write_text(npu_smi(Chip(), BUSY))
+    places = cli.json("fit", "--npu", 1, "--copies", 2, "--from", folder)["places"]
+    assert {place["nodes"][0]: place["submit"]["argv"][1] for place in places} == {
+        "first": "ASCEND_RT_VISIBLE_DEVICES=1",
+        "second": "ASCEND_RT_VISIBLE_DEVICES=0",
+    }
+
+
+def test_cambricon_cards_that_are_not_numbered_from_0_get_no_line(tools):
+    stand_in(tools / "cnmon", {"''": cnmon(Chip(), Chip()).replace("| 1     /", "| 5     /")})
+    assert [device.selector for device in read("local:").nodes[0].devices] == [None, None]
+
+
+def test_a_table_that_lost_the_rule_under_its_heading_is_refused(tmp_path):
+    (path := tmp_path / "box.txt").write_text(re.sub(r"(?m)^[+|]=.*\n", "", npu_smi(BUSY, Chip()), count=1))
+    assert "cannot be read" in read_one(path).error
 
 
 def test_ascends_own_logical_ids_count(tools):

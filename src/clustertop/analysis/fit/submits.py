@@ -42,7 +42,13 @@ class SubmitWriter:
         return written
 
     def write(
-        self, start: Start, request: Request | None = None, *, times: int = 1, must_name_nodes: bool = False
+        self,
+        start: Start,
+        request: Request | None = None,
+        *,
+        times: int = 1,
+        copies: int = 1,
+        must_name_nodes: bool = False,
     ) -> Written:
         """`request` is the judged one with the place's own part of an array."""
         state, policy, candidate = self._judgement.state, self._judgement.policy, start.trial.candidate
@@ -61,6 +67,7 @@ class SubmitWriter:
             limits=state.site.limits("queue", candidate.queue_name),
             must_name_nodes=must_name_nodes,
             sharing=self._sharing,
+            copies=copies,
             login=self._login,
         )
         if (submit := policy.submit(placement)) is None:

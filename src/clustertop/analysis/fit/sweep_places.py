@@ -47,7 +47,8 @@ class SweepPlaces:
             self.doubts.append(rules.doubt)
         written = writer.shared(share.batches[0].start)
         is_free = self._copies == 1 or (
-            self._starts_on_any_nodes(share)
+            not rules.starts_together
+            and self._starts_on_any_nodes(share)
             and all(writer.shared(batch.start).lines == written.lines for batch in share.batches)
         )
         by_nodes: defaultdict[object, list[Batch]] = defaultdict(list)
@@ -60,8 +61,9 @@ class SweepPlaces:
             start, copies = batches[0].start, sum(batch.copies for batch in batches)
             tasks = self._sweep.tasks_of(first, copies)
             request = replace(judgement.request, array=tasks)
-            written = writer.write(start, request, times=1 if tasks else copies, must_name_nodes=not is_free)
-            if written.submit and not is_free:
+            times = 1 if tasks or rules.starts_together else copies
+            written = writer.write(start, request, times=times, copies=copies, must_name_nodes=not is_free)
+            if written.submit and not is_free and not rules.starts_together:
                 is_named = all(map(written.names, start.node_names))
                 is_loose = rules.places_tasks_singly or len(start.layout) > 1 or not _is_rigid(start.trial.parts[0])
                 is_shared = any(self._sharing[name] > 1 for name in start.node_names)

@@ -22,8 +22,10 @@ def parse(report: str, what: str) -> list[Gpu]:
         if cards.setdefault(device.index, device) is not device:
             cards[device.index].doubt = "it is split into instances"
     devices = list(cards.values())
-    for position, device in enumerate(devices):
-        device.selector = str(position)
+    # The runtime counts from 0 the devices that it can reach. Only a table that does so too tells which is which.
+    if list(cards) == list(range(len(cards))) and not any(device.doubt for device in devices):
+        for device in devices:
+            device.selector = str(device.index)
     listed, is_whole = [], table.is_closed and bool(table.process_rows)
     for row in table.process_rows:
         if found := _PROCESS.fullmatch(row):

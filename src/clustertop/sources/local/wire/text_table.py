@@ -49,7 +49,7 @@ def parse(report: str, process_heading: str, what: str) -> Table:
             rows.append([cell.strip() for cell in line.strip("|").split("|")])
     if not rows or len(rows) % 2 or (part == "devices" and not is_closed):
         raise unreadable(what, "it is cut off, or lists no device")
-    if any(len(row) != 3 for row in rows):
+    if any(len(row) != 3 for row in rows) or any(re.match(r"\| *[0-9]", line) for line in heading):
         raise unreadable(what)
     return Table("\n".join(heading), list(zip(rows[::2], rows[1::2], strict=True)), process_rows, is_closed)
 
