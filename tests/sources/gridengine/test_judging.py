@@ -1,5 +1,7 @@
 """`fit` and `why` on the saved cluster. The trials against a real scheduler are in test_real_trials.py."""
 
+import re
+
 import pytest
 from msgspec import structs
 
@@ -54,6 +56,9 @@ def test_a_quota_binds_each_user(cli, saved, user, verdict):
         (["-l hostname=cpu02"], "yes"),
         (["-h"], "no"),
         (["-ar 7"], "unknown"),
+        (["-p 10"], "unknown"),
+        (["-p -10"], "yes"),
+        (["-dl 203701010000"], "unknown"),
         (["-pe in_no_queue 2"], "no"),
         (["-P unread"], "unknown"),
     ],
@@ -81,7 +86,21 @@ def test_a_script_keeps_its_secrets(cli, saved):
     assert "hunter2" not in cli("fit", "-f", path, *saved.flags, "-o", "json", status=None).stdout
 
 
-@pytest.mark.parametrize("line", ["-pe smp", "-pe smp many", "-pe 'm*' 2", "-l h_rt=1:00", "-l h_vmem=4GB", "-t 0-3"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-pe smp",
+        "-pe smp many",
+        "-pe 'm*' 2",
+        "-l h_rt=1:00",
+        "-l h_vmem=4GB",
+        "-t 0-3",
+        "-t 1-5,7",
+        "-tc 2",
+        "-N 1st",
+        "-N a/b",
+    ],
+)
 def test_what_qsub_refuses_is_refused_with_its_line(saved, line):
     with pytest.raises(ConfigError, match="line 2"):
         read_request(str(script(saved, line)))
@@ -116,6 +135,35 @@ def test_without_the_complexes_a_parallel_job_is_unknown(cli, saved):
 def test_a_sweep_counts_the_cards_that_started(cli, saved):
     answer = cli.json("fit", "--gpu", 1, "--copies", 9, *saved.flags, "--as", "bob", status=None)
     assert sum(place["copies"] for place in answer["places"]) == 3
+
+
+def test_a_sweep_counts_the_slots_that_started_on_a_host_with_more_slots_than_cpus(cli, saved):
+    answer = cli.json("fit", "--cpu", 1, "--copies", 99, *saved.flags, "--as", "bob", status=None)
+    assert sum(place["copies"] for place in answer["places"]) == 31
+
+
+@pytest.mark.parametrize(("setting", "verdict"), [("max_aj_instances 0", "yes"), ("max_aj_instances 2", "no")])
+def test_the_bound_on_an_arrays_running_tasks(cli, saved, setting, verdict):
+    (saved.folder / "conf").write_text(f"#global:\nexecd_spool_dir /spool\n{setting}\nmax_jobs 0\n")
+    assert fit(cli, saved, "-f", script(saved, "-q gpu.q -t 1-3"))[0] == verdict
+
+
+def test_a_rule_that_only_qquota_names_makes_room_unknown(cli, saved):
+    saved.remove("qconf-srqs.txt")
+    assert fit(cli, saved, "--gpu", "a100:1", user="alice")[0] == "unknown"
+
+
+def test_gpus_under_another_name_are_never_said_not_to_exist(cli, saved):
+    for path in saved.folder.iterdir():
+        path.write_text(re.sub(r"\bgpu\b(?!\.q)", "ngpus", path.read_text()))
+    answer = cli("fit", "--gpu", 1, "--from", saved.folder, "--as", "bob", status=3)
+    assert "[resources]" in answer.stdout + answer.stderr
+
+
+def test_the_library_plans_a_job_that_may_span_queues(saved):
+    answer = clustertop.fit([read_one(saved.folder)], clustertop.Request(resources={"cpu": 14_000}))
+    assert answer.verdict == "no"
+    assert answer.could_ever_fit
 
 
 def test_hidden_names_make_room_unknown_and_leave_a_lack_of_it_no(saved):

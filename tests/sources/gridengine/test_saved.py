@@ -85,6 +85,7 @@ def test_without_qconf_what_is_free_is_known_but_not_what_parallel_jobs_hold(sav
     ("before", "after", "free"),
     [
         ("name='gpu' dominance='hc'>2.000000", "name='gpu' dominance='hc'>lots", None),
+        ("name='gpu' dominance='hc'>2.000000", "name='gpu' dominance='hc'>4.000000", 2),  # The jobs are newer.
         ("name='state_string'><", "name='state_string'>Z<", 0),
         ("name='state_string'><", "name='state_string'>au<", 0),
         ("name='exclusive' dominance='hc'>1.0", "name='exclusive' dominance='hc'>-1.0", 0),
@@ -103,6 +104,12 @@ def test_a_file_that_was_cut_off_is_refused(saved, name):
     text = (saved.folder / name).read_text()
     (saved.folder / name).write_text(text[: len(text) // 2])
     assert "cut off" in read(saved).error
+
+
+def test_a_request_that_cannot_be_read_frees_no_card(saved):
+    saved.change("qhost-F-q.xml", "name='gpu' ", "name='other' ")
+    saved.change("qstat-f-r.xml", 'name="gpu" resource_contribution="0.000000">', 'name="gpu">?')
+    assert by_name(read(saved).snapshot)["gpu01"].resources["gpu/a100"].free is None
 
 
 def test_jobs_of_one_user_alone_are_noticed(saved):

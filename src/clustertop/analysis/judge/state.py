@@ -46,6 +46,10 @@ class State:
         other.nodes, other._changes, other.balances = dict(self.nodes), dict(self._changes), self.balances.copy()
         return other
 
+    def taken(self, node: str, key: str) -> int:
+        """How much more than was read the node's holdings list under this key."""
+        return self._changes[node][key] if node in self._changes else 0
+
     def names_in_queue(self, queue: str | None) -> Sequence[str]:
         """The nodes that name this queue, or with `None` those that name no queue."""
         return self._members.get(queue, ())
@@ -81,6 +85,12 @@ class State:
         change.update({key: sign * amount for key, amount in allocation.resources.items() if amount})
         cards = cards_with(self.nodes[name].cards, allocation.pieces, sign)
         self.nodes[name] = node_with(as_read, change, cards)
+
+
+def cpus_beyond(node: Node, lefts: Iterable[float]) -> dict[str, int]:
+    """The free CPUs that a job cannot have, when so much is left of each of its caps on the node."""
+    free = node.resources["cpu"].free or 0
+    return {"cpu": free - int(max(0, min([free, *lefts])))}
 
 
 def cards_with(before: Sequence[Card], pieces: Iterable[HeldPieces], sign: int) -> tuple[Card, ...]:

@@ -12,7 +12,7 @@ from clustertop.analysis.judge.charges import Demand, check_charge, demand_of, l
 from clustertop.analysis.judge.layouts import Layout, LayoutSearch, OutOfBudgetError, rooms_of
 from clustertop.analysis.judge.node_fit import NodeFit
 from clustertop.analysis.judge.nodes import NodeChecker
-from clustertop.analysis.judge.state import Holding, State
+from clustertop.analysis.judge.state import Holding, State, cpus_beyond
 from clustertop.analysis.judge.views import NOW, View
 from clustertop.model import Allocation, Node, Restriction
 from clustertop.model.limit import NODES
@@ -54,9 +54,13 @@ class Checkers:
 class Trial:
     def __init__(self, candidate: Candidate, request: Request, state: State, checkers: Checkers) -> None:
         self.candidate, self._request, self._checkers = candidate, request, checkers
-        self.state = state.copy() if candidate.given_back or candidate.set_aside else state
+        self.state = state.copy() if candidate.given_back or candidate.set_aside or candidate.node_caps else state
         self.state.release(Holding(candidate.given_back))
         self.state.place(Holding(candidate.set_aside))
+        for name, caps in candidate.node_caps.items():
+            beyond = cpus_beyond(self.state.nodes[name], (cap.left - state.taken(name, cap.key) for cap in caps))
+            if beyond["cpu"]:
+                self.state.place(Holding([Allocation(name, beyond)]))
         self.parts = _within_node_limits(candidate)[:MAX_PARTS]
         self._undecisive = {charge.limit.id for charge in candidate.charges if not charge.doubt_decides}
         over_limits = self._check_limits(self._least_demand()) if candidate.charges else []
@@ -80,7 +84,9 @@ class Trial:
         if self.candidate.relaxed_parts is None:
             return self
         candidate = replace(self.candidate, parts=self.candidate.relaxed_parts, relaxed_parts=None, on_node=None)
-        return Trial(replace(candidate, given_back=(), set_aside=()), self._request, self.state, self._checkers)
+        return Trial(
+            replace(candidate, given_back=(), set_aside=(), node_caps={}), self._request, self.state, self._checkers
+        )
 
     @cached_property
     def needs_one_node(self) -> bool:
@@ -148,6 +154,7 @@ class Trial:
             if taking.fit.part.exclusive and "cpu" in node.resources:
                 resources["cpu"] = 0 if node.name in seized else node.resources["cpu"].free or 0
                 seized.add(node.name)
+            resources |= {cap.key: resources.get("cpu", 0) for cap in self.candidate.node_caps.get(node.name, ())}
             allocations.append(Allocation(node.name, resources, tuple(taking.pieces)))
         demand = self._demand(layout)
         return Holding(allocations, [(charge.limit, demand.amount(charge) or 0) for charge in self.candidate.charges])

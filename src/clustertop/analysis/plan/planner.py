@@ -114,7 +114,9 @@ class Plan:
         return replace(start, doubts=tuple(dict.fromkeys(candidate_reason(found, judgement) for found in doubts)))
 
     def _never_fits_in(self, judgement: Judgement, queue: str | None) -> bool:
-        if queue and any(trial.candidate.queue_name != queue for trial in judgement.trials):
+        if queue and queue not in self._site.queues and queue not in self._site.queues_named_by_nodes:
+            judgement = judgement.in_queue(queue)  # No request can name a candidate that spans several queues.
+        elif queue and any(trial.candidate.queue_name != queue for trial in judgement.trials):
             request = replace(judgement.request, queues=(queue,))
             judgement = Judgement(request, judgement.state, self._policy, judgement.viewer)
         return judgement.could_ever_fit is False

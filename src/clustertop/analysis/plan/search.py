@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from clustertop.analysis.judge.layouts import Layout, LayoutSearch, OutOfBudgetError, Room, rooms_of
 from clustertop.analysis.judge.node_fit import NodeFit
+from clustertop.analysis.judge.state import cpus_beyond, node_with
 from clustertop.analysis.judge.trial import Pool
 from clustertop.analysis.judge.views import NOW
 from clustertop.analysis.plan.openings import Opening
@@ -126,7 +127,11 @@ class Search:
         if candidate.given_back and not met and not self._running.ended(name, time):
             return self._way.trial.state.nodes[name]
         met = [*met, *(Span(time, math.inf, share) for share in candidate.set_aside if share.node == name)]
-        return self._running.node_during(name, time, met) if met else self._running.node_at(name, time)
+        node = self._running.node_during(name, time, met) if met else self._running.node_at(name, time)
+        if caps := candidate.node_caps.get(name):
+            lefts = (self._running.left_of(cap, name, time, met) for cap in caps)
+            return node_with(node, cpus_beyond(node, lefts), node.cards)
+        return node
 
     def _slot_at(self, time: float) -> Slot | None:
         if not self._may_be_enough():

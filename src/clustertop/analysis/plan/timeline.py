@@ -15,6 +15,7 @@ from typing import NamedTuple
 from clustertop.analysis.judge.state import State, cards_with, node_with
 from clustertop.analysis.plan.answer import RunTime
 from clustertop.model import HOLDING_STATES, Allocation, Job, Node
+from clustertop.policy import NodeCap
 
 UNTIMED = 2e11
 """It is in the year 8307, so every earlier time is a date."""
@@ -93,6 +94,20 @@ class Running:
         if (node := self._nodes.get((name, len(ended)))) is None:
             node = self._nodes[name, len(ended)] = self.node_during(name, time, ())
         return node
+
+    def left_of(self, cap: NodeCap, name: str, time: float, others: Sequence[Span]) -> float:
+        """The least that is left of a node's cap from `time` on, with the `others` as in `node_during`."""
+        lefts = []
+        for moment in {time, *(max(time, span.start) for span in others)}:
+            ended = [(span.job_id or "", span.allocation) for span in self.ended(name, moment)]
+            freed = sum(cap.freed_by(self._by_id[job_id], held) for job_id, held in ended if held)
+            present = [span.allocation for span in others if span.start <= moment < span.end]
+            lefts.append(cap.left + freed - sum(held.resources.get(cap.key) or 0 for held in present if held))
+        return min(lefts)
+
+    @cached_property
+    def _by_id(self) -> Mapping[str, Job]:
+        return {job.id: job for job in self.jobs}
 
     def node_during(self, name: str, time: float, others: Sequence[Span]) -> Node:
         """The node at its fullest from `time` on, with the `others`, all of which a job would meet, beside its own."""

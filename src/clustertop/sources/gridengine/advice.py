@@ -10,10 +10,9 @@ from clustertop.sources.gridengine.wire import Records
 
 def _inspect(records: Records, snapshot: Snapshot) -> Iterator[Finding]:
     settings = Settings(snapshot.rules)
-    for name, kind in settings.consumables.items():
-        if "gpu" in name.lower() and kind.type != "MEMORY" and kind.key.startswith("other/"):
-            fix = Fix("if it counts GPUs, add this to the config", f'[resources]\n"{name}" = "gpu"')
-            yield Finding("data", "unknown", f"the consumable {name} is not counted as GPUs", fix=fix)
+    for name in settings.unnamed_gpus:
+        fix = Fix("if it counts GPUs, add this to the config", f'[resources]\n"{name}" = "gpu"')
+        yield Finding("data", "unknown", f"the consumable {name} is not counted as GPUs", fix=fix)
     if settings.cluster.get("schedd_job_info", "").lower() == "false":
         fix = Fix("an administrator can set schedd_job_info to true with this", "qconf -msconf")
         yield Finding("data", "passed", "the scheduler records no reasons, so `why` goes by the figures alone", fix=fix)

@@ -12,15 +12,21 @@ from msgspec.structs import replace
 from clustertop.model import ConfigError
 from clustertop.model.job_array import JobArray
 from clustertop.model.request import JobFile, NativeOption, NotJudged, Request
-from clustertop.sources.gridengine.options import SYNTAX, UNKNOWN, directives, queue_names, read_options, usual_part
+from clustertop.sources.gridengine.options import (
+    NOT_JUDGED,
+    SYNTAX,
+    UNKNOWN,
+    directives,
+    queue_names,
+    read_options,
+    usual_part,
+)
 from clustertop.sources.gridengine.values import number, ranges, seconds
 from clustertop.transport.document import Document
 
 DESCRIPTION = "a script with #$ lines"
 
-_HOLDS = "-h", "-hold_jid", "-hold_jid_ad", "-a"
 _EXAMPLES = {"-l h_rt": "01:30:00", "-l s_rt": "01:30:00", "-l gpu": "2", "-l h_vmem": "4G", "-l mem_free": "4G"}
-_NOT_JUDGED = "-masterq", "-ar", "-ckpt", "-jsv", UNKNOWN
 
 
 def recognises(document: Document) -> bool:
@@ -29,10 +35,10 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Request:
     options = read_options(directives(document.text))
-    for option in options:
-        _check(option)
     values = {option.name: option.value for option in options}
-    array = JobArray.of(ranges(values["-t"])[:1], int(values.get("-tc", 0))) if "-t" in values else None
+    for option in options:
+        _check(option, is_array="-t" in values)
+    array = JobArray.of(ranges(values["-t"]), int(values.get("-tc", 0))) if "-t" in values else None
     return replace(
         Request.of_parts([usual_part(values)]),
         time_limit_seconds=seconds(values.get("-l h_rt")),
@@ -48,9 +54,13 @@ def read(document: Document) -> Request:
     )
 
 
-def _check(option: NativeOption) -> None:
+def _check(option: NativeOption, *, is_array: bool) -> None:
     name, value = option.name, option.value
     try:
+        if name == "-t" and "," in value:
+            raise ValueError("qsub takes only one range of tasks")
+        if name == "-tc" and not is_array:
+            raise ValueError("qsub takes it only together with -t")
         if name in ("-pe", "-t"):
             ranges(value.rpartition(" ")[2])
         elif name == "-tc" and not re.fullmatch("[0-9]{1,9}", value):
@@ -64,6 +74,6 @@ def _check(option: NativeOption) -> None:
 def _not_judged(options: Sequence[NativeOption]) -> Iterator[NotJudged]:
     """A start time may have passed, and a job that is waited for may have ended."""
     for option in options:
-        if option.name in (*_NOT_JUDGED, *_HOLDS) and option.name != "-h":
+        if option.name in (*NOT_JUDGED, UNKNOWN):
             name = option.value if option.name == UNKNOWN else option.name
             yield NotJudged(what=f"the script's {name}", line=option.line, may_help=name in ("-ar", "-jsv", "-masterq"))

@@ -13,22 +13,9 @@ from clustertop.sources.gridengine.values import finite, items, pairs, ranges, r
 
 SYNTAX = "sge"
 DIRECTIVE = "#$"
-JUDGED = (
-    "-l",
-    "-pe",
-    "-q",
-    "-P",
-    "-t",
-    "-tc",
-    "-h",
-    "-hold_jid",
-    "-hold_jid_ad",
-    "-a",
-    "-masterq",
-    "-ar",
-    "-ckpt",
-    "-jsv",
-)
+NOT_JUDGED = "-hold_jid", "-hold_jid_ad", "-a", "-masterq", "-ar", "-ckpt", "-jsv", "-dl", "-p"
+"""Only some users may give a deadline (`-dl`) or a priority above 0 (`-p`)."""
+_KEPT = "-pe", "-q", "-P", "-t", "-tc", "-h", *NOT_JUDGED
 _FLAGS = "-clear -cwd -h -hard -notify -soft -terse -V -verify"
 _WITH_A_VALUE = """
     -A -ac -b -c -C -dc -display -dl -e -i -j -js -m -M -N -o -p -r -R -S -sc -shell -sync -tc -v -w -wd -now
@@ -57,11 +44,14 @@ def read_options(lines: Iterable[tuple[int, str]]) -> list[NativeOption]:
             is_soft = name == "-soft" or (is_soft and name != "-hard")
             if name == "-clear":
                 options = [NativeOption(name, line=number)]
-            elif is_soft and name in ("-l", "-q"):
+            elif (is_soft and name in ("-l", "-q")) or (name == "-p" and (finite(value) or 0) <= 0):
                 continue
+            elif name == "-N" and re.search(r"^[0-9]|[\s/:@\\*?]", value):
+                rule = "start it with a letter, and leave out blanks and the marks / : @ \\ * ?"
+                raise ConfigError(f"qsub refuses the name after -N on line {number}; {rule}")
             elif name == "-l":
                 options += [NativeOption(f"-l {key}", amount, number) for key, amount in pairs(value).items()]
-            elif name in (*JUDGED, UNKNOWN):
+            elif name in (*_KEPT, UNKNOWN):
                 earlier = [option.value for option in options if option.name == name == "-q"]
                 options.append(NativeOption(name, ",".join([*earlier[-1:], value]), number))
     return options

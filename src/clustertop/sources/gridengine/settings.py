@@ -37,10 +37,6 @@ class Complex(NamedTuple):
     def units(self, amount: float) -> float:
         return amount * CORE if self.key == "cpu" else amount
 
-    def taken(self, each: float, slots: int, *, is_master: bool = True) -> float:
-        """What so many slots of a job take on one host."""
-        return each * {"YES": slots, "JOB": is_master}.get(self.consumable, 1)
-
 
 def any_of(answers: Iterable[bool | None]) -> bool | None:
     found = set(answers)
@@ -92,6 +88,12 @@ class Settings:
     def consumables(self) -> Mapping[str, Complex]:
         return {name: found for name, found in self.complexes.items() if found.key}
 
+    @property
+    def unnamed_gpus(self) -> list[str]:
+        """The consumables that look like GPUs, but are not counted as such."""
+        others = [name for name, kind in self.consumables.items() if kind.key.startswith("other/")]
+        return [name for name in others if "gpu" in name.lower() and self.consumables[name].type != "MEMORY"]
+
     def full_name(self, name: str) -> str:
         by_shortcut = (full for full, found in self.complexes.items() if found.shortcut == name)
         return name if name in self.complexes else next(by_shortcut, name)
@@ -101,10 +103,14 @@ class Settings:
         amounts = {name: finite(requests.get(name, found.default)) for name, found in self.consumables.items()}
         return {name: amount for name, amount in amounts.items() if amount and amount > 0} | {"slots": 1}
 
+    def taken(self, consumed: Mapping[str, float], slots: int, *, is_master: bool = True) -> dict[str, float]:
+        """What so many slots of a job take on one host: by name, in the model's units."""
+        times = {"YES": slots, "JOB": int(is_master)}
+        kinds = {name: self.consumables[name] for name in consumed}
+        return {name: kind.units(consumed[name] * times.get(kind.consumable, 1)) for name, kind in kinds.items()}
+
     def held(self, consumed: Mapping[str, float], slots: int, *, is_master: bool = True) -> dict[str, int]:
-        """By name, in the model's units."""
-        found = ((name, self.consumables[name], each) for name, each in consumed.items())
-        taken = {name: kind.units(kind.taken(each, slots, is_master=is_master)) for name, kind, each in found}
+        taken = self.taken(consumed, slots, is_master=is_master)
         return {name: rounded_up(amount) for name, amount in taken.items() if amount}
 
     def is_guess(self, name: str, slots: int) -> bool:

@@ -1,7 +1,7 @@
 """Jobs from qstat's rows. Alike jobs share their amounts, so each kind is worked out once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from clustertop.model.job import JobState, Queueing, WaitsFor, waiting_state
 from clustertop.model.keys import is_accelerator
 from clustertop.sources.gridengine import wire
 from clustertop.sources.gridengine.convert.configuration import Configuration
-from clustertop.sources.gridengine.values import joined, matches, ranges, seconds
+from clustertop.sources.gridengine.values import joined, matches, ranges, rounded_up, seconds
 
 ERROR = Notice("error", "it failed to start")
 _PRIORITY_SCALE = 100_000
@@ -52,7 +52,10 @@ class JobConverter:
         self._queue_time = cache(self._time_limit_in)
         self._queues = list(dict.fromkeys(instance.queue for instance in records.instances or ()))
         self._consumed = [settings.consumed(asked.resources) for asked in records.asked]
-        self._shape, self._allocation, self.held = cache(self._shape_of), cache(self._allocation_of), cache(self._held)
+        self._shape, self._allocation = cache(self._shape_of), cache(self._allocation_of)
+        self._taken = cache(self._taken_by)
+        self.guessed: set[str] = set()
+        """The consumables that some job takes once, on a host that is not known for sure."""
         self._uses: list[tuple[str, str | None, int, str, int, bool]] = []
 
     def uses(self) -> dict[Use, int]:
@@ -115,6 +118,8 @@ class JobConverter:
         """What is consumed once for a job is on its master's host, which is one that has it."""
         consumables = self._settings.consumables
         once = {name for name in self._consumed[rows[0].asked] if consumables[name].consumable == "JOB"}
+        if job_id not in self._records.masters:
+            self.guessed |= once
         master = max(
             rows,
             key=lambda row: (
@@ -165,12 +170,20 @@ class JobConverter:
             accounting=shape.accounting,
         )
 
-    def _held(self, asked: int, slots: int, is_master: bool) -> dict[str, int]:
-        return self._settings.held(self._consumed[asked], slots, is_master=is_master)
+    def _taken_by(self, asked: int, slots: int, is_master: bool) -> dict[str, float]:
+        return self._settings.taken(self._consumed[asked], slots, is_master=is_master)
+
+    def held_by(self, uses: Iterable[tuple[Use, int]]) -> dict[str, int]:
+        """Only the sum is rounded, since jobs with fractions of a GPU share one."""
+        sums: defaultdict[str, float] = defaultdict(float)
+        for use, count in uses:
+            for name, amount in self._taken(use.asked, use.slots, use.is_master).items():
+                sums[name] += amount * count
+        return {name: rounded_up(amount) for name, amount in sums.items()}
 
     def _known_amounts(self, asked: int, slots: int, is_master: bool) -> Amounts:
         most = 2 if self._records.asked[asked].pe else slots
-        held = self.held(asked, slots, is_master)
+        held = self._settings.held(self._consumed[asked], slots, is_master=is_master)
         return {name: None if self._settings.is_guess(name, most) else amount for name, amount in held.items()}
 
     def _allocation_of(

@@ -59,16 +59,15 @@ def _added_up(
     """Without qquota the jobs tell the use, unless a rule goes by Unix groups or by projects that were not read."""
     by_project = {name.partition("/")[0] for name, rule in settings.all("rule").items() if "projects" in rule}
     unknown = {name for name in settings.all("rule") if records.projects is None and name.split("/")[0] in by_project}
-    counts: defaultdict[quotas.Counter, Counter[str]] = defaultdict(Counter)
+    counted: defaultdict[quotas.Counter, list[tuple[Use, int]]] = defaultdict(list)
     for use, count in uses.items():
         queue, _, host = use.instance.partition("@")
         usage = quotas.Usage(Viewer(user=use.owner), use.project, records.asked[use.asked].pe, queue, host)
-        held = converter.held(use.asked, use.slots, use.is_master)
         for counter, is_sure in quotas.rules_for(usage, settings):
-            counts[counter].update({name: amount * count for name, amount in held.items()})
+            counted[counter].append((use, count))
             if not is_sure:
                 unknown.add(counter.rule)
-    return counts, unknown
+    return {counter: converter.held_by(own) for counter, own in counted.items()}, unknown
 
 
 def cluster_limits(

@@ -1,7 +1,7 @@
 """Hosts, and the queue instances on them."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from clustertop.model import Ledger, Node, Notice, ResourceInfo
 from clustertop.model.keys import class_of, is_accelerator, other_key
@@ -60,8 +60,10 @@ class HostConverter:
         instances: Sequence[wire.Instance] | None,
         held: Mapping[str, int] | None,
         configuration: Configuration,
+        guessed: Collection[str],
     ) -> None:
-        """`held` is what the jobs there hold of each consumable, if all are known."""
+        """`held` is what the jobs there hold of each consumable, if all are known. Of the `guessed` it may be wrong."""
+        self._guessed = guessed
         self._host, self._instances, self._held, self._configuration = host, instances, held, configuration
         self._capacities = configuration.capacities(host.name)
         self._complexes = configuration.settings.complexes
@@ -128,6 +130,9 @@ class HostConverter:
             return Ledger.of_free(total=None, free=free)
         blocked: int | None = None
         if left is not None:
+            # The hosts and the jobs are listed at different moments. A card is free only if both lists say so.
+            if allocated and is_accelerator(kind.key) and name not in self._guessed:
+                left = min(left, total - allocated)
             is_as_printed = allocated is not None and abs(total - left - allocated) <= total * _PRINTED_PRECISION
             if kind.type == "MEMORY" and is_as_printed:
                 left = total - (allocated or 0)
@@ -172,7 +177,7 @@ class HostConverter:
             used=None if load is None else max(0, round(load * CORE)),
         )
 
-    def sections(self, held_by_instance: Mapping[str, Mapping[str, int]] | None) -> list[Section]:
+    def sections(self, held_in: Callable[[str], Mapping[str, int]] | None) -> list[Section]:
         """What the policy needs of the host, and of each queue instance on it."""
         host, configuration = self._host, self._configuration
         fixed = {name: value for name, value in self._capacities.items() if name not in host.values}
@@ -189,8 +194,8 @@ class HostConverter:
             rules = configuration.of_instance(instance.queue, host.name) | {"state": instance.state}
             if instance.slots is not None and (room := room_in(instance)) is not None:
                 rules |= {"slots": str(instance.slots), "slots_left": str(room)}
-            if held_by_instance is not None and "complex_values" in rules:
-                held = held_by_instance.get(f"{instance.queue}@{host.name}", {})
+            if held_in and "complex_values" in rules:
+                held = held_in(f"{instance.queue}@{host.name}")
                 rules["used"] = joined((name, held.get(name, 0)) for name in pairs(rules["complex_values"]))
             found.append(Section(name=host.name, node=host.name, queues=(instance.queue,), rules=rules))
         return found

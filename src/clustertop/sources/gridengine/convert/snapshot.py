@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from clustertop.model import Allocation, Gap, Limit, Notice, Queue, Snapshot, totals_of
 from clustertop.model.keys import is_accelerator
@@ -15,7 +16,7 @@ from clustertop.sources.gridengine.convert.configuration import GLOBAL, Configur
 from clustertop.sources.gridengine.convert.jobs import JobConverter, Use
 from clustertop.sources.gridengine.convert.nodes import HostConverter, keys_on, state_of
 from clustertop.sources.gridengine.settings import Settings
-from clustertop.sources.gridengine.values import items, pairs, seconds
+from clustertop.sources.gridengine.values import items, number, pairs, seconds
 from clustertop.sources.gridengine.wire.records import AdvanceReservation
 from clustertop.text import some_of
 
@@ -35,8 +36,10 @@ def convert(records: wire.Records) -> Snapshot:
     jobs = None if records.jobs is None else converter.jobs()
     uses = converter.uses()
     has_all_jobs = jobs is not None and not any(notice.code == Gap.JOBS_INCOMPLETE for notice in records.notices)
-    knows_held = has_all_jobs and configuration.has_complexes
-    by_instance, by_host, in_all = _held(converter, uses)
+    knows_held = has_all_jobs and configuration.has_complexes and not _has_unreadable_amount(records, settings)
+    by_host: defaultdict[str, list[tuple[Use, int]]] = defaultdict(list)
+    for use, count in uses.items():
+        by_host[use.instance.partition("@")[2]].append((use, count))
 
     instances: defaultdict[str, list[wire.Instance]] = defaultdict(list)
     for instance in records.instances or ():
@@ -44,22 +47,31 @@ def convert(records: wire.Records) -> Snapshot:
     nodes, sections = [], []
     for host in hosts:
         own = None if records.instances is None else instances[host.name]
-        host_converter = HostConverter(host, own, by_host[host.name] if knows_held else None, configuration)
+        on_host = by_host.get(host.name, [])
+        held = converter.held_by(on_host) if knows_held else None
+        host_converter = HostConverter(host, own, held, configuration, converter.guessed)
         nodes.append(host_converter.node(records.login))
-        sections += host_converter.sections(by_instance if knows_held else None)
+        sections += host_converter.sections(partial(_held_in, converter, on_host) if knows_held else None)
 
     queues = None if records.instances is None else tuple(_queues(records.instances, sections, configuration))
+    counts_globally = not settings.consumables.keys().isdisjoint(pairs(settings.all("host")[GLOBAL]["complex_values"]))
     return Snapshot(
         scheduler="gridengine",
         version=records.version,
         observed_at=records.observed_at,
         viewer=records.viewer,
-        warnings=(*records.notices, *_warnings(records, hosts, by_host), *_unread_totals(hosts, configuration)),
+        warnings=(
+            *records.notices,
+            *_warnings(records, hosts, by_host),
+            *_unread_settings(records, hosts, configuration),
+        ),
         has_unread_devices=_has_unread_devices(hosts, sections, settings),
         limits_read="everybody" if records.has_quotas else "nobody",
         limits=(
             *limits.quota_limits(records, settings, converter, uses if knows_held else None),
-            *limits.cluster_limits(records, configuration, in_all if knows_held else None),
+            *limits.cluster_limits(
+                records, configuration, converter.held_by(uses.items()) if knows_held and counts_globally else None
+            ),
             *limits.parallel_limits(records, settings, uses if has_all_jobs else None),
             *limits.job_limits(settings, jobs if has_all_jobs else None),
             *(_time_limit(queue) for queue in queues or () if queue.max_time_seconds),
@@ -74,21 +86,13 @@ def convert(records: wire.Records) -> Snapshot:
     )
 
 
-def _held(
-    converter: JobConverter, uses: Mapping[Use, int]
-) -> tuple[Mapping[str, Counter[str]], Mapping[str, Counter[str]], Counter[str]]:
-    """What jobs hold of each consumable in each queue instance, on each host, and in all."""
-    by_instance: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for use, count in uses.items():
-        sums = by_instance[use.instance]
-        for name, amount in converter.held(use.asked, use.slots, use.is_master).items():
-            sums[name] = sums.get(name, 0) + amount * count
-    by_host: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    in_all: Counter[str] = Counter()
-    for instance, held in by_instance.items():
-        by_host[instance.partition("@")[2]].update(held)
-        in_all.update(held)
-    return by_instance, by_host, in_all
+def _held_in(converter: JobConverter, uses: Sequence[tuple[Use, int]], instance: str) -> Mapping[str, int]:
+    return converter.held_by((use, count) for use, count in uses if use.instance == instance)
+
+
+def _has_unreadable_amount(records: wire.Records, settings: Settings) -> bool:
+    amounts = {pair for asked in records.asked for pair in asked.resources.items() if pair[0] in settings.consumables}
+    return any(number(text) is None and items(text) for _, text in amounts)
 
 
 def _queues(
@@ -142,10 +146,23 @@ def _has_unread_devices(hosts: Sequence[wire.Host], sections: Sequence[Section],
     """Devices that only a queue counts are in no host's figures."""
     devices = {name for name, kind in settings.consumables.items() if is_accelerator(kind.key) and not kind.on_hosts}
     offered = {section.rules.get("complex_values") for section in sections if section.queues}
-    return any(map(_lacks_resources, hosts)) or any(not devices.isdisjoint(pairs(text)) for text in offered)
+    in_queues = any(not devices.isdisjoint(pairs(text)) for text in offered)
+    return in_queues or any(map(_lacks_resources, hosts)) or _has_only_unnamed_gpus(settings)
 
 
-def _unread_totals(hosts: Sequence[wire.Host], configuration: Configuration) -> Iterator[Notice]:
+def _has_only_unnamed_gpus(settings: Settings) -> bool:
+    has_named = any(kind.on_hosts and is_accelerator(kind.key) for kind in settings.consumables.values())
+    return bool(settings.unnamed_gpus) and not has_named
+
+
+def _unread_settings(
+    records: wire.Records, hosts: Sequence[wire.Host], configuration: Configuration
+) -> Iterator[Notice]:
+    if rules := sorted({use.rule for use in records.quota_use or ()} - configuration.settings.all("rule").keys()):
+        yield Notice("limits_unavailable", f"qquota names the rule {some_of(rules)}, but `qconf -srqs` was not read")
+    if _has_only_unnamed_gpus(configuration.settings):
+        name = configuration.settings.unnamed_gpus[0]
+        yield Notice("usage_unknown", f'if {name} counts GPUs, add `{name} = "gpu"` under [resources] in the config')
     counting = [host.name for host in hosts if "hc" in host.dominance.values()]
     if counting and not configuration.has_complexes:
         yield Notice("usage_unknown", "what parallel jobs hold is not known without the output of `qconf -sc`")

@@ -1,14 +1,14 @@
 """Turns the offers of queue instances into candidates.
 
-The judge knows hosts, but not the queue instances on them. So a candidate sets aside the CPUs of a host that its
-queues have no slots for, and gives back those that they hand out beyond the host's own.
+The judge knows hosts, but not the queue instances on them. So a candidate caps the CPUs of a host at the slots that its
+queues have there, and gives back those that they hand out beyond the host's own.
 """
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec import structs
@@ -19,7 +19,7 @@ from clustertop.model.limit import JOBS, SUBMITTED_JOBS
 from clustertop.model.part import Apart, Part
 from clustertop.model.request import Request
 from clustertop.model.units import CORE
-from clustertop.policy import Candidate, Cause, Charge, Obstacle, Site
+from clustertop.policy import Candidate, Cause, Charge, NodeCap, Obstacle, Site
 from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.gridengine.policy.cluster import Cluster
 from clustertop.sources.gridengine.policy.offers import Cap, Offer, Offers, check_access, weight
@@ -115,7 +115,7 @@ class CandidateMaker:
                 return room.obstacle
             if room.tightest and room.ever < self._slots_per_task:
                 return structs.replace(room.tightest.obstacle, lasting=True)
-            if room.tightest and room.now < self._slots_per_task and self._has_cpus(node, surplus[node.name]):
+            if room.tightest and room.now < self._slots_per_task and self._is_capped(node):
                 return room.tightest.obstacle
             names = self._on_hosts & (
                 self._cluster.counted(node.name) | self._defined_only_on_hosts(by_host[node.name])
@@ -123,7 +123,7 @@ class CandidateMaker:
             most = room.now if self._is_exclusive and not node.resources["cpu"].allocated else room.ever
             return self._parts_for(frozenset(names), most)[part.name != _MASTER and len(self._parts) > 1]
 
-        is_oversubscribed = any(amount > 0 for amount in surplus.values())
+        is_oversubscribed = any(surplus.values())
         notes = [Notice("oversubscribed", "whether it has its CPUs to itself, since a host has more slots than CPUs")]
         return Candidate(
             queue=queue,
@@ -135,15 +135,34 @@ class CandidateMaker:
             obstacles=(*self._obstacles, *filter(None, [shared]), *self._check_jobs_ahead(offers)),
             unchecked=(*(notes if is_oversubscribed else ()), *self._unchecked(offers)),
             on_node=on_node,
-            set_aside=tuple(Allocation(host, {"cpu": -amount}) for host, amount in surplus.items() if amount < 0),
-            given_back=tuple(Allocation(host, {"cpu": amount}) for host, amount in surplus.items() if amount > 0),
+            node_caps={host: self._node_caps(own, rooms[host]) for host, own in by_host.items()},
+            given_back=tuple(Allocation(host, {"cpu": amount}) for host, amount in surplus.items() if amount),
         )
 
-    def _has_cpus(self, node: Node, surplus: int) -> bool:
-        """Whether a bound says more than that the host is full. Once a replay has changed the host, it is outdated."""
-        as_read = self._cluster.nodes[node.name].resources["cpu"]
-        is_unchanged = node.resources["cpu"].free == max(0, (as_read.free or 0) + surplus)
-        return is_unchanged and (as_read.free or 0) >= self._slots_per_task * CORE
+    def _is_capped(self, node: Node) -> bool:
+        """Whether a host that was read with enough CPUs has too few for this job, so that a bound says more."""
+        as_read, capped = (own.resources["cpu"].free or 0 for own in (self._cluster.nodes[node.name], node))
+        return capped < self._slots_per_task * CORE <= as_read
+
+    def _node_caps(self, offers: Sequence[Offer], room: Room) -> list[NodeCap]:
+        """The judge tells an idle host by its CPUs, so for an exclusive job they must stay as they are."""
+        if self._is_exclusive or room.tightest is None:
+            return []
+        caps = [
+            NodeCap(f"cap {cap.identity}", cap.now * CORE, partial(self._offers.freed_by, offer.queue, cap))
+            for offer in offers
+            for cap in offer.caps
+        ]
+        if len(offers) == 1:
+            return caps
+        # It is not known in which of the queues the slots will be, so they are taken from each.
+        queues = {offer.queue for offer in offers}
+        together = NodeCap(
+            "cpu",
+            room.now * CORE,
+            lambda job, held: 0 if queues.isdisjoint(job.queues) else held.resources.get("cpu") or 0,
+        )
+        return [together, *(cap._replace(left=math.inf) for cap in caps)]
 
     def _defined_only_on_hosts(self, offers: Sequence[Offer]) -> set[str]:
         """The requested consumables that a host must count itself, because neither its queues nor the cluster do."""
@@ -162,15 +181,14 @@ class CandidateMaker:
         return Room(now, ever, next(filter(None, (offer.obstacle for offer in usable)), None), tightest)
 
     def _surplus(self, node: Node, room: Room) -> int:
-        """By how many millicores the job's slots there exceed the host's free CPUs."""
+        """By how many millicores the host's slots exceed its free CPUs, if the job or its copies may need them."""
         cpus, left = node.resources["cpu"], finite(self._cluster.hosts[node.name].get("slots_left"))
         if left is None or cpus.free is None or room.tightest is None or not node.usable:
             return 0
-        surplus = int(min(left, room.now)) * CORE - cpus.free
-        if self._is_exclusive:  # The judge tells an idle host by its CPUs, so they must stay as they are.
-            return 0 if cpus.allocated else max(0, surplus)
-        is_needed = cpus.free < (self._submission.slots_per_host or self._submission.slots) * CORE
-        return surplus if surplus < 0 or is_needed else 0
+        if self._is_exclusive:
+            return 0 if cpus.allocated else max(0, int(min(left, room.now)) * CORE - cpus.free)
+        wanted = (self._submission.slots_per_host or self._submission.slots) * (self._request.copies or 1)
+        return max(0, int(left) * CORE - cpus.free) if cpus.free < wanted * CORE else 0
 
     def _make_parts(self, names: Collection[str], most_slots: float) -> tuple[Part, ...]:
         """The job where a host counts these consumables. What is taken once makes its first host a part of its own."""
@@ -240,6 +258,10 @@ class CandidateMaker:
                 )
             if not project and number(settings.cluster.get("enforce_project")):
                 yield refusal(Cause.ACCESS, "access", "the cluster takes only jobs with a project", lasting=True)
+        if array := self._request.array:
+            for name, tasks in ("max_aj_tasks", array.size), ("max_aj_instances", array.at_once):
+                if tasks > (most := finite(settings.cluster.get(name)) or math.inf):
+                    yield rule_refusal(f"the cluster's {name} allows an array {most:.0f} tasks")
         for rules, label in levels:
             yield from check_access(rules, label, project, self._viewer, settings)
         is_guessed = "complexes_missing" in settings.cluster

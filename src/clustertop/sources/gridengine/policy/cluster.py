@@ -60,6 +60,10 @@ class Cluster:
                     for limit in self.limits_of(counter) if counter.host else ():
                         yield limit if limit.used else structs.replace(limit, variant=None)
 
+    def counts_against(self, job: Job, limit: Limit) -> bool:
+        subject = job.user if limit.per == "user" else job.account
+        return limit.subject in (None, subject) and Carrier("rule", limit.owner, limit.variant) in self.rules_over(job)
+
     def rules_over(self, job: Job) -> Iterator[Carrier]:
         """The rules that a running job counts under."""
         pe = job.labels.get("pe", "").partition(" ")[0] or None

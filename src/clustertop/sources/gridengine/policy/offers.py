@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from clustertop.model import Limit, Viewer
+from clustertop.model import Allocation, Job, Limit, Viewer
+from clustertop.model.keys import class_of
 from clustertop.model.section import Section
 from clustertop.model.units import CORE, clock
 from clustertop.policy import Cause, Obstacle
@@ -46,6 +47,8 @@ class Cap(NamedTuple):
     now: float
     ever: float
     obstacle: Obstacle
+    name: str = "slots"
+    """The consumable that it bounds."""
 
 
 class Offer(NamedTuple):
@@ -201,12 +204,8 @@ class Offers:
         rules = instance.rules
         slots, left = finite(rules.get("slots")), finite(rules.get("slots_left"))
         if slots is None or left is None:
-            yield Cap(
-                queue,
-                math.inf,
-                math.inf,
-                doubt(Cause.NOT_VISIBLE, "queue_rules", f"the slots of queue {queue}"),
-            )
+            unread = doubt(Cause.NOT_VISIBLE, "queue_rules", f"the slots of queue {queue}")
+            yield Cap(queue, math.inf, math.inf, unread)
         else:
             words = f"queue {queue} has {left:.0f} of its {slots:.0f} slots there free"
             yield Cap(queue, left, slots, refusal(Cause.QUEUE_STATE, "queue_slots", words, lasting=False))
@@ -219,7 +218,7 @@ class Offers:
                     yield Cap((queue, name), math.inf, math.inf, unread)
                 else:
                     short = refusal(Cause.QUEUE_STATE, "queue_slots", words, lasting=False)
-                    yield Cap((queue, name), self.slots_in(name, total - used), self.slots_in(name, total), short)
+                    yield Cap((queue, name), self.slots_in(name, total - used), self.slots_in(name, total), short, name)
 
     def quota_cap(self, limit: Limit) -> Cap:
         name = limit.native_name or ""
@@ -228,7 +227,16 @@ class Offers:
         obstacle = Obstacle(cause=Cause.LIMIT, doubt=left is None, limit=limit, wanted=wanted, have=left)
         if limit.bound is not None and wanted > limit.bound:
             obstacle = structs.replace(obstacle, doubt=False, have=limit.bound)
-        return Cap(limit.id, self.slots_in(name, left), self.slots_in(name, limit.bound), obstacle)
+        return Cap(limit.id, self.slots_in(name, left), self.slots_in(name, limit.bound), obstacle, name)
+
+    def freed_by(self, queue: str, cap: Cap, job: Job, held: Allocation) -> float:
+        """By how many millicores a cap of this queue grows when a job that holds this of its host ends."""
+        limit, key = cap.obstacle.limit, self._settings.consumables[cap.name].key
+        if not (self._cluster.counts_against(job, limit) if limit else queue in job.queues):
+            return 0
+        amounts = {**(job.accounting.licences if job.accounting else {}), **held.resources}
+        amount = sum(amount or 0 for own, amount in amounts.items() if key in (own, class_of(own)))
+        return self.slots_in(cap.name, amount) * CORE
 
     def slots_in(self, name: str, amount: float | None) -> float:
         """For how many of the job's slots so much of a consumable is enough. The amount is in the model's units."""

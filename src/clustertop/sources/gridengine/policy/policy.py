@@ -111,7 +111,7 @@ class GridEngine(Policy):
         return qsub(placement)
 
     def copy_rules(self, request: Request) -> CopyRules:
-        """A queue's slots are already set aside from the host's CPUs."""
+        """A queue's slots are among a candidate's `node_caps`."""
         return CopyRules(share_caps=False)
 
 

@@ -24,7 +24,7 @@ KEPT: Mapping[Kind, tuple[str, ...]] = {
     "user": ("default_project",),
     "cluster": (
         *ACCESS,
-        *("enforce_project", "max_u_jobs", "max_jobs", "maxujobs"),
+        *("enforce_project", "max_u_jobs", "max_jobs", "maxujobs", "max_aj_tasks", "max_aj_instances"),
         *("max_reservation", "job_load_adjustments", "schedd_job_info"),
     ),
 }
