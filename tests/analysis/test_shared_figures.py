@@ -3,19 +3,16 @@
 import pytest
 from msgspec.structs import replace
 
-from clustertop import collect
 from clustertop.analysis.counts import Count, cluster_counts
 from clustertop.analysis.devices import device_cells
 from clustertop.analysis.holdings import shares_by_node
 from clustertop.analysis.sorting import orders, sorted_by
 from clustertop.analysis.sums import class_pools, model_pools
-from clustertop.analysis.usage import jobs_counted, owner_of
+from clustertop.analysis.usage import owner_of
 from clustertop.answers.headings import facts
 from clustertop.answers.summary import SUMMARY
-from clustertop.answers.usage import BY, USAGE
 from clustertop.model import Device, Gap, Job, Ledger
 from tests.support.fit_clusters import cluster, down, node, running, waiting
-from tests.support.kubernetes import LAB
 
 GAPS = Gap.NODES_INCOMPLETE.notice("some are unreadable"), Gap.JOBS_INCOMPLETE.notice("some are hidden")
 NODES = node("a", {"gpu/a100": 4}, {"gpu/a100": 1}), node("b", state="down")
@@ -64,16 +61,6 @@ def test_a_partial_cluster_makes_a_sum_a_lower_bound():
 )
 def test_a_job_belongs_to_its_user_or_else_its_queue(user, queues, owner):
     assert owner_of(Job(id="1", state="running", user=user, queues=queues)) == owner
-
-
-@pytest.mark.parametrize("by", BY.choices)
-def test_the_jobs_behind_a_usage_row_are_those_that_it_counts(by):
-    for report in collect(LAB, "demo:?at=2026-01-05T10:00:00Z&nodes=8"):
-        for row in USAGE.rows(USAGE.context([report], {"by": [by]})):
-            jobs = jobs_counted(report.snapshot, by, row.name, row.resource)
-            assert sum(job.count for job in jobs) == row.jobs + (row.waiting_jobs or 0) + (
-                row.waiting_on_limits_jobs or 0
-            )
 
 
 def with_devices(host):

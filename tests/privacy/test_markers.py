@@ -60,7 +60,7 @@ def test_of_a_source_a_server_shows_only_the_names_of_machines(tmp_path, pbs_hom
     # A PBS job's id ends with its server.
     hosts = {".snapshot.jobs.id", ".snapshot.jobs.allocations.node", ".snapshot.jobs.constraints.values"}
     hosts |= {".snapshot.jobs.queueing.layout.required_nodes", ".snapshot.jobs.queueing.planned_nodes"}
-    hosts |= {".snapshot.sections.name", ".snapshot.sections.node"}
+    hosts |= {".snapshot.sections.name", ".snapshot.sections.node", ".snapshot.jobs.queueing.depends_on.job_id"}
     assert marked(report)
     assert marked(served(report)) <= PUBLIC_ON_A_SERVER | hosts
 
