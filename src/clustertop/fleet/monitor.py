@@ -29,7 +29,7 @@ QUIET_SWEEP_SECONDS = 120.0
 
 
 class Monitor:
-    """Call `read_once`, or keep it reading in a `with` block. Only `read_once`, `wait` and `stop` block.
+    """Call `read_once`, or keep it reading in a `with` block. Only `read_...`, `wait` and `stop` block.
 
     Each source has a round every `interval` seconds (none if that is None): it lists its clusters, then reads each on
     a thread of its own. What fails is tried half as often each time, up to `longest_backoff`. What is still being read
@@ -98,6 +98,25 @@ class Monitor:
         self.refresh()
         in_slices(self._round_has_ended)
         self.check_patterns()
+        return self.state()
+
+    def read_news(self, seconds: float) -> FleetState | None:
+        """After `read_once`, waits so long for a source to ask for a read, and makes it. It is None if none asks.
+
+        This is for a caller who sets the pace of the rounds itself. Such a Monitor is paused, and never started.
+        """
+
+        def has_news() -> bool:
+            return any(source.with_news() for source in self.sources)
+
+        with self._lock:
+            in_slices(partial(self._lock.wait_for, has_news), seconds)
+            if not has_news():
+                return None
+        with self.tasks.changing():
+            for source in self.sources:
+                source.read_news(at_once=True)
+        in_slices(self._round_has_ended)
         return self.state()
 
     def subscribe(self, subscriber: Subscriber) -> None:

@@ -54,6 +54,11 @@ class Plan:
         retries = RetryPolicy(first=2 * self.interval, longest=self.longest_backoff)
         return max(1, int(retries.pause(failures) / self.interval))
 
+    def pause_before_news(self, failures: int) -> float:
+        """A source goes on asking for as long as its news is unread, so reads that fail must come ever more slowly."""
+        longest = max(NEWS_PAUSE, self.interval or 0)
+        return RetryPolicy(first=2 * NEWS_PAUSE, longest=longest).pause(failures) if failures else NEWS_PAUSE
+
 
 class Tracked:
     """The tries at one listing, or at one cluster."""
@@ -178,9 +183,9 @@ class TrackedSource(Tracked):
         """The clusters whose source asks for a read, and that are not being read."""
         return [tracked for tracked in self.listed if tracked.news and not tracked.busy]
 
-    def read_news(self) -> None:
+    def read_news(self, *, at_once: bool = False) -> None:
         for tracked in self.with_news():
-            if tracked.news and tracked.news_due_at <= self._tasks.clock.monotonic():
+            if tracked.news and (at_once or tracked.news_due_at <= self._tasks.clock.monotonic()):
                 deadline, watch = Deadline(self.entry.timeout), Stopwatch(self._tasks.clock)
                 self.start_read(tracked, tracked.news, deadline, watch, is_round=False)
 
@@ -204,7 +209,7 @@ class TrackedSource(Tracked):
             tracked.failures = tracked.failures + 1 if reading.failure else 0
             tracked.rounds_to_skip = self._plan.rounds_until_next_try(tracked.failures) - 1
             tracked.ended_at = self._tasks.clock.monotonic()
-            tracked.news_due_at = tracked.ended_at + NEWS_PAUSE
+            tracked.news_due_at = tracked.ended_at + self._plan.pause_before_news(tracked.failures)
             records = reading.records if self._plan.keep_records else None
             self._record(tracked, replace(reading, records=records, listing_seconds=listing_seconds))
             tracked.release_waiters()

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from clustertop.sources.kubernetes import wire
-from clustertop.sources.kubernetes.client.cache import after_changes, as_listing
+from clustertop.sources.kubernetes.client.cache import Cache, after_changes, as_listing
 from clustertop.sources.kubernetes.convert.snapshot import Converter, convert
 from clustertop.sources.kubernetes.wire.events import EventDecoder
 from clustertop.sources.kubernetes.wire.lists import Listing
@@ -22,7 +22,7 @@ START = datetime(2026, 1, 5, tzinfo=UTC)
 class Cluster:
     def __init__(self, objects):
         self.decoders = {thing["kind"]: EventDecoder(Listing(thing["kind"])) for thing in objects}
-        self.caches = {kind: {} for kind in self.decoders}
+        self.caches = {kind: Cache() for kind in self.decoders}
         for thing in objects:
             self.send("ADDED", thing)
 

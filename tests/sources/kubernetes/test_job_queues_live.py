@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.support.control_plane import TOKENS, ApiError
+from tests.support.following import at_time_of, following, report_when
 from tests.support.http import Reply
 from tests.support.job_queues import (
     KUEUE,
@@ -111,6 +112,27 @@ def test_the_shipped_role_reads_all_that_decides(kube, version):
         assert judge(address, queued_job("team", 3)).verdict == "yes"
         assert judge(address, queued_job("team", 4)).verdict == "no"
         assert judge(address, volcano_job("lab", 3)).verdict == "no"
+
+
+def test_their_objects_are_watched_until_they_are_uninstalled(kube):
+    def check_caught_up(monitor):
+        fresh = read_one(kube.address).snapshot
+        report_when(monitor, lambda report: report.status == "ok" and at_time_of(report.snapshot, fresh) == fresh)
+        return {job.id for job in fresh.jobs}
+
+    with following(kube.address, 3600, changes_at_once=True) as monitor:
+        with installed(kube):
+            monitor.refresh()
+            assert check_caught_up(monitor) == {"team/big", "default/gang"}
+            # No round comes for an hour, so only the streams can bring these.
+            kube.create(waiting("team", "small", 1))
+            kube.delete(waiting("team", "big", 4))
+            kube.create(pod_group("second", "lab", 1))
+            kube.call("PATCH", f"/apis/{VOLCANO}/v1beta1/queues/lab", {"spec": {"capability": {"nvidia.com/gpu": 9}}})
+            kube.call("PATCH", f"/apis/{KUEUE}/v1beta2/clusterqueues/team", {"spec": {"stopPolicy": "Hold"}})
+            assert check_caught_up(monitor) == {"team/small", "default/gang", "default/second"}
+        monitor.refresh()
+        assert check_caught_up(monitor) == set()
 
 
 def test_an_ordinary_user_sees_their_own_work_and_use_but_gets_no_yes(kube, cli):

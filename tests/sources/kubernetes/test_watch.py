@@ -6,14 +6,19 @@ import threading
 import time
 import weakref
 from contextlib import contextmanager
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from clustertop.fleet import tracking
 from clustertop.model import SourceError
+from clustertop.model.units import now
 from clustertop.sources.kubernetes.client import follower, stream
-from clustertop.sources.kubernetes.client.cache import after_changes
+from clustertop.sources.kubernetes.client.cache import Cache, after_changes
 from clustertop.sources.kubernetes.wire.events import Bookmark, EventDecoder, Refusal
 from clustertop.sources.kubernetes.wire.lists import Listing
+from clustertop.transport.http import Response
 from tests.support.following import following, report_when
 from tests.support.http import Break, Reply
 from tests.support.kube_objects import claim, device, node, pod, resource_slice
@@ -22,6 +27,7 @@ from tests.support.ledgers import by_id, by_name, read_one
 from tests.support.programs import wait_for
 
 HOUR = 3600
+LEAST_SHARE_OF_WATCH = stream._LEAST_SHARE_OF_WATCH
 RESOURCES = {"Node": "nodes", "Pod": "pods", "ResourceSlice": "resourceslices", "ResourceClaim": "resourceclaims"}
 
 
@@ -64,6 +70,9 @@ class WatchedApi:
 @pytest.fixture(autouse=True)
 def short_watches(monkeypatch):
     monkeypatch.setattr(stream, "_LEAST_PROVING_SECONDS", 0.05)
+    monkeypatch.setattr(stream, "_LEAST_SHARE_OF_WATCH", 0)
+    monkeypatch.setattr(stream, "_BATCH_SECONDS", 0)
+    monkeypatch.setattr(tracking, "NEWS_PAUSE", 0.05)
 
 
 @pytest.fixture
@@ -150,6 +159,7 @@ def test_watches_that_always_expire_give_way_to_polling(api, follow):
 
 def test_one_silent_stream_makes_the_cluster_stale_and_a_list_mends_it(api, follow, monkeypatch):
     monkeypatch.setattr(follower, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(stream, "GRACE_SECONDS", 1)
     ended = threading.Event()
     with follow(0.2) as monitor:
         api.answer_watch = lambda request: request.path == "/api/v1/nodes" and ended.wait(60) and Break()
@@ -157,6 +167,82 @@ def test_one_silent_stream_makes_the_cluster_stale_and_a_list_mends_it(api, foll
         api.add(node("new"))
         report_when(monitor, lambda report: report.status == "ok" and "new" in by_name(report.snapshot))
     ended.set()
+
+
+def test_a_server_that_has_lost_its_storage_is_stale_although_its_watches_go_on(api, follow):
+    with follow(0.2) as monitor:
+        api.lists.interfere = lambda request: request.path == "/api/v1/pods" and status_reply(500, "etcd timed out")
+        report = report_when(monitor, lambda report: report.status == "stale")
+    assert "etcd timed out" in report.error
+
+
+class ScriptedRoute:
+    """Plays one watch on a clock that only it moves. Each step is the seconds that pass, and the bytes that follow."""
+
+    def __init__(self, monkeypatch):
+        self.clock, self.steps = 0.0, []
+        monkeypatch.setattr(stream, "time", SimpleNamespace(monotonic=lambda: self.clock, sleep=lambda seconds: None))
+        monkeypatch.setattr(stream, "_LEAST_SHARE_OF_WATCH", LEAST_SHARE_OF_WATCH)
+
+    def log_in(self):
+        pass
+
+    def stream(self, path, accept, seconds, receive, interruption):
+        for pause, data in self.steps:
+            self.clock += pause
+            if data:
+                receive(data)
+        return Response("server", 200)
+
+
+FLOOD = [(0.01, event("ADDED", pod("p")))]
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_proof"),
+    [([(3, b"")], True), (FLOOD * 305, True), ([(2, b"")], False), (FLOOD * 400, False)],
+    ids=["quiet", "busy", "ended early", "fallen behind"],
+)
+def test_only_a_watch_that_ends_on_time_is_a_proof(monkeypatch, steps, is_proof):
+    route, decoder = ScriptedRoute(monkeypatch), EventDecoder(Listing("Pod"))
+    pods = stream.Stream(stream.Target("/pods", "Pod", ""), Cache(), now(), stream.Pace(6, 6, False), lambda: None)
+    route.steps = [(1, b"")]
+    pods._watch_once(route, decoder, 1)
+    before, route.steps = pods.proven_at, steps
+    pods._watch_once(route, decoder, 3)
+    assert (pods.proven_at > before) == is_proof
+
+
+@pytest.mark.parametrize("interval", [5, 7, 10, 30, 101, HOUR])
+def test_every_kind_is_proven_in_time_and_cut_off_within_one_interval(monkeypatch, interval):
+    route, pace = ScriptedRoute(monkeypatch), stream.Pace(interval, interval, False)
+    quotas = stream.Stream(stream.Target("/quotas", "ResourceQuota", ""), Cache(), now(), pace, lambda: None)
+    quotas.state, quotas._has_backlog = "watching", False
+    assert quotas.trusted_seconds == interval
+    for step in range(200):
+        route.clock = step * 0.37
+        assert quotas._seconds_until_proof() + stream.GRACE_SECONDS <= interval
+
+
+def test_reads_that_fail_while_changes_arrive_come_ever_more_slowly(api, follow):
+    with follow(HOUR, changes_at_once=True) as monitor:
+        monitor.subscribe((failed := []).append)
+        api.lists.interfere = lambda request: request.path == "/version" and status_reply(401)
+        monitor.refresh()
+        wait_for("a refusal", lambda: failed)
+        api.add(pod("second", "n"))
+        wait_for("more of them", lambda: len(failed) >= 5)
+    assert failed[4].report.attempted_at - failed[3].report.attempted_at >= timedelta(seconds=0.75)
+
+
+def test_a_user_of_one_namespace_watches_it_and_is_not_refused_again_at_each_change(api, follow):
+    api.lists.interfere = lambda request: "/namespaces/default/" not in request.path and status_reply(403)
+    with follow(HOUR, changes_at_once=True) as monitor:
+        requests = len(api.lists.requests)
+        api.add(pod("second", "n"))
+        report = report_when(monitor, lambda report: "default/second" in by_id(report.snapshot))
+    assert len(api.lists.requests) == requests
+    assert not report.snapshot.has_all_jobs
 
 
 def test_a_cluster_that_comes_back_does_not_wait_for_the_next_round(api, follow):
@@ -257,11 +343,11 @@ def test_the_cache_goes_by_uid_and_forgets():
     def after(cache, *arguments, **options):
         return after_changes(cache, EventDecoder(Listing("Pod")).feed(event(*arguments, **options)))
 
-    cache = after({}, "ADDED", pod("p"))
+    cache = after(Cache(), "ADDED", pod("p"))
     assert after(cache, "MODIFIED", pod("p", metadata={"annotations": {"unused": "1"}}), 2) is cache
     assert after(cache, "DELETED", pod("p"), uid="an earlier one") is cache
-    assert after(cache, "DELETED", pod("p")) == {}
-    assert len(cache) == 1
+    assert after(cache, "DELETED", pod("p")) == Cache([], [])
+    assert len(cache.records) == 1
 
 
 def test_the_decoder_forgets_the_parts_of_pods_that_have_gone():

@@ -181,7 +181,7 @@ class Follower:
     def _list(self, target: Target, list_anew: Callable[[], Listing]) -> _Followed:
         listed_at, round_number, listing = now(), self._round_number, list_anew()
         before = self._followed.get(target)
-        cache = after_list(before.stream.cache() if before else {}, listing)
+        cache = after_list(before.stream.cache() if before else Cache(), listing)
         followed = _Followed(Stream(target, cache, listed_at, self._pace, self._note_news), round_number)
         if before and before.was_watched:
             followed.fruitless_lists = 0 if before.stream.was_proven else before.fruitless_lists + 1
@@ -255,12 +255,15 @@ class _FollowedApi(Api):
         self.proven: dict[Target, datetime] = {}
         self.under_way: set[Target] = set()
 
+    def once_a_round(self, key: str, request: Callable[[], T]) -> T:
+        return self._follower.once_a_round(key, request, self._deadline)
+
     def object(self, path: str, shape: type[T]) -> T:
-        return self._follower.once_a_round(path, partial(super().object, path, shape), self._deadline)
+        return self.once_a_round(path, partial(super().object, path, shape))
 
     def list(self, path: str, kind: str, selector: str = "", progress: Callable[[int], None] | None = None) -> Listing:
         if kind in _NEVER_WATCHED:
-            return self._follower.once_a_round(path, partial(super().list, path, kind), self._deadline)
+            return self.once_a_round(path, partial(super().list, path, kind))
         target = Target(path, kind, selector)
         list_anew = partial(self._list, path, kind, selector, progress, with_uids=True)
         self.under_way.add(target)

@@ -81,7 +81,8 @@ class ClusterReader:
 
         nodes_error = self._store(nodes, records)
         asking = self._attempt.deadline.within(IDENTITY_SECONDS)
-        identified = in_background(partial(identity.identify, self._route, asking, may_list_nodes=not nodes_error))
+        identify = partial(identity.identify, self._route, asking, may_list_nodes=not nodes_error)
+        identified = in_background(partial(self._api.once_a_round, "identity", identify))
         pods_error = self._store(pods, records)
         if nodes_error and pods_error:
             raise pods_error

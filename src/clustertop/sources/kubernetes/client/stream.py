@@ -1,8 +1,11 @@
 """Keeps one list up to date by watching it, and knows up to which moment that is proven.
 
-A quiet stream looks exactly like a dead one, and the server sends a bookmark only about once a minute. So each watch
-asks the server to end it just before the next round, and that orderly end is the proof. The next watch resumes from the
-last version on the same connection. This costs one small request a round, where polling costs a whole list.
+A quiet stream looks exactly like a dead one, and a quiet kind gets no bookmarks. So each watch asks the server to end
+it just before the next round or half way there, and an end that comes on time is the proof. The next watch resumes from
+the last version on the same connection. This costs two small requests a round, where polling costs a whole list.
+
+Watches are served from the API server's memory, and go on as if nothing happened when it has lost its etcd. So once a
+round, the stream of pods also asks for a list of one, which the server cannot answer without etcd.
 """
 
 import logging
@@ -19,6 +22,7 @@ from msgspec import Struct, field
 from clustertop.model import SourceError
 from clustertop.model.errors import reading_reply
 from clustertop.model.units import now
+from clustertop.sources.kubernetes.client import identity
 from clustertop.sources.kubernetes.client.api import Api, accepted_types, with_query
 from clustertop.sources.kubernetes.client.cache import Cache, after_changes, as_listing
 from clustertop.sources.kubernetes.client.refusals import refusal
@@ -39,6 +43,10 @@ LONGEST_WATCH = 50.0
 _AHEAD_OF_ROUND = 0.2
 _LEAST_PROVING_SECONDS = 0.5
 """A watch that ends sooner was cut short, because we never ask for less than a second."""
+_LEAST_SHARE_OF_WATCH = 0.95
+"""A server that ends a watch before its time is shutting down, or has lost track of the changes itself."""
+_LATE_SECONDS = 0.5
+"""If events keep coming for this long after a watch should have ended, we have fallen behind."""
 _DRAINED_SECONDS = 0.05
 """If the server has had nothing to send for this long, no backlog is left."""
 _NO_WAIT_SECONDS = 0.002
@@ -92,7 +100,7 @@ class Stream:
         self._cache, self._pending = cache, list[Change]()
         self._listed: tuple[Cache, Listing] | None = None
         self._lock = threading.Lock()
-        self._heard_at = time.monotonic()
+        self._heard_at = self._proof_heard_at = self._storage_checked_at = time.monotonic()
         self._version = ""
         self._has_backlog = True
         self._interruption, self._retry_now, self._is_closed = Interruption(), threading.Event(), False
@@ -115,8 +123,9 @@ class Stream:
         """How much longer it counts as current without a new proof. A polled list is read anew at every round."""
         if self.state == "polled":
             return math.inf
-        allowed = max(self._pace.interval, self._period + 1 + GRACE_SECONDS)
-        return self._heard_at + allowed - time.monotonic()
+        allowed = max(self._pace.interval, math.ceil(self._period) + GRACE_SECONDS)
+        # Events show that it is alive, but not that it has caught up. They only win it the time to get a bookmark.
+        return min(self._heard_at, self._proof_heard_at + _SECONDS_FOR_BOOKMARK) + allowed - time.monotonic()
 
     def cache(self) -> Cache:
         with self._lock:
@@ -131,8 +140,9 @@ class Stream:
 
     @property
     def _period(self) -> float:
-        """Pods are proven twice a round, so that a cluster which is cut off shows as stale within one interval."""
-        return min(LONGEST_WATCH, max(1.0, self._pace.interval / (2 if self.target.kind == "Pod" else 1)))
+        """There are at least two proofs a round, so that a stream which is cut off shows within one interval."""
+        interval = self._pace.interval
+        return max(1.0, interval / max(2, math.ceil(interval / LONGEST_WATCH)))
 
     def _ended(self, outcome: State | BaseException) -> None:
         if isinstance(outcome, BaseException):
@@ -141,15 +151,16 @@ class Stream:
         self._on_news()
 
     def _follow(self, route: Direct, decoder: EventDecoder) -> State:
-        failures, seconds = 0, 1
+        failures, is_resuming = 0, True
         while not self._is_closed:
             try:
-                if failures and self._server_went_back(route):
+                if (failures or self._is_storage_check_due()) and self._server_went_back(route):
                     return "expired"
-                self._watch_once(route, decoder, seconds)
+                self._watch_once(route, decoder, 1 if is_resuming else self._seconds_until_proof())
             except SourceError as error:
                 log.debug("the watch of %s broke: %s", self.target.path, error)
-                self.failure, self._has_backlog, failures, seconds = error, True, failures + 1, 1
+                self.failure, self._has_backlog, failures, is_resuming = error, True, failures + 1, True
+                identity.forget(route)  # Another cluster may answer at this address next.
                 if error.failure.http_status in _NEEDS_LIST_STATUSES:
                     return "expired"
                 if error.failure.http_status in _NO_WATCH_STATUSES:
@@ -159,18 +170,25 @@ class Stream:
                 self._retry_now.wait(_LOGIN_PAUSE if error.code == "unauthorized" else _RETRIES.pause(failures))
                 self._retry_now.clear()
             else:
-                failures, seconds = 0, _SECONDS_FOR_BOOKMARK if self._has_backlog else self._seconds_until_proof()
+                failures, is_resuming = 0, False
         return "expired"
 
     def _seconds_until_proof(self) -> int:
         """The server takes only whole seconds, so the watch ends within the last second before its proof is due."""
+        if self._has_backlog:
+            return _SECONDS_FOR_BOOKMARK
         left = (self._pace.next_round_at - _AHEAD_OF_ROUND - time.monotonic()) % self._period
         return int(left if left >= 1 else left + self._period)
+
+    def _is_storage_check_due(self) -> bool:
+        since_check = time.monotonic() - self._storage_checked_at
+        return self.target.kind == "Pod" and since_check >= self._pace.interval - self._period / 2
 
     def _server_went_back(self, route: Direct) -> bool:
         """After etcd was restored from a backup, a watch from our version would be accepted, and then stay quiet."""
         route.log_in()
         head = Api(route, Deadline(CONNECT_SECONDS)).object(f"{self.target.path}?limit=1", _Head)
+        self._storage_checked_at = time.monotonic()
         theirs, ours = head.metadata.resource_version, self._version
         return theirs.isdecimal() and ours.isdecimal() and int(theirs) < int(ours)
 
@@ -207,8 +225,10 @@ class Stream:
         lasted = time.monotonic() - opened
         if decoder.is_within_event or lasted < _LEAST_PROVING_SECONDS:
             raise SourceError("bad_reply", f"{response.server} cut a watch short", "check its health, and any proxy")
+        if lasted > seconds + _LATE_SECONDS:
+            self._has_backlog = True
         note_pause()
-        if not self._has_backlog:
+        if not self._has_backlog and lasted >= seconds * _LEAST_SHARE_OF_WATCH:
             # The clock is not asked again, because this process may have been suspended since the server's last word.
             self._prove(opened_at + timedelta(seconds=min(lasted, seconds)))
 
@@ -217,8 +237,9 @@ class Stream:
             if isinstance(event, Change):
                 with self._lock:
                     self._pending.append(event)
-                if len(self._pending) >= _MOST_PENDING and len(self.cache()) > MAX_OBJECTS:
+                if len(self._pending) >= _MOST_PENDING and len(self.cache().keys) > MAX_OBJECTS:
                     raise Response("the API server", 410).refusal()  # The next list names the limit.
+                self._heard_at = time.monotonic()
                 if self._pace.wants_changes:
                     self._on_news()
             elif isinstance(event, Bookmark):  # It comes after all that had happened when the watch began.
@@ -230,6 +251,7 @@ class Stream:
 
     def _prove(self, moment: datetime) -> None:
         was_cut_off = self.trusted_seconds <= 0
-        self.proven_at, self._heard_at, self.was_proven, self.failure = moment, time.monotonic(), True, None
+        self.proven_at, self.was_proven, self.failure = max(moment, self.proven_at), True, None
+        self._heard_at = self._proof_heard_at = time.monotonic()
         if was_cut_off:
             self._on_news()

@@ -30,8 +30,7 @@ class ConvertedPods(NamedTuple):
 class KnownPods:
     def __init__(self, *, remembers: bool) -> None:
         self._remembers = remembers
-        self._known: dict[int, ConvertedPod] = {}
-        """By the id of the pod's record, which is the same object for as long as the pod does not change."""
+        self._known: list[ConvertedPod] = []
         self._meanings: object = None
         self._work, self._most_work = SharedWork(), 0
         self._metrics: Sequence[wire.PodMetrics] = ()
@@ -50,7 +49,9 @@ class KnownPods:
             self._used = measured_use(self._metrics)
 
         converter = PodConverter(records, hosts, dra, self._used, self._work)
-        with_claims, before, known = dra.pods_with_claims, self._known, {}
+        # A pod's record is the same object for as long as the pod does not change.
+        before = {id(converted.pod): converted for converted in self._known}
+        with_claims, known = dra.pods_with_claims, []
         jobs, tenants, bad_quantities = [], defaultdict[str, list[Tenant]](list), []
         new = []
         for pod in records.pods or ():
@@ -68,7 +69,7 @@ class KnownPods:
             elif has_new_use and (used := self._used.get(converted.job.id)) != converted.job.used:
                 converted.job = replace(converted.job, used=used)
             if self._remembers:
-                known[id(pod)] = converted
+                known.append(converted)
             jobs.append(converted.job)
             if converted.tenant:
                 tenants[node_name].append(converted.tenant)
