@@ -53,6 +53,12 @@ def test_a_pod_starts_and_ends(kube, wait):
     assert wait("default/one", then=lambda: set_phase(kube, made, "Succeeded"))["standing"] == "completed"
 
 
+def test_a_change_is_seen_without_waiting_for_the_next_look(kube, wait, monkeypatch):
+    monkeypatch.setattr("clustertop.answers.wait.LOOKING_AGAIN", RetryPolicy(first=3600, longest=3600))
+    kube.create(made := pod("soon", "n1"))
+    assert wait("soon", then=lambda: set_phase(kube, made, "Succeeded"), patience="2h")["standing"] == "completed"
+
+
 def test_a_pod_fails(kube, wait):
     kube.create(made := pod("bad", "n1"))
     assert wait("bad", then=lambda: set_phase(kube, made, "Failed"), status=1)["outcomes"] == {"failed": 1}

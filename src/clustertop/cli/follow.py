@@ -27,7 +27,9 @@ def follow(new_rows: Callable[[Report], Sequence[object]]) -> None:
     entries = resolve_entries()
     policy = refresh_policy(entries, chosen.watch, "--watch")
     patterns = split_commas(chosen.clusters)
-    monitor = Monitor(entries, policy.interval, patterns=patterns, finished_jobs=True, limits=NO_LIMITS)
+    monitor = Monitor(
+        entries, policy.interval, patterns=patterns, finished_jobs=True, limits=NO_LIMITS, changes_at_once=True
+    )
     monitor.subscribe(ProgramOutputs(lambda line: tell(line, "dim")))
     told: list[Toned] = []
     terminal_is_free.set()  # A login may prompt, but only during the first read.

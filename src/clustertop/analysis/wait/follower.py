@@ -49,6 +49,8 @@ class Sight:
     """Asks the accounting about an id. It returns `None` if there is no accounting, and may raise `SourceError`."""
     never: Callable[[Job], str | None]
     """Why a waiting job can never start, if that is so."""
+    is_early: bool = False
+    """Whether some change on the cluster caused this read, so that no pause may have come before it."""
 
     @property
     def is_readable(self) -> bool:
@@ -99,7 +101,7 @@ class Follower:
         if self._outcomes() != before:
             self._changed_at = now
         if self._goal == "started" and self._has_started():
-            if sight.is_live and not self._is_fixed and self._changed_at == now:
+            if sight.is_live and not self._is_fixed and (self._changed_at == now or sight.is_early):
                 return self._answer("running", f"{self._subject.id} {self._state()}, but its owner may add more")
             since = f", and {self._state()}" if all(run.has_ended for run in self._runs.values()) else ""
             return self._answer("started", f"{self._subject.id} has started{since}")

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from msgspec.structs import replace
+
 from clustertop.analysis.past.changes import Seen, compare
 from clustertop.answers.declarations import Context
 from clustertop.answers.parameters import NAME, TIMEZONE, Parameter, UnusableValueError, comma_list
@@ -79,6 +81,8 @@ def _follower(context: Context) -> Callable[[Report], list[Event]] | None:
         if before is None and seen[report.cluster].is_down:
             at, reason = report.attempted_at, report.error
             events = [Event(cluster=report.cluster, at=at, kind="cluster_state", after="down", reason=reason)]
+        # A watched cluster shows a change at once, while `observed_at` is still the time of the last proof.
+        events = [replace(event, at=max(event.at, report.attempted_at)) for event in events]
         # Whatever the filters are, a reader must not take a cluster that is down for one where nothing happens.
         return [event for event in events if event.kind == "cluster_state" or _is_wanted(event, context)]
 

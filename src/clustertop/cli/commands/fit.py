@@ -1,5 +1,6 @@
 """`clustertop fit`, which adds a job file, its rewriting and waiting to the catalog's question."""
 
+import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -21,7 +22,7 @@ from clustertop.cli.terminal import tell, write_data
 from clustertop.cli.watch import rounds
 from clustertop.fleet.events import ProgramOutputs
 from clustertop.fleet.monitor import Monitor
-from clustertop.fleet.refreshing import RefreshPolicy
+from clustertop.fleet.refreshing import SHARE_OF_A_CORE, RefreshPolicy
 from clustertop.model import ConfigError, Report
 from clustertop.parsing.quantities import parse_duration
 from clustertop.render.cells import duration
@@ -101,8 +102,13 @@ def _reads(asked: Context, patience: float) -> Generator[Sequence[Report], None,
         yield [reading.report for reading in read_fleet(entries, limits=limits)]
         return
     policy = RefreshPolicy.for_sources(entries, SECONDS_BETWEEN_LOOKS)
-    monitor = Monitor(entries, policy.interval, patterns=split_commas(settings().clusters), limits=limits)
+    patterns = split_commas(settings().clusters)
+    monitor = Monitor(entries, policy.interval, patterns=patterns, limits=limits, changes_at_once=True)
     monitor.subscribe(ProgramOutputs(lambda line: tell(line, "dim")))
     terminal_is_free.set()  # A login may prompt, but only during the first read.
     with monitor:
-        yield from (state.reports for state in rounds(monitor, policy, patience))
+        for state in rounds(monitor, policy, patience):
+            began = time.monotonic()
+            yield state.reports
+            # A big cluster changes all the time, and judging it after each change would keep a core busy.
+            time.sleep(min((time.monotonic() - began) / SHARE_OF_A_CORE, policy.interval))
