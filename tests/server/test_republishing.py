@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from clustertop.fleet.state import FleetState
 from clustertop.render.metrics import fleet
@@ -22,7 +23,10 @@ def later(report):
 def test_every_page_equals_that_of_a_new_server():
     (report,), publisher = read(LAB), Publisher(1)
     fewer = changed(later(report), jobs=report.snapshot.jobs[5:])
-    for step in report, later(report), stale(later(report)), later(later(report)), fewer, later(fewer):
+    first, _, *others = report.snapshot.nodes
+    other_nodes = changed(fewer, nodes=(replace(first, state="down"), *others))
+    stuck = changed(report, jobs=tuple(replace(job, waits_for="room") for job in report.snapshot.jobs))
+    for step in report, later(report), stale(later(report)), later(later(report)), fewer, other_nodes, report, stuck:
         assert published(publisher, step).metrics.body == published(Publisher(1), step).metrics.body
 
 

@@ -52,7 +52,10 @@ class SnapshotRules:
         self._queues = {queue.name for queue in snapshot.queues or ()}
         self._queues |= {name for node in nodes for name in node.queues}
         self._resources = {info.native_name or "" for node in nodes for info in node.resource_info.values()}
-        self._labels = Labels(names, self._resources, _compared_labels(snapshot))
+        compared = _compared_labels(snapshot)
+        self.context = self._queues, self._resources, compared
+        """All that the rules take from the snapshot."""
+        self._labels = Labels(names, self._resources, compared)
         self._amounts = Entries(names.hardware)
         self._capacities = Entries(but("memory|cores|shards|percent", names.hardware))
         self._notice = notice_rules(names)
@@ -379,6 +382,7 @@ def _compared_labels(snapshot: Snapshot) -> set[str]:
     return {
         constraint.label
         for job in snapshot.jobs or ()
+        if job.constraints
         for choice in job.constraints
         for constraint in choice
         if constraint.operator in ("greater", "less")

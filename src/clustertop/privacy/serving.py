@@ -17,6 +17,7 @@ from clustertop.policy import Policy
 from clustertop.privacy import reports
 from clustertop.privacy.names import Names
 from clustertop.privacy.past import hidden_past
+from clustertop.privacy.reuse import HiddenRecords
 from clustertop.privacy.rules import Omitted, but
 from clustertop.privacy.stand_ins import DIGITS, JOB_DIGITS
 from clustertop.privacy.walker import rewrite
@@ -31,7 +32,11 @@ _DIGEST = "[0-9a-f]{12,64}"
 
 
 def hide_report(
-    report: Report, key: bytes, policy_for: Callable[[Snapshot], Policy], scheduler_words: frozenset[str]
+    report: Report,
+    key: bytes,
+    policy_for: Callable[[Snapshot], Policy],
+    scheduler_words: frozenset[str],
+    earlier: HiddenRecords | None = None,
 ) -> Report:
     """Hides its snapshot's names, and what its error, source, native id and route may name."""
     names = _KeyedNames(key, scheduler_words)
@@ -40,18 +45,27 @@ def hide_report(
     # Hubs need the ids of other hubs to end a loop, and a cluster's identity to count it once.
     rules["via"] = lambda hop: "#".join(but(_DIGEST, names.name)(part) for part in hop.split("#"))
     rules["identity"] = rules["fingerprints"] = but(_DIGEST, names.name)
-    snapshot = report.snapshot and hide_names(report.snapshot, key, policy_for(report.snapshot), scheduler_words)
+    snapshot = report.snapshot and hide_names(
+        report.snapshot, key, policy_for(report.snapshot), scheduler_words, earlier
+    )
     return replace(rewrite(bare, rules, names.text), snapshot=snapshot)
 
 
-def hide_names(snapshot: Snapshot, key: bytes, policy: Policy, scheduler_words: frozenset[str]) -> Snapshot:
+def hide_names(
+    snapshot: Snapshot,
+    key: bytes,
+    policy: Policy,
+    scheduler_words: frozenset[str],
+    earlier: HiddenRecords | None = None,
+) -> Snapshot:
     """A name becomes a stand-in that depends on `key`, so that nobody without it can check a guess."""
     names = _SnapshotNames(key, snapshot, policy, scheduler_words)
     tables = reports.SnapshotRules(names, snapshot)
     rules = tables.snapshot()
     rules["viewer"] = Omitted()
     rules["jobs"] = {**tables.job(), "name": Omitted(), "labels": Omitted()}
-    hidden = rewrite(snapshot, rules, names.text)
+    context = key, names.context, tables.context
+    hidden = (earlier or HiddenRecords()).hide(snapshot, context, lambda part: rewrite(part, rules, names.text))
     warnings = dict.fromkeys(warning for warning in hidden.warnings if warning.code != NAMES_HIDDEN.code)
     queues = hidden.queues and tuple(map(_without_access_lists, hidden.queues))
     return replace(hidden, warnings=(*warnings, NAMES_HIDDEN), queues=queues)
@@ -112,7 +126,9 @@ class _SnapshotNames(_KeyedNames):
         offered = {*snapshot.totals, *(key for node in nodes for key in node.resources)}
         offered |= {info.native_name or "" for node in nodes for info in node.resource_info.values()}
         self._offered_words = {word.lower() for name in offered for word in WORD.findall(name)}
-        self._users = {user.lower() for user in {*past_users, *(job.user for job in jobs)} if user}
+        self._users = {user.lower() for user in {*past_users, *[job.user for job in jobs]} if user}
+        self.context = policy.chooses_queue, policy.queue_word, self._hosts, self._offered_words, self._users
+        """All that the stand-ins take from the snapshot."""
 
     def host(self, text: str) -> str:
         """A job can ask for a host by any text, so only the name of a real one stays."""

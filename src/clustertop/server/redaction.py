@@ -11,6 +11,7 @@ from clustertop.measurements.keeper import MeasuredSnapshot
 from clustertop.model import Report, Snapshot
 from clustertop.model.measurement import Measurement
 from clustertop.model.past import ClusterPast
+from clustertop.privacy.reuse import HiddenRecords
 from clustertop.privacy.serving import hide_past, hide_report
 from clustertop.sources.policies import policy_for
 from clustertop.sources.schedulers import scheduler_words
@@ -27,9 +28,9 @@ class Redactor:
         self.hides_names = hides_names
         self._key = os.urandom(32)
 
-    def report(self, report: Report) -> Report:
+    def report(self, report: Report, earlier: HiddenRecords | None = None) -> Report:
         shown = replace(report, login=None, snapshot=report.snapshot and _without_viewer(report.snapshot))
-        return hide_report(shown, self._key, policy_for, scheduler_words()) if self.hides_names else shown
+        return hide_report(shown, self._key, policy_for, scheduler_words(), earlier) if self.hides_names else shown
 
     def past(self, past: ClusterPast, present: Snapshot | None) -> ClusterPast:
         """`present` is the cluster's real snapshot, if it is at hand. Without it, more names of hardware are hidden."""

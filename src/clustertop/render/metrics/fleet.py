@@ -7,14 +7,14 @@ from typing import get_args
 from clustertop.analysis.counts import task_counts
 from clustertop.analysis.holdings import demand_on_limits, held_by, requested_by, waiting_demand
 from clustertop.analysis.limits import resource_name, tightest_counts
-from clustertop.analysis.problems import problems, stuck_jobs
-from clustertop.model import Amounts, Job, JobState, Ledger, Node, NodeState, Report, Snapshot
+from clustertop.model import Amounts, Job, JobState, Node, NodeState, Report, Snapshot
 from clustertop.model.keys import ANY_MODEL, class_of
 from clustertop.model.units import CORE
 from clustertop.render.metrics import fleet_families as families
 from clustertop.render.metrics.alike_jobs import with_alike_jobs_folded
 from clustertop.render.metrics.family import Family
 from clustertop.render.metrics.fleet_families import UNKNOWN_MODEL, Figure
+from clustertop.render.metrics.nodes import NodeRenderer
 from clustertop.render.metrics.page import Page
 
 Lines = Mapping[Family, bytes]
@@ -23,7 +23,6 @@ Lines = Mapping[Family, bytes]
 MOST_LIMITS = 2000
 """How many of a cluster's limits get series."""
 
-_STATES = "allocated", "unavailable", "free"
 _TOTALS = {
     "total": families.CAPACITY,
     "restricted": families.RESTRICTED,
@@ -53,6 +52,7 @@ class ClusterRenderer:
     def __init__(self, per_user: bool = False) -> None:
         self._per_user = per_user
         self._last: tuple[str, Snapshot, Lines] | None = None
+        self._nodes: NodeRenderer | None = None
 
     def lines(self, report: Report) -> Lines:
         if report.snapshot is None or report.status not in ("ok", "partial"):
@@ -68,13 +68,14 @@ class ClusterRenderer:
     def _figures(self, cluster: str, snapshot: Snapshot) -> Lines:
         series, snapshot = _Series(cluster), with_alike_jobs_folded(snapshot)
         _add_totals(series, snapshot)
-        _add_nodes(series, snapshot)
-        _add_problems(series, snapshot)
+        _add_node_counts(series, snapshot)
         _add_queues(series, snapshot)
         _add_limits(series, snapshot, self._per_user)
         if snapshot.has_all_jobs:
             _add_jobs(series, snapshot, self._per_user)
-        return series.lines()
+        if self._nodes is None or self._nodes.cluster != cluster:
+            self._nodes = NodeRenderer(cluster)
+        return {**series.lines(), **self._nodes.lines(snapshot)}
 
 
 def _status_lines(report: Report) -> Lines:
@@ -106,17 +107,6 @@ class _Series:
             if amount is not None and (slot := figure.slot(key, no_model)):
                 self.add(slot.family, amount / slot.divisor, *owner, *slot.labels, *state)
 
-    def add_ledgers(self, figure: Figure, key: str, ledgers: Mapping[str, Ledger], field: str, *state: str) -> None:
-        """Adds one field of many nodes. This is most of the page, so each name is put into one ready selector."""
-        if slot := figure.slot(key):
-            start, _, end = slot.family.selector(self._cluster, "", *slot.labels, *state).partition('node=""')
-            amounts = [getattr(ledger, field) for ledger in ledgers.values()]
-            self._pages[slot.family].add_column(
-                slot.family,
-                [start + label + end for label in ledgers],
-                [amount and amount / slot.divisor for amount in amounts],
-            )
-
     def lines(self) -> Lines:
         return {family: page.render().removeprefix(family.header.encode()) for family, page in self._pages.items()}
 
@@ -134,7 +124,7 @@ def _add_totals(series: _Series, snapshot: Snapshot) -> None:
             return {}
         return {key: getattr(total, name) for key, total in snapshot.totals.items()}
 
-    for state in _STATES:
+    for state in families.SPLIT_STATES:
         series.add_amounts(families.SPLIT, field(state), state=(state,))
     for name, figure in _TOTALS.items():
         series.add_amounts(figure, field(name))
@@ -145,32 +135,11 @@ def _add_totals(series: _Series, snapshot: Snapshot) -> None:
             series.add_amounts(figure, {**nothing, **demand}, no_model=ANY_MODEL)
 
 
-_NODE_LABEL = Family("node", "gauge", "", ("node",))
-
-
-def _add_nodes(series: _Series, snapshot: Snapshot) -> None:
-    nodes = snapshot.nodes or ()
+def _add_node_counts(series: _Series, snapshot: Snapshot) -> None:
     if snapshot.has_all_nodes:
-        counts = Counter(node.state for node in nodes)
+        counts = Counter(node.state for node in snapshot.nodes or ())
         for state in get_args(NodeState):
             series.add(families.NODES, counts[state], state)
-    by_key: defaultdict[str, dict[str, Ledger]] = defaultdict(dict)
-    for node in nodes:
-        series.add(families.NODE_STATE, 1, node.name, node.state)
-        label = _NODE_LABEL.selector(node.name)[1:-1]
-        for key, ledger in node.resources.items():
-            by_key[key][label] = ledger
-    for key, ledgers in by_key.items():
-        series.add_ledgers(families.NODE_CAPACITY, key, ledgers, "total")
-        for state in _STATES:
-            series.add_ledgers(families.NODE_SPLIT, key, ledgers, state, state)
-
-
-def _add_problems(series: _Series, snapshot: Snapshot) -> None:
-    stuck = stuck_jobs(snapshot)
-    for node in snapshot.nodes or ():
-        for cause in dict.fromkeys(problem.cause for problem in problems(node, stuck.get(node.name, ()))):
-            series.add(families.NODE_PROBLEM, 1, node.name, cause)
 
 
 def _add_queues(series: _Series, snapshot: Snapshot) -> None:

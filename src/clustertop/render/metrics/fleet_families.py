@@ -7,6 +7,7 @@ from clustertop.model.keys import ACCELERATORS, class_of, model_of
 from clustertop.model.units import CORE
 from clustertop.render.metrics.family import Family
 
+SPLIT_STATES = "allocated", "unavailable", "free"
 UNKNOWN_MODEL = "unknown"
 
 # A class of resource: the stem of its families' names, their unit, and what people call it.

@@ -33,7 +33,7 @@ class Page:
 
     def render(self) -> bytes:
         """Writes the families in the order of their names, and leaves out any that has no series."""
-        numbers = _Numbers()
+        numbers = Numbers()
         parts = []
         for family, series in sorted(self._series.items(), key=lambda pair: pair[0].name):
             if series:
@@ -43,7 +43,7 @@ class Page:
         return b"".join(parts)
 
 
-class _Numbers(dict[float, str]):
+class Numbers(dict[float, str]):
     """Each value is formatted once: that is the slow step, and alike nodes repeat their figures."""
 
     def __missing__(self, value: float) -> str:
