@@ -146,7 +146,7 @@ def test_a_right_that_is_granted_later_is_used(api, follow, monkeypatch):
         api.answer_watch = lambda request: None
         wait_for(
             "watches",
-            lambda: [request.path for request in api.watches].count("/api/v1/pods") > 5 + api.lists_of("pods"),
+            lambda: [request.path for request in api.watches].count("/api/v1/pods") > 2 + api.lists_of("pods"),
         )
 
 
@@ -169,11 +169,14 @@ def test_one_silent_stream_makes_the_cluster_stale_and_a_list_mends_it(api, foll
     ended.set()
 
 
-def test_a_server_that_has_lost_its_storage_is_stale_although_its_watches_go_on(api, follow):
+@pytest.mark.parametrize("forbidden", [None, "/api/v1/nodes"])
+def test_a_server_that_has_lost_its_storage_is_stale_although_its_watches_go_on(api, follow, monkeypatch, forbidden):
+    monkeypatch.setattr(stream, "GRACE_SECONDS", 0.5)
+    refusals = {forbidden: status_reply(403)}
+    api.lists.interfere = lambda request: refusals.get(request.path)
     with follow(0.2) as monitor:
-        api.lists.interfere = lambda request: request.path == "/api/v1/pods" and status_reply(500, "etcd timed out")
-        report = report_when(monitor, lambda report: report.status == "stale")
-    assert "etcd timed out" in report.error
+        refusals = dict.fromkeys(("/api/v1/pods", "/api/v1/nodes"), status_reply(500, "etcd timed out")) | refusals
+        report_when(monitor, lambda report: report.status == "stale" and "etcd timed out" in report.error)
 
 
 class ScriptedRoute:

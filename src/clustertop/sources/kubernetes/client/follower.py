@@ -140,6 +140,7 @@ class Follower:
         records, proven = reading.result(), api.proven.copy()
         self._drop(lambda target: target not in proven and target not in api.under_way)
         self._has_said_cut_off = False
+        self._pace.storage_witness = "Pod" if records.nodes is None else "Node"  # Nodes are fewer, and so cheaper.
         records.observed_at = min([self._round_began_at, *proven.values()])
         return records
 

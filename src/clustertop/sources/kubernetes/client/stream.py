@@ -5,7 +5,7 @@ it just before the next round or half way there, and an end that comes on time i
 the last version on the same connection. This costs two small requests a round, where polling costs a whole list.
 
 Watches are served from the API server's memory, and go on as if nothing happened when it has lost its etcd. So once a
-round, the stream of pods also asks for a list of one, which the server cannot answer without etcd.
+round, one stream also asks for a list of one, which the server cannot answer without etcd.
 """
 
 import logging
@@ -79,6 +79,8 @@ class Pace:
     """By the monotonic clock. Later rounds are taken to follow at the interval."""
     wants_changes: bool
     """Whether a change is also read between two rounds."""
+    storage_witness: str = "Node"
+    """The kind whose stream checks that the server still reaches etcd."""
 
 
 class _Head(Struct):
@@ -182,7 +184,7 @@ class Stream:
 
     def _is_storage_check_due(self) -> bool:
         since_check = time.monotonic() - self._storage_checked_at
-        return self.target.kind == "Pod" and since_check >= self._pace.interval - self._period / 2
+        return self.target.kind == self._pace.storage_witness and since_check >= self._pace.interval - self._period / 2
 
     def _server_went_back(self, route: Direct) -> bool:
         """After etcd was restored from a backup, a watch from our version would be accepted, and then stay quiet."""
