@@ -4,13 +4,14 @@ That scheduler places work wherever `available` is at least what the job needs. 
 told, but never holds anything that might not be there, and it is 0 only if 0 is known.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from clustertop.model import Access, Ledger, Node, Queue, Snapshot, Viewer
 from clustertop.model.keys import class_of, is_accelerator
+from clustertop.model.maybe import all_of, any_of
 from clustertop.model.request import Request
 from clustertop.policy import Cause, Policy
 
@@ -109,25 +110,25 @@ class _Queues:
         self._starts = {queue.name: _starts_jobs(queue, viewer, policy) for queue in listed}
         # A routing queue is said to have its destinations' nodes, but only a destination can start a job there.
         routers = [queue.name for queue in listed if queue.routes_to]
-        routed = _any([self._starts[name] for name in routers])
+        routed = any_of([self._starts[name] for name in routers])
         for queue in listed:
             if queue.only_routed:
-                self._starts[queue.name] = _all([self._starts[queue.name], routed])
+                self._starts[queue.name] = all_of([self._starts[queue.name], routed])
         self._starts |= dict.fromkeys(routers, False)
         self._need_idle_nodes = {queue.name for queue in listed if queue.exclusive}
 
     def reach(self, node: Node) -> bool | None:
         if not self._were_read:
             return None
-        return _any([self._starts_on(node, name) for name in (*node.queues, *self._everywhere)])
+        return any_of([self._starts_on(node, name) for name in (*node.queues, *self._everywhere)])
 
     def _starts_on(self, node: Node, queue: str) -> bool | None:
-        return _all([self._starts.get(queue), _is_idle(node) if queue in self._need_idle_nodes else True])
+        return all_of([self._starts.get(queue), _is_idle(node) if queue in self._need_idle_nodes else True])
 
 
 def _is_idle(node: Node) -> bool | None:
     held = [ledger.allocated for ledger in node.resources.values() if ledger.scheduled]
-    return _all([None if amount is None else amount == 0 for amount in held])
+    return all_of([None if amount is None else amount == 0 for amount in held])
 
 
 def _starts_jobs(queue: Queue, viewer: Viewer, policy: Policy) -> bool | None:
@@ -143,11 +144,3 @@ def _starts_jobs(queue: Queue, viewer: Viewer, policy: Policy) -> bool | None:
         return False
     in_doubt = queue.state == "unknown" or any(obstacle.cause in _WHETHER_JOBS_ENTER for obstacle in obstacles)
     return None if in_doubt else True
-
-
-def _any(verdicts: Sequence[bool | None]) -> bool | None:
-    return True if True in verdicts else None if None in verdicts else False
-
-
-def _all(verdicts: Sequence[bool | None]) -> bool | None:
-    return False if False in verdicts else None if None in verdicts else True

@@ -1,11 +1,14 @@
 """What a policy may look at."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import TypeVar, cast
 
 from clustertop.model import Job, Limit, Queue, Reservation, Snapshot, Viewer
 from clustertop.model.queue_limits import limits_of
+
+DerivedT = TypeVar("DerivedT")
 
 
 class Site:
@@ -15,6 +18,13 @@ class Site:
         self.snapshot = snapshot
         self.is_replayed = is_replayed
         """The candidates are for the plan, which itself sees to the jobs ahead and preempts nobody."""
+        self._derived: dict[object, object] = {}
+
+    def derived(self, make: Callable[[Snapshot], DerivedT]) -> DerivedT:
+        """What a policy works out from the snapshot, such as an index of its own. It is made only once."""
+        if make not in self._derived:
+            self._derived[make] = make(self.snapshot)
+        return cast("DerivedT", self._derived[make])
 
     def leaves_to_plan(self, reservation: Reservation) -> bool:
         """Whether the plan keeps jobs out of it while it lasts, so that a policy must not do so for all time."""

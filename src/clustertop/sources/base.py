@@ -1,7 +1,8 @@
 """What a source is: it lists its clusters, then reads each into native records."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar
@@ -78,6 +79,14 @@ class Attempt:
         notice = Notice(code, f"{loss}: {cause}")
         self.causes[notice] = cause
         return notice
+
+    @contextmanager
+    def at_the_cost_of(self, code: str, loss: str, notices: list[Notice]) -> Iterator[None]:
+        """A failure within it ends only that part of the read, and adds its warning to `notices`."""
+        try:
+            yield
+        except SourceError as error:
+            notices.append(self.warning(code, loss, error))
 
 
 @dataclass(frozen=True)

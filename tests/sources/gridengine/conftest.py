@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.sources.gridengine.samples import DATA
+from tests.support.gridengine import gridengine_cluster
 
 
 class Saved:
@@ -22,6 +23,22 @@ class Saved:
     def remove(self, pattern):
         for path in self.folder.glob(pattern):
             path.unlink()
+
+
+@pytest.fixture(scope="package")
+def _real_cluster():
+    with gridengine_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(_real_cluster, monkeypatch):
+    """A real Grid Engine without jobs."""
+    monkeypatch.setenv("PATH", _real_cluster.env["PATH"])
+    monkeypatch.setenv("SGE_ROOT", str(_real_cluster.folder / "sge"))
+    yield _real_cluster
+    _real_cluster.delete(*_real_cluster.states())
+    _real_cluster.run("qmod", "-e", "*")
 
 
 @pytest.fixture

@@ -2,27 +2,10 @@
 
 from datetime import datetime
 
-import pytest
-
-from tests.support.gridengine import gridengine_cluster
 from tests.support.ledgers import by_id, read_one
 from tests.support.programs import wait_for
 
 ALICE = "--from", "gridengine:", "--as", "alice", "--as-group", "ml"
-
-
-@pytest.fixture(scope="module")
-def _cluster():
-    with gridengine_cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def cluster(_cluster, monkeypatch):
-    monkeypatch.setenv("PATH", _cluster.env["PATH"])
-    monkeypatch.setenv("SGE_ROOT", str(_cluster.folder / "sge"))
-    yield _cluster
-    _cluster.delete(*_cluster.states())
 
 
 def script(tmp_path, *lines):
@@ -30,8 +13,9 @@ def script(tmp_path, *lines):
     return path
 
 
-def test_every_copy_starts_and_no_more_where_two_small_queues_share_a_host(cluster, cli, tmp_path):
+def test_every_copy_starts_and_no_more_where_two_small_queues_share_a_host(cluster, cli, tmp_path, request):
     cluster.run("qconf", "-mattr", "queue", "slots", 3, "all.q@cpu02")
+    request.addfinalizer(lambda: cluster.run("qconf", "-purge", "queue", "slots", "all.q@cpu02"))
     path = script(tmp_path, "-q all.q@cpu02,short.q@cpu02", "-l h_rt=600")
     answer = cli.json("fit", "-f", path, "--copies", 9, *ALICE, status=1)
     submits = [place["submit"] for place in answer["places"] for _ in range(place["submit"]["times"])]
@@ -61,14 +45,15 @@ def test_the_plan_waits_for_the_job_in_the_full_queue_and_not_for_one_beside_it(
 
 
 def test_finished_jobs_reach_wait_and_the_report(cluster, cli, tmp_path):
-    good = cluster.submit("-l", "gpu=2", user="carol", script="sleep 1\n")
-    bad = cluster.submit(user="carol", script="exit 3\n")
+    cluster.configure("-Aprj", "name reported\noticket 0\nfshare 0\nacl NONE\nxacl NONE\n")
+    good = cluster.submit("-P", "reported", "-l", "gpu=2", script="sleep 1\n")
+    bad = cluster.submit("-P", "reported", script="exit 3\n")
     wait_for("the jobs to end", lambda: not cluster.states())
     cli("wait", good, "--for", "ended", "--from", "gridengine:")
     assert "exit code 3" in cli("wait", bad, "--for", "ended", "--from", "gridengine:", status=1).stdout
     store = "--history", tmp_path / "history.db"
     cli("record", "--once", "--backfill", "1h", "--from", "gridengine:", *store)
-    rows = {row["name"]: row for row in cli.rows("report", "--since", "1h", "--by", "user", *store, status=None)}
-    assert rows["carol"]["jobs"] == 2
-    seconds = rows["carol"]["allocated_seconds"]
+    rows = {row["name"]: row for row in cli.rows("report", "--since", "1h", "--by", "account", *store, status=None)}
+    assert rows["reported"]["jobs"] == 2
+    seconds = rows["reported"]["allocated_seconds"]
     assert sum(amount for key, amount in seconds.items() if key.startswith("gpu/")) >= 2

@@ -12,7 +12,7 @@ from clustertop.analysis.viewer import seen_by
 from clustertop.model.units import GIB, now
 from clustertop.sources.job_files import request_in
 from clustertop.transport.document import Document
-from tests.support.gridengine import USERS, gridengine_cluster
+from tests.support.gridengine import USERS
 from tests.support.ledgers import read_one
 
 IS_FULL = bool(os.environ.get("CLUSTERTOP_TEST_FULL"))
@@ -65,40 +65,38 @@ def flag_wish(dice):
 
 
 @pytest.mark.timeout(900)
-def test_every_yes_starts_and_every_no_waits(monkeypatch, tmp_path):
+def test_every_yes_starts_and_every_no_waits(cluster, tmp_path):
     (config := tmp_path / "config.toml").write_text('[resources]\ngpu_card = "gpu"\n')
     dice, verdicts = random.Random(22), Counter()
-    with gridengine_cluster() as cluster:
-        monkeypatch.setenv("PATH", cluster.env["PATH"])
-        report, running, waiting = None, [], {}
-        for trial in range(TRIALS):
-            report = report or read_one("gridengine:", config=config)
-            user, wish = dice.choice(list(USERS)), dice.choice([script_wish, script_wish, flag_wish])(dice)
-            answer = fit([seen_by(report, user, (USERS[user][1],))], wish.request)
-            verdicts[answer.verdict] += 1
-            told = f"trial {trial}: {user} {wish.options or wish.script}"
-            if answer.verdict == "no":
-                if job := cluster.try_submit(*wish.options, user=user, script=wish.script):
-                    waiting[job] = told
-            elif answer.verdict == "yes":
-                options = dice.choice(answer.places).submit.argv[1:] if wish.options or trial % 2 else ()
-                running.append(cluster.submit(*options, user=user, script=wish.script))
-                try:
-                    cluster.wait_for_state(running[-1], "r", seconds=20)
-                except TimeoutError:
-                    pytest.fail(f"{told} {options} did not start:\n{cluster.run('qstat', '-j', running[-1])[-900:]}")
-                # Jobs are tried in the order in which they came, so the scheduler has now passed over the others.
-                check_that_none_started(cluster, waiting)
-                ended = [running.pop(dice.randrange(len(running))) for _ in range(2 * (len(running) > 7))]
-                cluster.delete(*waiting)
-                cluster.delete(*ended)
-                if dice.random() < 0.2:
-                    cluster.run("qmod", "-e", "*")
-                    cluster.run("qmod", "-d", dice.choice(["*@gpu02", "all.q@cpu01", "gpu.q@gpu01"]))
-                report, waiting = None, {}
-        last = cluster.submit(user="carol")
-        cluster.wait_for_state(last, "r")
-        check_that_none_started(cluster, waiting)
+    report, running, waiting = None, [], {}
+    for trial in range(TRIALS):
+        report = report or read_one("gridengine:", config=config)
+        user, wish = dice.choice(list(USERS)), dice.choice([script_wish, script_wish, flag_wish])(dice)
+        answer = fit([seen_by(report, user, (USERS[user][1],))], wish.request)
+        verdicts[answer.verdict] += 1
+        told = f"trial {trial}: {user} {wish.options or wish.script}"
+        if answer.verdict == "no":
+            if job := cluster.try_submit(*wish.options, user=user, script=wish.script):
+                waiting[job] = told
+        elif answer.verdict == "yes":
+            options = dice.choice(answer.places).submit.argv[1:] if wish.options or trial % 2 else ()
+            running.append(cluster.submit(*options, user=user, script=wish.script))
+            try:
+                cluster.wait_for_state(running[-1], "r", seconds=20)
+            except TimeoutError:
+                pytest.fail(f"{told} {options} did not start:\n{cluster.run('qstat', '-j', running[-1])[-900:]}")
+            # Jobs are tried in the order in which they came, so the scheduler has now passed over the others.
+            check_that_none_started(cluster, waiting)
+            ended = [running.pop(dice.randrange(len(running))) for _ in range(2 * (len(running) > 7))]
+            cluster.delete(*waiting)
+            cluster.delete(*ended)
+            if dice.random() < 0.2:
+                cluster.run("qmod", "-e", "*")
+                cluster.run("qmod", "-d", dice.choice(["*@gpu02", "all.q@cpu01", "gpu.q@gpu01"]))
+            report, waiting = None, {}
+    last = cluster.submit(user="carol")
+    cluster.wait_for_state(last, "r")
+    check_that_none_started(cluster, waiting)
     print(verdicts)
     assert verdicts["unknown"] <= TRIALS * 0.05
     assert min(verdicts["yes"], verdicts["no"]) >= TRIALS * (0.3 if IS_FULL else 0.2)

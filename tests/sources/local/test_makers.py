@@ -100,6 +100,12 @@ def test_a_table_that_lost_the_rule_under_its_heading_is_refused(tmp_path):
     assert "cannot be read" in read_one(path).error
 
 
+@pytest.mark.parametrize("tool", ["amd-smi", "rocm-smi", "hl-smi"])
+def test_a_small_hidden_process_on_a_large_device_is_noticed(tools, tool):
+    install(tools, tool, Chip(5000), Chip(768))
+    assert [device.state for device in read("local:").nodes[0].devices] == ["unknown", "free"]
+
+
 def test_ascends_own_logical_ids_count(tools):
     mapping = "\tNPU ID   Chip ID   Chip Logic ID   Chip Name\n\t0   0   -   Mcu\n\t1   0   0   Ascend 910B3\n"
     stand_in(tools / "npu-smi", {"info": npu_smi(Chip(health="Critical"), Chip()), "'info -m'": mapping})

@@ -1,11 +1,11 @@
 """Runs Grid Engine's commands, here or over SSH."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from datetime import UTC
+from functools import partial
 
-from clustertop.model import ConfigError, Gap, SourceError
+from clustertop.model import ConfigError, Gap
 from clustertop.model.units import now
 from clustertop.sources.accounting import RunReader
 from clustertop.sources.address import Address
@@ -88,13 +88,7 @@ class CommandSource(SingleSource):
             gathering.add_hosts(text, records)
             records.instances = records.instances or []
 
-        @contextmanager
-        def at_the_cost_of(code: str, loss: str) -> Iterator[None]:
-            try:
-                yield
-            except SourceError as error:
-                records.notices.append(attempt.warning(code, loss, error))
-
+        at_the_cost_of = partial(attempt.at_the_cost_of, notices=records.notices)
         with at_the_cost_of(Gap.JOBS_MISSING, "the jobs could not be listed"), output_of(results["jobs"]) as text:
             gathering.add_jobs(xml_output.read_jobs(text, UTC), records)
         with at_the_cost_of("details_unavailable", "the jobs' projects and reasons could not be read"):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from clustertop.model import Limit, Viewer
 from clustertop.model.limit import CountedPer
-from clustertop.sources.gridengine.settings import Attributes, Settings, all_of, any_of, negated
+from clustertop.model.maybe import all_of, any_of, negated
+from clustertop.sources.gridengine.settings import Attributes, Settings
 from clustertop.sources.gridengine.values import finite, items, matches, pairs, rounded_down
 from clustertop.sources.gridengine.wire.text_output import FILTERS
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from clustertop.sources.accounting import RunReader
 from clustertop.sources.gridengine.recognising import SAVE_HOSTS, SAVE_JOBS, kind_of
-from clustertop.sources.saved_output import SavedOutput, Unusable, too_little
+from clustertop.sources.saved_output import SavedOutput, Unusable, batch_script, too_little
 from clustertop.transport.document import Document
 
 if TYPE_CHECKING:  # Every scheduler's files pass through `recognises`, so the parsers load only for ours.
@@ -32,7 +32,7 @@ SAVED_OUTPUT = SavedOutput(
     read=read,
     accounting=accounting,
     unusable=(
-        Unusable(r"^#\$ *-", "a batch script", "ask where it can start with `clustertop fit -f`"),
+        batch_script(r"#\$"),
         too_little(r"^HOSTNAME +ARCH +NCPU", "qhost", SAVE_HOSTS),
         too_little(r"^job-ID +prior +|^queuename +qtype ", "qstat", SAVE_JOBS),
         too_little(r"<cluster_queue_summary|^CLUSTER QUEUE +CQLOAD", "qstat -g c", SAVE_JOBS),

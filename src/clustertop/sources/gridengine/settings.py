@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clustertop.model import Viewer
+from clustertop.model.maybe import all_of, any_of, negated
 from clustertop.model.units import CORE
 from clustertop.sources.gridengine.values import finite, is_host, items, matches, rounded_up
 
@@ -36,20 +37,6 @@ class Complex(NamedTuple):
 
     def units(self, amount: float) -> float:
         return amount * CORE if self.key == "cpu" else amount
-
-
-def any_of(answers: Iterable[bool | None]) -> bool | None:
-    found = set(answers)
-    return True if True in found else None if None in found else False
-
-
-def all_of(answers: Iterable[bool | None]) -> bool | None:
-    found = set(answers)
-    return False if False in found else None if None in found else True
-
-
-def negated(answer: bool | None) -> bool | None:
-    return None if answer is None else not answer
 
 
 def as_rules(objects: Iterable[tuple[str, str, Attributes]]) -> dict[str, str]:

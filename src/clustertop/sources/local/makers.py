@@ -1,11 +1,12 @@
 """What is known of each maker's devices, apart from how its tool is run and read."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from clustertop.model.node import DeviceVariable
-from clustertop.model.units import MIB
+from clustertop.model.units import GIB, MIB
 from clustertop.sources.local.wire import Gpu, MakerName
 
 
@@ -25,11 +26,13 @@ class Maker(NamedTuple):
     """What a person runs to see the devices."""
     variable: DeviceVariable
     resting: tuple[Resting, ...] = ()
+    most_unlisted: float = math.inf
+    """Where its tool is known to leave out processes: the bytes in use beyond which even a large device has one."""
 
 
 MAKERS: Mapping[MakerName, Maker] = {
     "nvidia": Maker("NVIDIA", "gpu", "nvidia-smi", "CUDA_VISIBLE_DEVICES"),
-    "amd": Maker("AMD", "gpu", "rocm-smi", "ROCR_VISIBLE_DEVICES"),
+    "amd": Maker("AMD", "gpu", "rocm-smi", "ROCR_VISIBLE_DEVICES", most_unlisted=2 * GIB),
     "ascend": Maker(
         "Ascend",
         "npu",
@@ -38,7 +41,14 @@ MAKERS: Mapping[MakerName, Maker] = {
         resting=(Resting(r"910B\d|910$", memory=3584 * MIB), Resting(r"310(?!P)", memory_share=0.36)),
     ),
     "cambricon": Maker("Cambricon", "mlu", "cnmon", "MLU_VISIBLE_DEVICES"),
-    "gaudi": Maker("Gaudi", "npu", "hl-smi", "HABANA_VISIBLE_MODULES", resting=(Resting(r"HL-20\d", percent=20),)),
+    "gaudi": Maker(
+        "Gaudi",
+        "npu",
+        "hl-smi",
+        "HABANA_VISIBLE_MODULES",
+        resting=(Resting(r"HL-20\d", percent=20),),
+        most_unlisted=2 * GIB,
+    ),
 }
 
 

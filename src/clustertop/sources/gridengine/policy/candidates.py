@@ -16,6 +16,7 @@ from msgspec import structs
 from clustertop.model import NODE_NAME, Allocation, Limit, Node, Notice, Queue, Viewer
 from clustertop.model.keys import is_accelerator
 from clustertop.model.limit import JOBS, SUBMITTED_JOBS
+from clustertop.model.maybe import any_of
 from clustertop.model.part import Apart, Part
 from clustertop.model.request import Request
 from clustertop.model.units import CORE
@@ -24,7 +25,6 @@ from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.gridengine.policy.cluster import Cluster
 from clustertop.sources.gridengine.policy.offers import Cap, Offer, Offers, check_access, weight
 from clustertop.sources.gridengine.policy.submission import Submission, rule_refusal
-from clustertop.sources.gridengine.settings import any_of
 from clustertop.sources.gridengine.values import finite, joined, number, seconds
 from clustertop.text import some_of
 

@@ -105,9 +105,8 @@ class Offers:
         usage = quotas.Usage(self._viewer, submission.project, submission.pe, queue, host)
         for counter, is_sure in quotas.rules_for(usage, self._settings):
             own = [limit for limit in self._limits_of(counter) if limit.native_name in self.consumed]
-            broken = list(
-                self._check_fixed(self._settings.all("rule")[counter.rule].get("to"), f"the rule {counter.rule}")
-            )
+            bounds = self._settings.all("rule")[counter.rule].get("to")
+            broken = list(self._check_fixed(bounds, f"the rule {counter.rule}"))
             if (own or broken) and (not is_sure or ("users", None) in counter.own):
                 remedy = "save `qconf -su` of its access lists too" if self._viewer.groups else _WHO
                 obstacles.append(doubt(Cause.LIMIT, "quota", f"what the rule {counter.rule} leaves you ({remedy})"))
@@ -133,9 +132,7 @@ class Offers:
             yield doubt(Cause.NOT_VISIBLE, "queue_rules", words)
         elif pe and not any(matches(pe, name) for name in items(rules.get("pe_list"))):
             yield rule_refusal(f"queue {queue} does not offer the parallel environment {pe}")
-        elif (
-            self._submission.slots == 1 and not pe and "not_read" not in rules and "BATCH" not in rules.get("qtype", "")
-        ):
+        elif not pe and "not_read" not in rules and "BATCH" not in rules.get("qtype", ""):
             yield rule_refusal(f"queue {queue} takes no serial batch jobs")
         for level, label in (rules, f"queue {queue}"), (self._cluster.hosts.get(host, {}), f"the host {host}"):
             yield from check_access(level, label, self._submission.project, self._viewer, self._settings)
@@ -143,14 +140,10 @@ class Offers:
     def _check_requests(self, instance: Section, queue: str) -> Iterator[Obstacle]:
         """A resource must be defined for the cluster, the host or the queue, and each that defines it must agree."""
         cluster, host, requests = self._cluster, instance.node, self._submission.requests
-        of_queue, of_host, load = (
-            cluster.pairs(instance.rules.get("complex_values")),
-            cluster.values(host),
-            cluster.load(host),
-        )
-        built_in = {"hostname": host, "qname": queue} | {
-            name: instance.rules.get(name, "INFINITY") for name in QUEUE_LIMITS
-        }
+        of_queue = cluster.pairs(instance.rules.get("complex_values"))
+        of_host, load = cluster.values(host), cluster.load(host)
+        built_in = {name: instance.rules.get(name, "INFINITY") for name in QUEUE_LIMITS}
+        built_in |= {"hostname": host, "qname": queue}
         all_levels = (f"queue {queue}", of_queue), (_HOST, of_host), (_HOST, load), ("the cluster", self._everywhere)
         for name in self._forced:
             if name not in requests and (name in of_queue or name in of_host or name in self._everywhere):
@@ -265,11 +258,8 @@ def _compare(
     if is_met is None:
         yield doubt(Cause.NOT_JUDGED, "constraint", f"whether {label} meets {name}={wanted}")
     elif not is_met:
-        cause, code = (
-            (Cause.CONSTRAINT, "constraint")
-            if label == _HOST or name == "hostname"
-            else (Cause.QUEUE_RULE, "queue_rules")
-        )
-        yield refusal(
-            cause, code, f"{label} offers {name}={offered.removesuffix('.000000')}, not {wanted}", lasting=lasting
-        )
+        words = f"{label} offers {name}={offered.removesuffix('.000000')}, not {wanted}"
+        if label == _HOST or name == "hostname":
+            yield refusal(Cause.CONSTRAINT, "constraint", words, lasting=lasting)
+        else:
+            yield refusal(Cause.QUEUE_RULE, "queue_rules", words, lasting=lasting)

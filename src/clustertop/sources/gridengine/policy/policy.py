@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from msgspec import structs
 
@@ -20,7 +19,6 @@ from clustertop.sources.gridengine.policy.lines import qsub
 from clustertop.sources.gridengine.policy.submission import submissions
 from clustertop.sources.gridengine.values import items, pairs, ranges
 
-_CLUSTERS: WeakKeyDictionary[Site, Cluster] = WeakKeyDictionary()
 _WAITS: dict[WaitsFor | None, str] = {
     "room": "No queue that it may use has all that it asks for free.",
     "limit": "Starting it would exceed a resource quota or a limit on running jobs.",
@@ -34,18 +32,12 @@ _WAITS: dict[WaitsFor | None, str] = {
 _HIDDEN = doubt(Cause.LIMIT, "quota", "Grid Engine's queues and quotas, which cannot be judged while names are hidden")
 
 
-def _cluster(site: Site) -> Cluster:
-    if site not in _CLUSTERS:
-        _CLUSTERS[site] = Cluster(site.snapshot)
-    return _CLUSTERS[site]
-
-
 class GridEngine(Policy):
     chooses_queue = True
     job_file_syntax = SYNTAX
 
     def candidates(self, request: Request, site: Site, viewer: Viewer) -> Iterable[Candidate]:
-        cluster = _cluster(site)
+        cluster = site.derived(Cluster)
         # Hiding names replaces the keys of the rules, so the resources that they define are no longer found.
         if site.snapshot.names_hidden or "slots" not in cluster.settings.consumables or not cluster.instances:
             plain = super().candidates(request, site, viewer)
@@ -60,7 +52,7 @@ class GridEngine(Policy):
         return sorted(found, key=lambda candidate: bool(candidate.queue and candidate.queue.all_nodes))
 
     def other_choices(self, request: Request, site: Site, viewer: Viewer) -> Iterator[Choice]:
-        settings = _cluster(site).settings
+        settings = site.derived(Cluster).settings
         for name, project in settings.all("project").items():
             if name != request.account and settings.admits_user(project.get("acl"), project.get("xacl"), viewer):
                 yield Choice(account=name)
@@ -68,7 +60,7 @@ class GridEngine(Policy):
     def binding_limits(self, site: Site, viewer: Viewer, queues: Sequence[str] = ()) -> Iterator[Limit]:
         """A quota for each host is no charge of a candidate, and a probe of one slot meets no parallel environment."""
         yield from super().binding_limits(site, viewer, queues)
-        cluster = _cluster(site)
+        cluster = site.derived(Cluster)
         if not site.snapshot.names_hidden:
             yield from cluster.limits_on_hosts(viewer, queues)
         yield from (limit for limit in site.snapshot.limits or () if limit.scope == "parallel_environment")
@@ -77,7 +69,7 @@ class GridEngine(Policy):
         yield from super().carriers_of(job, site)
         if pe := job.labels.get("pe"):
             yield Carrier("parallel_environment", pe.partition(" ")[0])
-        yield from _cluster(site).rules_over(job)
+        yield from site.derived(Cluster).rules_over(job)
 
     def request_of(self, job: Job) -> Request | None:
         """The job's labels have its own options, which say more than its amounts."""

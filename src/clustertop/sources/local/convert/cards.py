@@ -150,7 +150,8 @@ def _has_unlisted_work(gpu: Gpu, part: Gpu | MigDevice, utilization: int | None)
     unexplained = (part.memory_used or 0) - sum(process.used_memory or 0 for process in listed)
     at_rest = resting(gpu)
     share = max(_IDLE_MEMORY_SHARE, at_rest.memory_share)
-    if unexplained > max(_IDLE_MEMORY_BYTES, at_rest.memory, (part.memory_total or 0) * share):
+    by_size = min((part.memory_total or 0) * share, MAKERS[gpu.maker].most_unlisted)
+    if unexplained > max(_IDLE_MEMORY_BYTES, at_rest.memory, by_size):
         return True
     return not listed and (utilization or 0) > _IDLE_PERCENT
 
