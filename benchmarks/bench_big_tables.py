@@ -12,6 +12,7 @@ from clustertop.model import FORMAT, Report, SnapshotFile
 from tests.support.cli import PROGRAM
 from tests.support.serve import site
 
+FORMS = "json", "yaml", "csv"
 TYPED = "running h100"
 
 
@@ -21,7 +22,8 @@ def formats(report: Report) -> None:
         saved.write_bytes(json.encode(SnapshotFile(FORMAT, (report,))) + b"\n")
         source = "--from", saved, "--timeout", "600"
         verdict("`nodes`, peak MiB", command_cost([PROGRAM, "nodes", *source]).mib, at_most=350)
-        costs = {form: command_cost([PROGRAM, "jobs", "-o", form, *source]) for form in ("json", "yaml", "csv")}
+        runs = [[command_cost([PROGRAM, "jobs", "-o", form, *source]) for form in FORMS] for _ in range(2)]
+    costs = {form: min(both, key=lambda cost: cost.cpu) for form, *both in zip(FORMS, *runs, strict=True)}
     for form, cost in costs.items():
         print(f"  jobs -o {form:4} {cost}")
     verdict("YAML's CPU over JSON's", costs["yaml"].cpu / costs["json"].cpu, at_most=2)

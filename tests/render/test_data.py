@@ -93,6 +93,15 @@ def test_a_csv_cell(value, cell):
     assert as_csv(Row, [Row("a", value)]) == f"name,value\na,{cell}\n"
 
 
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(VALUES | st.lists(st.text("anul0 -.", max_size=4), max_size=3))
+@example("null")
+@example([True, 1])
+def test_a_csv_cell_does_not_depend_on_the_others_in_its_column(value):
+    alone, beside_a_formula = as_csv(Row, [Row("a", value)]), as_csv(Row, [Row("a", value), Row("a", "=1")])
+    assert beside_a_formula == f"{alone}a,'=1\n"
+
+
 @pytest.mark.parametrize(
     "write",
     [lambda rows: data.as_csv(Row, rows), lambda rows: data.as_document(TableDocument([], rows), "yaml")],

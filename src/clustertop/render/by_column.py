@@ -10,25 +10,30 @@ from msgspec import Struct, json, structs
 
 BATCH = 2_000
 """How many records are in memory as text at a time."""
-_MOST_KEPT = 10_000
+_MOST_KEPT = 20_000
 _ENCODER = json.Encoder()
 
 
-class _Texts(dict[str, str]):
+class Texts(dict[str, str]):
+    """Gives the text for a value's JSON, and calls `write` only for a value that it has not seen lately."""
+
     def __init__(self, write: Callable[[str], str]) -> None:
         self._write = write
 
-    def __missing__(self, as_json: str) -> str:
-        text = self[as_json] = self._write(as_json)
+    def __missing__(self, encoded: str) -> str:
+        text = self[encoded] = self._write(encoded)
         return text
 
+    def of_column(self, lines: str) -> list[str]:
+        if len(self) > _MOST_KEPT:
+            self.clear()
+        return list(map(self.__getitem__, lines.split("\n")))
 
-def written_fields(records: Sequence[Struct], write: Callable[[str], str]) -> Iterator[Iterator[tuple[str, ...]]]:
-    """Yields batches of records, each record as the texts that `write` makes of its fields' JSON."""
-    texts = _Texts(write)
+
+def written_fields(
+    records: Sequence[Struct], write_column: Callable[[str], list[str]]
+) -> Iterator[Iterator[tuple[str, ...]]]:
+    """Yields batches of records, each as its fields' texts. `write_column` gets one field's JSON, a line a record."""
     for start in range(0, len(records), BATCH):
-        if len(texts) > _MOST_KEPT:
-            texts.clear()
         columns = zip(*map(structs.astuple, records[start : start + BATCH]), strict=True)
-        lines = [_ENCODER.encode_lines(column).decode().split("\n")[:-1] for column in columns]
-        yield zip(*[list(map(texts.__getitem__, column)) for column in lines], strict=True)
+        yield zip(*[write_column(_ENCODER.encode_lines(column)[:-1].decode()) for column in columns], strict=True)

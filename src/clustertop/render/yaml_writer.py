@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Struct, json, structs
 
-from clustertop.render.by_column import written_fields
+from clustertop.render.by_column import Texts, written_fields
 
 _MANY_RECORDS = 50
 """Fewer are written one after the other, since each may hold long lists of its own."""
@@ -66,7 +66,7 @@ def _are_alike_records(value: object) -> bool:
 def _many_records(records: Sequence[Struct], indent: str) -> Iterator[str]:
     keys = [f"{_text(name).replace('%', '%%')}:%s" for name in records[0].__struct_encode_fields__]
     template = f"{indent}- " + f"{indent}  ".join(keys)
-    for batch in written_fields(records, partial(_json_after_key, f"{indent}  ")):
+    for batch in written_fields(records, Texts(partial(_json_after_key, f"{indent}  ")).of_column):
         yield "".join([template % fields for fields in batch])
 
 
