@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from clustertop import __version__
+from clustertop.answers import topics
 from clustertop.cli.main import commands
 from tests.support.cli import PROGRAM
 from tests.support.kube_objects import node
@@ -42,6 +43,30 @@ def test_version(cli):
 def test_every_command_has_help(cli, name):
     assert f"  {name} " in cli("--help").stdout
     assert "usage" in cli(name, "--help").output.lower()
+
+
+def test_help_lists_commands_by_question_before_the_options(cli):
+    text = cli("--help").stdout
+    words = ["What is free?", "  nodes -d ", "Can I run?", "  fit ", "  nodes --problems ", "  --from "]
+    assert sorted(words, key=text.index) == words
+
+
+def test_every_entry_of_the_catalog_is_under_a_question():
+    assert topics.entries_by_topic("command")[topics.MORE] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "heading", "flag"),
+    [
+        ("fit", "What the job needs", "--gpu"),
+        ("fit", "Which clusters to read", "--from"),
+        ("jobs", "Filters", "--mine"),
+        ("record", "The past", "--keep"),
+    ],
+)
+def test_a_long_list_of_options_has_headings(cli, command, heading, flag):
+    section = cli(command, "--help").stdout.partition(f"\n{heading}:\n")[2].partition("\n\n")[0]
+    assert f"  {flag} " in section
 
 
 def test_help_imports_nothing_heavy():

@@ -45,6 +45,8 @@ class Parameter(NamedTuple):
     if_repeated: str = "give it once"
     """The advice for a parameter that is given twice although it is not `many`."""
     front_ends: tuple[FrontEnd, ...] = EVERYWHERE
+    heading: str | None = None
+    """Where it stands in a command's help. Without one, it is among the filters or the command's own options."""
 
     def value(self, texts: Sequence[str], as_flag: bool = False) -> Any:
         """Parses what was typed, or else the default. With `as_flag`, an error names the flag instead of the name."""
@@ -171,12 +173,16 @@ USER = Parameter("user", "Only these users' jobs.", ("-u", "--user"), "USERS", c
 MINE = Parameter("mine", "Only your jobs.", ("--mine",), field="mine", switch=True, front_ends=("command", "live"))
 
 RESOURCE = _exact(
-    "resource", "Only these exact keys, such as gpu/t4; gpu is model unknown.", "resources", _resource_keys
+    "resource", "Only exactly these, such as gpu/t4; plain gpu is GPUs of unknown model.", "resources", _resource_keys
 )
 FREE = Parameter(
-    "free", "Only nodes with a free accelerator, of any model given.", ("--free",), field="free", switch=True
+    "free",
+    "Only nodes with a free accelerator (of a model that you named, if any).",
+    ("--free",),
+    field="free",
+    switch=True,
 )
-OWNED_BY = _exact("owner", "Only these users' jobs; where jobs have none, these queues'.", "owners")
+OWNED_BY = _exact("owner", "Only these users' jobs, or these namespaces' where jobs have no user.", "owners")
 ACCOUNT = _exact("account", "Only these accounts' jobs.", "accounts")
 GROUP = _exact("group", "Only these workloads' jobs.", "groups")
 HOLDERS = OWNED_BY, ACCOUNT, GROUP
@@ -184,10 +190,10 @@ NODES_OF_HOLDERS = tuple(
     holder._replace(help=f"Only nodes where jobs of these {holder.field} run.") for holder in HOLDERS
 )
 HOLDER = Parameter(
-    "holder", "Only the jobs that usage --by BY has under NAME.", ("--holder",), "BY=NAME", _holder, "holder"
+    "holder", "Only the jobs behind a row of usage, such as account=chem.", ("--holder",), "BY=NAME", _holder, "holder"
 )
 COUNTED = _exact(
-    "counted", "Only jobs that count as allocated, cards, placed, waiting or limited.", "counted", _figures
+    "counted", "Only the jobs behind a figure: allocated, cards, placed, waiting or limited.", "counted", _figures
 )
 
 AS = Parameter("as", "Answer for this user, without acting as them.", ("--as",), "USER", _one_name)

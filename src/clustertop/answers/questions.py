@@ -66,12 +66,14 @@ _NEEDS_HELP = {
     "tolerate": "Use nodes with this taint or reservation; * is any. Repeatable.",
 }
 _REPEATABLE_NEEDS = "resource", "queue", "label", "tolerate"
+_PLACING_NEEDS = "queue", "qos", "account", "local_queue", "label", "tolerate"
 
 
 def _need(name: str, form: str) -> Parameter:
     """Its value stays text, because `parse_request` reads the needs together."""
     flags = ("-l", "--label") if name == "label" else (f"--{name.replace('_', '-')}",)
-    need = Parameter(name, _NEEDS_HELP[name], flags, form, parse=tuple, many=name in _REPEATABLE_NEEDS)
+    heading = "Where it may run" if name in _PLACING_NEEDS else "What the job needs"
+    need = Parameter(name, _NEEDS_HELP[name], flags, form, parse=tuple, many=name in _REPEATABLE_NEEDS, heading=heading)
     if name not in WHOLE_DEVICES:
         return need
     both = f"resource={name}/MODEL=2,{name}/OTHER=2"

@@ -13,6 +13,7 @@ from clustertop.answers.parameters import COMMON_FILTERS, NAME, Parameter, Typed
 from clustertop.cli import completing
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
+from clustertop.cli.help import Command
 from clustertop.cli.options import (
     Decorator,
     F,
@@ -63,8 +64,8 @@ def described(declared: Declaration) -> dict[str, Any]:
         paragraphs.append("\n".join(["\b", "Examples:", *(f"  clustertop {line}" for line in declared.examples)]))
     if isinstance(declared, Question):
         paragraphs.append(f"Exit status: {declared.exit_help}")
-    completion = {"cls": TableCommand, "table": declared} if isinstance(declared, Table) else {}
-    return {"help": declared.help, "epilog": "\n\n".join(paragraphs), **completion}
+    kind = {"cls": TableCommand, "table": declared} if isinstance(declared, Table) else {"cls": Command}
+    return {"help": declared.help, "epilog": "\n\n".join(paragraphs), **kind}
 
 
 def own_options(declared: Declaration) -> Callable[[F], F]:

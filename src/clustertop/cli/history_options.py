@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clustertop.cli.options import settings, stacked
+from clustertop.cli.help import PAST
+from clustertop.cli.options import option_under, settings, stacked
 from clustertop.cli.terminal import tell
 from clustertop.config.file import Config, load_config
 from clustertop.config.resolver import ConfiguredSource, Resolver
@@ -21,8 +22,12 @@ MIN_INTERVAL, MAX_INTERVAL = 0.1, 86_400
 _DAY = 86_400
 
 recording_options = stacked(
-    click.option("--max-gap", metavar="DURATION", help="For how long a read stands without another.  [default: 15m]"),
-    click.option("--keep", metavar="DURATION", help="Delete history that is older, such as 400d.  [default: keep all]"),
+    option_under(
+        PAST, "--max-gap", metavar="DURATION", help="Count a longer time between two reads as unknown.  [default: 15m]"
+    ),
+    option_under(
+        PAST, "--keep", metavar="DURATION", help="Delete history that is older, such as 400d.  [default: keep all]"
+    ),
 )
 
 

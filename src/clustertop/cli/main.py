@@ -10,28 +10,35 @@ import click
 from click.shell_completion import CompletionItem
 
 from clustertop import __version__, runtime
-from clustertop.answers import catalog
+from clustertop.answers import catalog, topics
 from clustertop.cli.exit_status import EXIT_BUG, EXIT_DOWN, EXIT_INTERRUPTED, EXIT_USAGE
+from clustertop.cli.help import Group, Section, write_sections
 from clustertop.cli.options import Settings, source_options, table_options
 from clustertop.cli.typed_flags import refuse_dropped_flags
 
 _OTHER_COMMANDS = {
-    "top": "The live view; top node and top job are arena's layouts.",
-    "wait": "Wait until a job has started or ended.",
-    "snapshot": "Print the whole model, which --from reads back.",
-    "record": "Keep the history of your clusters.",
-    "capture": "Save the scheduler's own records, for a bug report.",
-    "clusters": "List, add and remove your clusters.",
-    "doctor": "Check each cluster's set-up, and say how to mend it.",
-    "pbs": "Raw attributes from a Torque or OpenPBS server.",
-    "serve": "Metrics, an API and a web page for the whole fleet.",
-    "mcp": "Answer an AI assistant's questions, over MCP on stdio.",
-    "collector": "Answer JointCloud's scheduler over RabbitMQ.",
-    "mesos-exporter": "A drop-in replacement for mesos_exporter.",
-    "completion": "Print the Tab completion script for a shell.",
-    "man": "Write the man pages into a folder.",
+    topics.FREE.question: {"top": "The live view: every table, kept up to date."},
+    topics.RUN.question: {"wait": "Wait until a job has started or ended."},
+    topics.PAST.question: {"record": "Keep the history that these commands read."},
+    "Setting up": {
+        "clusters": "List, add and remove your clusters.",
+        "doctor": "Check each cluster's set-up, and say how to mend it.",
+        "completion": "Print the Tab completion script for a shell.",
+        "man": "Write the man pages into a folder.",
+    },
+    "Saving what was read": {
+        "snapshot": "Print all that is known, for --from to read later.",
+        "capture": "Save the scheduler's own records, for a bug report.",
+        "pbs": "Raw attributes from a Torque or OpenPBS server.",
+    },
+    "Services": {
+        "serve": "A web page, an API and metrics for all your clusters.",
+        "mcp": "Answer an AI assistant's questions, over MCP on stdio.",
+        "collector": "Answer JointCloud's scheduler over RabbitMQ.",
+        "mesos-exporter": "A drop-in replacement for mesos_exporter.",
+    },
 }
-"""The commands that are not in the catalog. Their lines are here, so that help imports none of them."""
+"""The commands that are not in the catalog, by heading. Their lines are here, so that help imports none of them."""
 
 _ARGUMENTS = "clustertop.arguments"
 """The key under which the context keeps the command line as it was typed."""
@@ -40,7 +47,22 @@ _ARGUMENTS = "clustertop.arguments"
 def commands() -> dict[str, str]:
     """The name of every subcommand, with its line in the help."""
     declared = {name: entry.line for name, entry in catalog.entries("command").items() if entry.command is None}
-    return declared | _OTHER_COMMANDS
+    return declared | {name: line for lines in _OTHER_COMMANDS.values() for name, line in lines.items()}
+
+
+def command_sections() -> list[Section]:
+    """What to type for each answer, under the question that it belongs to."""
+    sections = {
+        topic.question: [(_words(entry), entry.line) for entry in entries if entry.command != ""]
+        for topic, entries in topics.entries_by_topic("command").items()
+    }
+    for heading, lines in _OTHER_COMMANDS.items():
+        sections.setdefault(heading, []).extend(lines.items())
+    return [section for section in sections.items() if section[1]]
+
+
+def _words(entry: catalog.Entry) -> str:
+    return " ".join([entry.command or entry.name, *entry.flags[:1]])
 
 
 def _load(name: str) -> click.Command:
@@ -54,7 +76,7 @@ def _load(name: str) -> click.Command:
     return command_for(catalog.entries()[name])
 
 
-class Root(click.Group):
+class Root(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(commands())
 
@@ -70,8 +92,7 @@ class Root(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(commands().items()))
+        write_sections(formatter, command_sections())
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         names = [CompletionItem(name, help=line) for name, line in commands().items() if name.startswith(incomplete)]
@@ -122,8 +143,9 @@ def _explain(error: Exception) -> int:
 Examples:
   clustertop                          your clusters, or this machine
   clustertop --from demo:             an invented fleet to try things on
+  clustertop fit --gpu a100:4 --time 8h
   clustertop nodes --model a100 --sort -gpu
-  clustertop jobs --state pending -o wide
+  clustertop report --during "last month" --by account
   clustertop top node -d --context prod
   kubectl get nodes,pods -A -o json | clustertop --from -
 
@@ -134,10 +156,12 @@ Exit status: 0 fine, 1 the answer is no, 2 wrong usage or config, 3 a cluster is
 @click.version_option(__version__, "-V", "--version", message="clustertop %(version)s")
 @click.pass_context
 def root(context: click.Context) -> None:
-    """What is there, who holds it, and what is really free.
+    """What is free on your clusters, whether and when your job can start, and what happened before.
 
-    Without a command it prints a summary of each cluster. ALLOC is held by jobs, UNAVAIL is broken, drained or kept
-    for the system, RESTR is the part of FREE that is tainted or reserved, and ? is unknown.
+    Without a command it prints a summary of each cluster. There, ALLOC is held by jobs, UNAVAIL is broken, drained or
+    kept for the system, RESTR is the part of FREE that is tainted or reserved, and ? is unknown.
+
+    `clustertop COMMAND --help` has a command's options and examples. No command changes a cluster.
     """
     if context.invoked_subcommand is None:
         from clustertop.cli.tables import show_table

@@ -1,12 +1,14 @@
 """Options that several commands share. They go before or after the subcommand, so all land in one `Settings`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from clustertop.answers.parameters import COMMON_FILTERS, QUEUE, Parameter, Typed
 from clustertop.cli import completing
+from clustertop.cli.help import FILTERS, OTHER, OUTPUT, PAST, SOURCES, Command, Option
 
 if TYPE_CHECKING:
     from clustertop.config.file import Config
@@ -63,7 +65,7 @@ class Settings:
         return {name: [*typed.get(name, ()), *common.get(name, ())] for name in {*typed, *common}}
 
 
-class TableCommand(click.Command):
+class TableCommand(Command):
     """A command that knows its table, so that the shell can complete sort keys and states."""
 
     def __init__(self, *args: Any, table: object, **kwargs: Any) -> None:
@@ -82,9 +84,19 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
         setattr(chosen, parameter.name, [*before, *value] if parameter.multiple else value)
 
 
-def shared(*declarations: str, **attributes: Any) -> Callable[[F], F]:
+def option_under(heading: str | None, *declarations: str, **attributes: Any) -> Callable[[F], F]:
+    """`click.option`, with the heading that it stands under in a long help."""
+    return click.option(*declarations, cls=Option, heading=heading, **attributes)
+
+
+def shared(*declarations: str, heading: str | None = None, **attributes: Any) -> Callable[[F], F]:
     """An option whose value goes to the `Settings` field of its name."""
-    return click.option(*declarations, expose_value=False, callback=_remember, **attributes)
+    return option_under(heading, *declarations, expose_value=False, callback=_remember, **attributes)
+
+
+_source_option = partial(shared, heading=SOURCES)
+_past_option = partial(shared, heading=PAST)
+_output_option = partial(shared, heading=OUTPUT)
 
 
 def stacked(*decorators: Decorator) -> Callable[[F], F]:
@@ -106,7 +118,8 @@ def option_for(parameter: Parameter, identifier: str, **attributes: Any) -> Deco
         attributes["type"] = click.Choice([*parameter.choices, *parameter.synonyms], case_sensitive=False)
     if parameter.switch:
         attributes["is_flag"] = True
-    return click.option(
+    return option_under(
+        parameter.heading or (FILTERS if parameter.field else None),
         *parameter.flags,
         identifier,
         metavar=parameter.metavar,
@@ -126,20 +139,24 @@ def _filter_option(common: Parameter) -> Decorator:
     return option_for(common, common.field or common.name, expose_value=False, callback=remember)
 
 
-config_option = shared("--config", type=click.Path(), metavar="FILE", help="Use this TOML config.")
-debug_option = shared("--debug", is_flag=True, help="Show tracebacks.")
-watch_option = shared(
+config_option = _source_option("--config", type=click.Path(), metavar="FILE", help="Use this TOML config.")
+debug_option = shared("--debug", is_flag=True, help="Show tracebacks, and what is being read.", heading=OTHER)
+watch_option = _output_option(
     "--watch", is_flag=False, flag_value=USUAL_PACE, metavar="[SECONDS]", help="Print it again and again."
 )
-history_option = shared("--history", metavar="FILE|URL", help="Keep history in this SQLite file or PostgreSQL.")
-timezone_option = shared("--timezone", metavar="ZONE", help="The zone of times, such as Europe/Oslo.  [default: local]")
+history_option = _past_option("--history", metavar="FILE|URL", help="Keep history in this SQLite file or PostgreSQL.")
+timezone_option = _past_option(
+    "--timezone", metavar="ZONE", help="Read and show times in this zone, such as Europe/Oslo.  [default: local]"
+)
 past_options = stacked(
-    shared("--at", metavar="TIME", help="Answer as of this past time, such as 2h or 'yesterday 03:00'."),
-    shared("--history", metavar="FILE|URL", help="Read this history, which `record` keeps."),
+    _past_option("--at", metavar="TIME", help="Answer as of this past time, such as 2h or 'yesterday 03:00'."),
+    _past_option(
+        "--history", metavar="FILE|URL", help="Read the past from this history, which `clustertop record` keeps."
+    ),
     timezone_option,
 )
 _cluster_options = stacked(
-    shared(
+    _source_option(
         "--from",
         "addresses",
         multiple=True,
@@ -148,8 +165,8 @@ _cluster_options = stacked(
         help="Read this cluster, file or folder (- is stdin). Repeatable.",
     ),
     config_option,
-    shared("--timeout", metavar="SECONDS", help="Bound each cluster's whole read.  [default: 60]"),
-    shared(
+    _source_option("--timeout", metavar="SECONDS", help="Give up on a cluster after this long.  [default: 60]"),
+    _source_option(
         "--cluster",
         "clusters",
         multiple=True,
@@ -157,9 +174,11 @@ _cluster_options = stacked(
         shell_complete=completing.clusters,
         help="Only clusters with this name. Repeatable.",
     ),
-    shared("--context", metavar="NAME", help="Read this kubeconfig context."),
-    shared("--all-contexts", is_flag=True, help="Also read every kubeconfig context."),
-    shared("--kubeconfig", type=click.Path(exists=True, dir_okay=False), metavar="FILE", help="Use this kubeconfig."),
+    _source_option("--context", metavar="NAME", help="Read this kubeconfig context."),
+    _source_option("--all-contexts", is_flag=True, help="Also read every kubeconfig context."),
+    _source_option(
+        "--kubeconfig", type=click.Path(exists=True, dir_okay=False), metavar="FILE", help="Use this kubeconfig."
+    ),
 )
 source_options = stacked(
     _cluster_options,
@@ -168,7 +187,9 @@ source_options = stacked(
 )
 whole_source_options = stacked(
     _cluster_options,
-    shared("-n", "--namespace", "queue", metavar="NAME", help="Read this namespace if all of them are forbidden."),
+    _source_option(
+        "-n", "--namespace", "queue", metavar="NAME", help="Read this namespace, if you may not read them all."
+    ),
     debug_option,
 )
 """The source options of the commands that take each cluster whole, where a namespace is no filter."""
@@ -182,7 +203,7 @@ class _Format(click.Choice[str]):
 
 def output_option(*formats: str) -> Callable[[F], F]:
     choice = _Format(formats, case_sensitive=False)
-    return shared(
+    return _output_option(
         "-o", "--output", type=choice, metavar="FORMAT", help=f"{', '.join(formats)}.  [default: {formats[0]}]"
     )
 
@@ -192,7 +213,7 @@ def table_options_for(parameters: Sequence[Parameter], *further_formats: str) ->
     filters = [common for common in COMMON_FILTERS if common in parameters and common is not QUEUE]
     return stacked(
         output_option(*FORMATS, *further_formats),
-        shared(
+        _output_option(
             "--sort",
             multiple=True,
             metavar="KEYS",

@@ -7,6 +7,7 @@ import click
 
 from clustertop.cli.capture_target import check_capture_target
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries, tell_not_narrowed, tell_problems
+from clustertop.cli.help import Command
 from clustertop.cli.options import FORMATS, settings, whole_source_options
 from clustertop.cli.terminal import tell
 from clustertop.config.file import load_config
@@ -22,6 +23,7 @@ _ANONYMIZED = "Names are replaced. Figures, times, job numbers and vendors' name
 
 @click.command(
     "capture",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop capture -o prod.tgz --context prod

@@ -8,6 +8,7 @@ import click
 from clustertop.answers.clusters import CLUSTERS, ClusterRow
 from clustertop.cli import completing
 from clustertop.cli.fleet import exit_if_down, read_fleet, tell_problems
+from clustertop.cli.help import Group
 from clustertop.cli.options import (
     FORMATS,
     config_option,
@@ -31,6 +32,7 @@ from clustertop.text import counted, some_of, split_commas
 
 @click.group(
     "clusters",
+    cls=Group,
     invoke_without_command=True,
     subcommand_metavar="[add|remove] [ARGS]...",
     epilog="""\b

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 from clustertop import __version__
 from clustertop.cli.exit_status import EXIT_NO
 from clustertop.cli.fleet import resolve_entries
+from clustertop.cli.help import Group
 from clustertop.cli.options import output_option, settings, shared, source_options
 from clustertop.cli.terminal import look_of, tell, write_data, write_lines
 from clustertop.config.file import load_config, read_timeout
@@ -59,6 +60,7 @@ _original_config_option = click.option(
 
 @click.group(
     "collector",
+    cls=Group,
     invoke_without_command=True,
     subcommand_metavar="[ask ID [TYPE]]",
     epilog="""\b

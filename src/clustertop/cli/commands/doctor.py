@@ -5,6 +5,7 @@ import click
 from clustertop.answers.doctor import doctor_lines
 from clustertop.cli.exit_status import EXIT_USAGE
 from clustertop.cli.fleet import exit_if_down, read_fleet, resolve_entries
+from clustertop.cli.help import Command
 from clustertop.cli.options import output_option, settings, whole_source_options
 from clustertop.cli.output import show_answer
 from clustertop.cli.progress import progress
@@ -16,6 +17,7 @@ from clustertop.text import some_of, split_commas
 
 @click.command(
     "doctor",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop doctor

@@ -6,6 +6,7 @@ import click
 
 from clustertop.answers import catalog
 from clustertop.cli.from_catalog import described, own_options, show_declared_table
+from clustertop.cli.help import Group
 from clustertop.cli.history_options import history_location
 from clustertop.cli.options import (
     TableCommand,
@@ -23,7 +24,7 @@ from clustertop.text import split_commas
 _CHART = catalog.entries()["history"].table()
 
 
-class _TableGroup(TableCommand, click.Group):
+class _TableGroup(TableCommand, Group):
     """A table's command that also has subcommands."""
 
 

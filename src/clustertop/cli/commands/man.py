@@ -4,12 +4,14 @@ click-man is not used, because it misses commands that are loaded on demand, and
 """
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from clustertop import __version__
+from clustertop.cli.help import OWN, Section, option_sections
+from clustertop.cli.main import command_sections
 from clustertop.cli.terminal import tell
 from clustertop.model import ConfigError
 
@@ -55,13 +57,13 @@ def _lines(context: click.Context, children: list[click.Context]) -> Iterator[st
     yield from (".SH SYNOPSIS", f".B {_escaped(context.command_path)}")
     yield _escaped(" ".join(described.collect_usage_pieces(context)))
     yield from (".SH DESCRIPTION", *_paragraphs(described.help))
-    options = [option for option in described.get_params(context) if isinstance(option, click.Option)]
-    yield from _list("OPTIONS", [record for option in options if (record := option.get_help_record(context))])
-    yield from _list("COMMANDS", [(f"{_page_name(child)}(1)", _summary(child)) for child in children])
+    subcommands = [(child.info_name or "", _summary(child)) for child in children]
+    yield from _list("COMMANDS", [("", subcommands)] if context.parent else command_sections())
+    yield from _list("OPTIONS", option_sections(context))
     if described.epilog:
         yield from (".SH USAGE", *_paragraphs(described.epilog))
-    if context.parent:
-        yield from (".SH SEE ALSO", f".BR {_escaped(_page_name(context.parent))} (1)")
+    related = [context.parent, *children] if context.parent else children
+    yield from (".SH SEE ALSO", ",\n".join(f".BR {_escaped(_page_name(other))} (1)" for other in related))
 
 
 def _page_name(context: click.Context) -> str:
@@ -72,11 +74,14 @@ def _summary(context: click.Context) -> str:
     return context.command.get_short_help_str(limit=200)
 
 
-def _list(heading: str, entries: list[tuple[str, str]]) -> Iterator[str]:
-    if entries:
-        yield f".SH {heading}"
-    for term, meaning in entries:
-        yield from (".TP", f"\\fB{_escaped(term)}\\fR", _escaped(meaning))
+def _list(title: str, sections: Sequence[Section]) -> Iterator[str]:
+    if any(entries for _, entries in sections):
+        yield f".SH {title}"
+    for position, (heading, entries) in enumerate(sections):
+        if heading and (position or heading != OWN):
+            yield f".SS {_escaped(heading)}"
+        for term, meaning in entries:
+            yield from (".TP", f"\\fB{_escaped(term)}\\fR", _escaped(meaning))
 
 
 def _paragraphs(text: str | None) -> Iterator[str]:

@@ -6,6 +6,7 @@ import click
 
 from clustertop.answers.gathering import FromSources
 from clustertop.cli.fleet import resolve_entries
+from clustertop.cli.help import Command
 from clustertop.cli.history_options import history_location
 from clustertop.cli.options import settings, shared, whole_source_options
 from clustertop.cli.terminal import tell
@@ -16,6 +17,7 @@ from clustertop.text import split_commas
 
 @click.command(
     "mcp",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop mcp

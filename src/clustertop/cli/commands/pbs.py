@@ -10,6 +10,7 @@ from clustertop.analysis.status import LISTS, ClusterStatus
 from clustertop.answers.pbs import AttributeRow, RecordRow, record_lines
 from clustertop.cli.exit_status import EXIT_DOWN, EXIT_NO
 from clustertop.cli.fleet import resolve_entries
+from clustertop.cli.help import Command
 from clustertop.cli.options import output_option, settings, source_options
 from clustertop.cli.output import show_answer
 from clustertop.cli.terminal import tell
@@ -24,6 +25,7 @@ from clustertop.text import split_commas, valid_unicode
 
 @click.command(
     "pbs",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop pbs server

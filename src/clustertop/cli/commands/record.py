@@ -11,6 +11,7 @@ import click
 
 from clustertop.cli.exit_status import EXIT_DOWN
 from clustertop.cli.fleet import read_progress, resolve_entries, tell_problems
+from clustertop.cli.help import Command
 from clustertop.cli.history_options import chosen_recording, history_location, interval_seconds, recording_options
 from clustertop.cli.options import history_option, settings, timezone_option, whole_source_options
 from clustertop.cli.terminal import tell
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 @click.command(
     "record",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop record                     until it is stopped

@@ -5,6 +5,7 @@ import sys
 import click
 
 from clustertop.cli.fleet import exit_if_down, read_reports, tell_not_narrowed, tell_problems
+from clustertop.cli.help import Command
 from clustertop.cli.options import output_option, past_options, settings, whole_source_options
 from clustertop.cli.terminal import write_data
 from clustertop.model import FORMAT, SnapshotFile
@@ -13,6 +14,7 @@ from clustertop.render.data import as_document
 
 @click.command(
     "snapshot",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop snapshot > monday.json

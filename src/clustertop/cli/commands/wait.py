@@ -8,6 +8,7 @@ from clustertop.answers.wait import wait_for_job
 from clustertop.cli import completing
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import resolve_entries
+from clustertop.cli.help import Command
 from clustertop.cli.options import output_option, settings, source_options
 from clustertop.cli.output import show_answer
 from clustertop.cli.terminal import tell
@@ -19,6 +20,7 @@ from clustertop.transport.process import terminal_is_free
 
 @click.command(
     "wait",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop wait 48213
