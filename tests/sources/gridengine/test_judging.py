@@ -142,6 +142,12 @@ def test_a_sweep_counts_the_slots_that_started_on_a_host_with_more_slots_than_cp
     assert sum(place["copies"] for place in answer["places"]) == 31
 
 
+@pytest.mark.parametrize(("copies", "verdict"), [(4, "yes"), (13, "unknown"), (14, "no")])
+def test_a_sweep_does_not_count_on_a_queue_that_its_own_copies_may_suspend(cli, saved, copies, verdict):
+    saved.change("qconf-sq-short.q.txt", "subordinate_list      NONE", "subordinate_list      all.q=1")
+    assert fit(cli, saved, "-f", script(saved, "-q *@cpu02"), "--copies", copies)[0] == verdict
+
+
 @pytest.mark.parametrize(("setting", "verdict"), [("max_aj_instances 0", "yes"), ("max_aj_instances 2", "no")])
 def test_the_bound_on_an_arrays_running_tasks(cli, saved, setting, verdict):
     (saved.folder / "conf").write_text(f"#global:\nexecd_spool_dir /spool\n{setting}\nmax_jobs 0\n")

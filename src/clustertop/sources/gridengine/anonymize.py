@@ -42,6 +42,7 @@ class _Rules:
             "entries": members,
             "users": self.users,
             "queues": self.queues,
+            "subordinate_list": split(" ,=():", but("NONE|slots|[sl]r|[0-9]+", names.queue)),
             "shortcut": self.resource,
             "pe": split(" ", but(r"[0-9,:-]+", self.named)),
             "qtype": split(", ", but("BATCH|INTERACTIVE|NONE", names.keyword)),

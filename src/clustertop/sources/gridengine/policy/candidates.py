@@ -5,6 +5,7 @@ queues have there, and gives back those that they hand out beyond the host's own
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -29,6 +30,7 @@ from clustertop.sources.gridengine.values import finite, joined, number, seconds
 from clustertop.text import some_of
 
 _ELSEWHERE = Obstacle(cause=Cause.OTHER_QUEUE, lasting=True)
+_MAY_BE_SUSPENDED = doubt(Cause.NOT_JUDGED, "queue_rules", "whether other copies suspend those in a subordinate queue")
 _MASTER = "master"
 
 
@@ -61,21 +63,32 @@ class CandidateMaker:
     def candidates(self) -> Iterator[Candidate]:
         """One for each queue, split where quotas differ between its hosts, and then those that span them."""
         groups: defaultdict[tuple[str, tuple[Limit, ...]], list[Offer]] = defaultdict(list)
-        for instance in self._cluster.instances:
-            (queue,) = instance.queues or ("",)
-            patterns = self._submission.queues or ["*"]
-            is_asked = any_of(self._settings.is_instance(pattern, queue, instance.node) for pattern in patterns)
-            if is_asked is not False:
-                offer = self._offers.of(instance, queue)
-                if is_asked is None and (offer.obstacle is None or offer.obstacle.doubt):
-                    unread = doubt(Cause.NOT_VISIBLE, "queue_rules", f"which hosts {some_of(patterns)} stands for")
-                    offer = offer._replace(obstacle=unread)
-                groups[queue, offer.limits].append(offer)
+        for offer in self._asked_offers():
+            groups[offer.queue, offer.limits].append(offer)
         for (name, limits), offers in groups.items():
             yield self._candidate(self._site.queues.get(name) or Queue(name=name, state="unknown"), offers, limits)
         usable = [[offer for offer in offers if not _is_shut(offer)] for offers in groups.values()]
         if self._submission.slots > 1 and len(usable := list(filter(None, usable))) > 1:
             yield from self._spanning(usable)
+
+    def _asked_offers(self) -> Iterator[Offer]:
+        """A sweep's copies in one queue may suspend a subordinate queue on their host, and the copies in that."""
+        patterns, offers, subordinates = self._submission.queues or ["*"], [], set[tuple[str, str]]()
+        for instance in self._cluster.instances:
+            (queue,) = instance.queues or ("",)
+            is_asked = any_of(self._settings.is_instance(pattern, queue, instance.node) for pattern in patterns)
+            if is_asked is False:
+                continue
+            offer = self._offers.of(instance, queue)
+            if is_asked is None:
+                words = f"which hosts {some_of(patterns)} stands for"
+                offer = _doubted(offer, doubt(Cause.NOT_VISIBLE, "queue_rules", words))
+            offers.append(offer)
+            if (self._request.copies or 1) > 1 and (offer.obstacle is None or offer.obstacle.doubt):
+                names = re.split(r"[\s,=():]", instance.rules.get("subordinate_list", ""))
+                subordinates.update((name, offer.host) for name in names)
+        for offer in offers:
+            yield _doubted(offer, _MAY_BE_SUSPENDED) if (offer.queue, offer.host) in subordinates else offer
 
     def _spanning(self, groups: Sequence[Sequence[Offer]]) -> Iterator[Candidate]:
         """A parallel job may take its slots from several queues, and each part then counts under its own quotas."""
@@ -303,6 +316,11 @@ class CandidateMaker:
             "needs_hosts": "true" if submission.needs_hosts else "",
         }
         return {name: value for name, value in choices.items() if value}
+
+
+def _doubted(offer: Offer, why: Obstacle) -> Offer:
+    """A refusal stays one."""
+    return offer if offer.obstacle and not offer.obstacle.doubt else offer._replace(obstacle=why)
 
 
 def _is_shut(offer: Offer) -> bool:

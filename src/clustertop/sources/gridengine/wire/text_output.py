@@ -16,7 +16,11 @@ COMPLEX_COLUMNS = "shortcut", "type", "relop", "requestable", "consumable", "def
 # Only these attributes are kept. The others hold commands, paths and addresses, or do not bear on who starts.
 KEPT: Mapping[Kind, tuple[str, ...]] = {
     "host": ("complex_values", *ACCESS),
-    "queue": ("seq_no", "qtype", "pe_list", "complex_values", "calendar", "load_thresholds", *ACCESS, *QUEUE_LIMITS),
+    "queue": (
+        *("seq_no", "qtype", "pe_list", "complex_values", "calendar", "load_thresholds", "subordinate_list"),
+        *ACCESS,
+        *QUEUE_LIMITS,
+    ),
     "pe": ("slots", "allocation_rule", *ACCESS),
     "acl": ("entries",),
     "hostgroup": ("hostlist",),
