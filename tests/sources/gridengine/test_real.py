@@ -84,6 +84,15 @@ def test_the_defaults_of_the_site_are_judged(cluster):
     assert fit([report], Request(resources={"cpu": 1000}, queues=("short.q",), time_limit_seconds=60)).verdict == "yes"
 
 
+def test_a_users_own_defaults_win_and_hold_for_nobody_else(cluster, tmp_path, monkeypatch):
+    (tmp_path / ".sge_request").write_text(f"-l h_rt=600 -v KEY={SECRET}\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    report, request = read_one("gridengine:"), Request(resources={"cpu": 1000}, queues=("short.q",))
+    assert fit([report], request).verdict == "yes"
+    assert fit([seen_by(report, "bob", ("physics",))], request).verdict == "no"
+    assert SECRET not in repr(report)
+
+
 def test_an_advance_reservation_makes_a_job_that_would_meet_it_unknown(cluster):
     cluster.run("qrsub", "-a", "203701010000", "-d", "1:0:0", "-q", "all.q@gpu01")
     report = seen_by(read_one("gridengine:"), "bob", ("physics",))

@@ -96,7 +96,7 @@ class _Rules:
             "user": names.user,
             "rule": self.rule_name,
             "cluster": but("global", names.name),
-            "request": but("default", names.name),
+            "request": but("default", names.user),
         }
         return by_kind.get(found.kind, names.name)(found.name)
 

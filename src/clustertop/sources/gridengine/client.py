@@ -48,6 +48,7 @@ _STATE = {
 _SETTINGS = {
     "objects": ("qconf", _CONFIGURATION),
     "defaults": ("cat", 'cat "${SGE_ROOT:-/var/lib/gridengine}/${SGE_CELL:-default}/common/sge_request" || true'),
+    "own_defaults": ("cat", 'cat "$HOME/.sge_request" || true'),
     "version": ("qstat", "qstat -help 2>&1 | sed -n 1p"),
 }
 
@@ -109,25 +110,35 @@ class CommandSource(SingleSource):
         ):
             records.reservations = xml_output.read_reservations(text, UTC)
         with at_the_cost_of("limits_unavailable", "the configuration could not be read"):
-            self._kept = kept = kept or (time.monotonic() + KEEP_SECONDS, *_settings(results))
+            self._kept = kept = kept or (time.monotonic() + KEEP_SECONDS, *_settings(results, reply.viewer.user))
             records.objects, records.version, records.has_quotas = kept[1], kept[2], True
         return records
 
 
-def _settings(results: Mapping[str, Callable[[], Finished]]) -> tuple[list[wire.Object], str | None]:
+def _settings(results: Mapping[str, Callable[[], Finished]], user: str | None) -> tuple[list[wire.Object], str | None]:
     with output_of(results["objects"]) as text:
         objects = text_output.read_objects(text)
         if not any(found.kind == "complex" for found in objects):
             raise ValueError("it lists no complexes")
-    with output_of(results["defaults"]) as text:
-        try:
-            options = {option.name: option.value for option in read_options(enumerate(text.splitlines(), 1))}
-        except ConfigError as error:
-            raise ValueError(f"in sge_request, {error}") from None
-    defaults = {"resources": joined(requests_in(options).items()), "queues": options.get("-q")}
-    defaults |= {"project": options.get("-P"), "pe": options.get("-pe")}
-    objects.append(wire.Object("request", "default", {name: value for name, value in defaults.items() if value}))
-    flags = ["has_all_objects", "has_jsv"] if "-jsv" in options else ["has_all_objects"]
+    of_cell, own = (_default_options(results[name]) for name in ("defaults", "own_defaults"))
+    objects.append(_defaults("default", of_cell))
+    if user and own:
+        objects.append(_defaults(user, own if "-clear" in own else of_cell | own))
+    flags = ["has_all_objects", "has_jsv"] if "-jsv" in of_cell | own else ["has_all_objects"]
     objects.append(wire.Object("cluster", "global", dict.fromkeys(flags, "true")))
     with output_of(results["version"]) as text:
         return objects, next((word for word in text.split() if word[0].isdigit()), None)
+
+
+def _default_options(result: Callable[[], Finished]) -> dict[str, str]:
+    with output_of(result) as text:
+        try:
+            return {option.name: option.value for option in read_options(enumerate(text.splitlines(), 1))}
+        except ConfigError as error:
+            raise ValueError(f"in sge_request, {error}") from None
+
+
+def _defaults(whose: str, options: Mapping[str, str]) -> wire.Object:
+    defaults = {"resources": joined(requests_in(options).items()), "queues": options.get("-q")}
+    defaults |= {"project": options.get("-P"), "pe": options.get("-pe")}
+    return wire.Object("request", whose, {name: value for name, value in defaults.items() if value})

@@ -48,7 +48,8 @@ def rule_refusal(message: str) -> Obstacle:
 
 def submissions(request: Request, settings: Settings, viewer: Viewer) -> Iterator[Submission]:
     options = request.native_options(SYNTAX)
-    defaults = {} if request.job_id or "-clear" in options else settings.all("request").get("default", {})
+    by_user = {} if request.job_id or "-clear" in options else settings.all("request")
+    defaults = by_user.get(viewer.user or "") or by_user.get("default", {})
     written = pairs(defaults.get("resources")) | requests_in(options)
     requests = {settings.full_name(name): value for name, value in written.items()}
     time_limit = request.time_limit_seconds
