@@ -1,5 +1,6 @@
 """What a refresh of a watched cluster costs, against a full read of the same real API server, through to /metrics."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -31,12 +32,12 @@ def bytes_of_other_threads() -> int:
     return process - own
 
 
-def full_read(address: str) -> tuple[float, int]:
+def full_read(address: str, hidden_names: bool) -> tuple[float, int]:
     cpu, received = time.process_time(), bytes_of_other_threads()
     monitor = Monitor(entries_of(address, 600))
     state = monitor.read_once()
     assert state.reports[0].status == "ok", state.reports[0].error
-    Publisher(INTERVAL).publish(state, {})
+    Publisher(INTERVAL, hidden_names=hidden_names).publish(state, {})
     cost = time.process_time() - cpu, bytes_of_other_threads() - received
     monitor.stop()
     return cost
@@ -53,9 +54,9 @@ def change_pods(plane: ControlPlane, turn: int) -> None:
             plane.call("PATCH", f"{path}/status", {"status": {"phase": "Succeeded"}})
 
 
-def refreshes(plane: ControlPlane) -> tuple[tuple[float, float], tuple[float, float]]:
+def refreshes(plane: ControlPlane, hidden_names: bool) -> tuple[tuple[float, float], tuple[float, float]]:
     """The CPU seconds and the bytes of one refresh, streams included: with no change, and with a hundredth changed."""
-    publisher = Publisher(INTERVAL)
+    publisher = Publisher(INTERVAL, hidden_names=hidden_names)
     monitor = Monitor(entries_of(plane.address, 600), INTERVAL)
     monitor.subscribe(lambda reading: publisher.publish(monitor.state(), {}))
 
@@ -106,13 +107,13 @@ def seconds_to_screen(plane: ControlPlane) -> list[float]:
     return times
 
 
-def measure(plane: ControlPlane) -> None:
+def measure(plane: ControlPlane, hidden_names: bool) -> None:
     runtime.collect_garbage_less_often()
     plain = plane.write_kubeconfig("plain", {"token": TOKENS["admin"]}, **{"disable-compression": True})
-    _, plain_bytes = full_read(f"k8s:?kubeconfig={plain}")
-    full_cpu, full_bytes = full_read(plane.address)
+    _, plain_bytes = full_read(f"k8s:?kubeconfig={plain}", hidden_names)
+    full_cpu, full_bytes = full_read(plane.address, hidden_names)
     times = seconds_to_screen(plane)
-    (quiet_cpu, _), (busy_cpu, busy_bytes) = refreshes(plane)
+    (quiet_cpu, _), (busy_cpu, busy_bytes) = refreshes(plane, hidden_names)
     print(
         f"  a full read          {full_cpu:6.3f} s CPU {full_bytes / 1e6:6.1f} MB, {plain_bytes / 1e6:.0f} MB unzipped"
     )
@@ -128,7 +129,7 @@ def measure(plane: ControlPlane) -> None:
 def main() -> None:
     heading(f"Watching Kubernetes, {NODES:,} nodes and {PODS:,} pods")
     with tempfile.TemporaryDirectory() as folder, big_cluster(Path(folder), NODES) as plane:
-        measure(plane)
+        measure(plane, "--hide-names" in sys.argv)
 
 
 if __name__ == "__main__":

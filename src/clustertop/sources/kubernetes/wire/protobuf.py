@@ -183,12 +183,12 @@ class PodPages:
         meta.ClearField("creationTimestamp")
         spec.ClearField("nodeName")
         status.ClearField("startTime")
-        shared_meta = self._meta[meta.SerializeToString()]
-        return wire.Pod(
-            replace(shared_meta, name=name, uid=uid, creation_timestamp=created, annotations=notes),
-            replace(self._spec[spec.SerializeToString()], node_name=node, affinity=affinity),
-            replace(self._status[status.SerializeToString()], start_time=started),
-        )
+        # Unlike `replace`, a copy does not search the shared labels and selectors for credentials once more.
+        own_meta = self._meta[meta.SerializeToString()].__copy__()
+        own_meta.name, own_meta.uid, own_meta.creation_timestamp, own_meta.annotations = name, uid, created, notes
+        own_spec = self._spec[spec.SerializeToString()].__copy__()
+        own_spec.node_name, own_spec.affinity = node, affinity
+        return wire.Pod(own_meta, own_spec, replace(self._status[status.SerializeToString()], start_time=started))
 
 
 class _Part(dict[bytes, Any]):
@@ -236,6 +236,8 @@ def status_message(body: bytes) -> str:
 
 def _plain(value: Any, schema: Any) -> Any:
     """As the JSON would have it, where empty text is left out."""
+    if schema is _TEXT:
+        return _text(value)
     if schema is _TIME:
         return _time(value.seconds)
     if schema is _QUANTITY:
@@ -246,7 +248,7 @@ def _plain(value: Any, schema: Any) -> Any:
         return [_plain(item, schema.item) for item in value]
     if isinstance(schema, dict):
         return {field.name: _plain(part, schema[field.name][1]) for field, part in value.ListFields() if part != b""}
-    return _text(value) if schema == _TEXT else value
+    return value
 
 
 def _text(data: bytes) -> str:
