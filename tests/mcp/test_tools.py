@@ -1,7 +1,9 @@
 import asyncio
 import json
+import re
 import signal
 import subprocess
+import threading
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -15,7 +17,7 @@ from clustertop.fleet.monitor import Monitor
 from clustertop.history.location import locate
 from clustertop.mcp.quoting import MARK, NOTICE
 from clustertop.mcp.stdio import make_server
-from clustertop.mcp.tools import tools
+from clustertop.mcp.tools import Tool, tools
 from clustertop.model import Notice
 from tests.support.cli import PROGRAM
 from tests.support.serve import DEMO, LAB, changed, down, read
@@ -96,6 +98,36 @@ def test_many_calls_share_a_read_until_it_is_old(monkeypatch):
     assert len(reads) == 2
 
 
+def test_a_slow_answer_holds_up_no_other_tool(monkeypatch):
+    has_begun, has_answered = threading.Event(), threading.Event()
+
+    def slow(tool, *arguments):
+        has_begun.set()
+        return [str(has_answered.wait(30))]
+
+    async def call_both():
+        async with Client(make_server(of_reports(*read(DEMO)))) as client:
+            first = asyncio.create_task(client.call_tool("nodes", {}))
+            await asyncio.to_thread(has_begun.wait, 30)
+            await client.call_tool("fit", {"gpu": "1"})
+            has_answered.set()
+            return await first
+
+    monkeypatch.setattr(Tool, "_table_lines", slow)
+    assert asyncio.run(call_both()).content[0].text.startswith("True")
+
+
+def test_a_file_is_emitted_whole_and_apart():
+    calls = {"file": SCRIPT}, {"file": SCRIPT.replace("gpu:1", "gpu:99")}, {}, {"file": SCRIPT, "gpu": "2"}
+    results = called(of_reports(*read(DEMO)), *(("fit", {"emit": True, **more}) for more in calls))
+    yes, no, without_file, with_needs = ([block.text for block in result.content] for result in results)
+    assert f"{MARK}It starts now on" in yes[0]
+    assert re.sub("#SBATCH --partition=.*\n", "", yes[1]) == SCRIPT
+    assert len(no) == 1
+    assert "send its text" in without_file[0]
+    assert "never changes what a job asks for" in with_needs[0]
+
+
 def test_a_job_file_is_text_and_never_a_path(tmp_path):
     (tmp_path / "job.sh").write_text(SCRIPT)
     calls = [("fit", {"file": file}) for file in (SCRIPT, str(tmp_path / "job.sh"), SCRIPT + "#" * 2**20)]
@@ -114,7 +146,7 @@ def test_the_client_cannot_choose_what_is_read(name):
 
 @pytest.mark.parametrize("name", ["nodes", "node-details", "jobs"])
 def test_a_long_table_is_cut_and_still_names_the_dead(name):
-    text = tools()[name].answer({}, of_reports(*read("demo:?nodes=200&clusters=1"), down(*read(LAB))))
+    (text,) = tools()[name].answer({}, of_reports(*read("demo:?nodes=200&clusters=1"), down(*read(LAB))))
     assert len(text) < MOST_CHARACTERS
     assert any(line.startswith("Cut:") and "Narrow it with" in line for line in text.splitlines())
     assert "error: dead is down" in text
@@ -127,7 +159,7 @@ def test_other_peoples_text_stays_marked_and_short(name, arguments):
     (job,) = [job for job in report.snapshot.jobs if job.id == WAITING]
     job = replace(job, name=planted, user=planted, reason=Notice(code="x", message=planted))
     report = changed(report, jobs=(job,), warnings=(Notice(code="x", message=planted),))
-    text = tools()[name].answer(arguments, of_reports(report))
+    (text,) = tools()[name].answer(arguments, of_reports(report))
     assert "PLANTED" in text
     assert NOTICE in text.partition("PLANTED")[0]
     assert [line for line in text.splitlines() if "PLANTED" in line and not line.startswith(MARK)] == []

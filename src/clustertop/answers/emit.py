@@ -11,7 +11,8 @@ from clustertop.analysis.judge.judgement import Verdict
 from clustertop.analysis.status import WithoutTruth
 from clustertop.answers.declarations import Context
 from clustertop.answers.fit import further_notes, headline
-from clustertop.answers.questions import fit
+from clustertop.answers.parameters import Parameter
+from clustertop.answers.questions import fit, request_in
 from clustertop.model import ConfigError, Report, Toleration
 from clustertop.model.keys import WHOLE_DEVICES
 from clustertop.model.request import Request
@@ -22,6 +23,7 @@ from clustertop.text import some_of
 WHAT_IT_ASKS = *WHOLE_DEVICES, "cpu", "mem", "gpu_mem", "resource", "nodes", "time", "copies"
 MOST_TRIES = 20
 """How many different texts are judged before giving up."""
+EMIT = Parameter("emit", "Give `file` back, changed only so that it goes where it starts now.", switch=True)
 
 
 class Emitted(WithoutTruth, frozen=True):
@@ -39,6 +41,15 @@ class Emitted(WithoutTruth, frozen=True):
 def changed_needs(context: Context) -> list[str]:
     """Those of the given parameters that cannot go with it."""
     return [name for name in WHAT_IT_ASKS if context.parameters.get(name)]
+
+
+def check_needs(context: Context) -> None:
+    if changed := changed_needs(context):
+        raise ConfigError(f"emit never changes what a job asks for; put {changed[0]} into the file itself")
+
+
+def emit_in(context: Context, file: UserFile) -> Emitted:
+    return emit(context.reports, file, request_in(context))
 
 
 def emit(reports: Sequence[Report], file: UserFile, request: Request) -> Emitted:

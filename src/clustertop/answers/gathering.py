@@ -1,5 +1,6 @@
 """Fetches what a table or a question needs, for the front ends that take the command's flags as named values."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -60,16 +61,24 @@ class Gatherer:
 
     def __init__(self, locate: Callable[[], Location], warn: Callable[[str], None]) -> None:
         self._locate, self._warn = locate, warn
+        self._fetching = threading.Lock()
 
     @contextmanager
     def context_for(self, asked: Asked) -> Iterator[Context]:
-        """Answer within the block, since a moment that `at` names is the present only there."""
+        """Answer within the block, since a moment that `at` names is the present only there.
+
+        Threads take turns to fetch, so that they can share a read, and then work out their answers side by side.
+        """
         on_demand = partial(stored_past, self._locate, self._warn)
         if at := asked.value(AT):
             with as_if_at(parse_past_moment(at, now(), parse_zone(asked.value(TIMEZONE)))):
-                yield replace(self._recorded(asked), stored_past=on_demand)
+                yield replace(self._in_turn(self._recorded, asked), stored_past=on_demand)
         else:
-            yield replace(self._present(asked), stored_past=on_demand)
+            yield replace(self._in_turn(self._present, asked), stored_past=on_demand)
+
+    def _in_turn(self, fetch: Callable[[Asked], Context], asked: Asked) -> Context:
+        with self._fetching:
+            return fetch(asked)
 
     def _present(self, asked: Asked) -> Context:
         return self._recorded(asked)
@@ -131,7 +140,7 @@ class FromReports(Gatherer):
 
 
 class FromSources(Gatherer):
-    """Reads the clusters as the command does. Only one thread may use it at a time.
+    """Reads the clusters as the command does.
 
     With `max_age`, it is for many questions: a read serves all that come within so many seconds of its end.
     `are_named` says that the user named these sources, so that the store's further clusters are left out.

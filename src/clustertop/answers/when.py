@@ -1,6 +1,5 @@
 """The question `when`."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -43,8 +42,7 @@ def answer_when(
     return replace(answer, clusters=tuple(cluster.as_of(now()) for cluster in answer.clusters))
 
 
-def asked_in(context: Context, from_file: Request | None = None) -> Request | str:
-    context = dataclasses.replace(context, request=from_file) if from_file else context
+def asked_in(context: Context) -> Request | str:
     needs = [name for name in FIELDS if context.parameters.get(name) and name != "queue"]
     if (job := context.value(WAITING_JOB)) is None:
         if not (needs or context.request):
@@ -55,9 +53,9 @@ def asked_in(context: Context, from_file: Request | None = None) -> Request | st
     return str(job)
 
 
-def when_in(context: Context, from_file: Request | None = None) -> WhenAnswer:
+def when_in(context: Context) -> WhenAnswer:
     queue = next(iter(context.parameters.get("queue") or ()), None)
-    asked = asked_in(context, from_file)
+    asked = asked_in(context)
     return answer_when(context.reports, asked, context.past, queue=queue, is_served=context.is_served)
 
 

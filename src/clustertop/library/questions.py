@@ -90,10 +90,9 @@ def emit(
     """`fit -f FILE --emit`: the job file's text, changed only so that it goes where it starts now."""
     file = read_job_file(os.fspath(path))
     asked = Asked(questions.FIT, typed_from(flags, keyword_parameters(questions.FIT)), file.request)
-    if changed := emitting.changed_needs(asked.context()):
-        raise ConfigError(f"emit never changes what a job asks for; put {changed[0]} into the file itself")
+    emitting.check_needs(asked.context())
     with context_for(asked, reports, history, config, timeout) as context:
-        return emitting.emit(context.reports, file, questions.request_in(context))
+        return emitting.emit_in(context, file)
 
 
 def wait(

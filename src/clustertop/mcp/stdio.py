@@ -29,13 +29,14 @@ _READ_ONLY = types.ToolAnnotations(read_only_hint=True, destructive_hint=False, 
 
 
 def make_server(gatherer: Gatherer) -> Server[Any]:
-    offered, turn = tools(), asyncio.Lock()
+    offered = tools()
+    turns = {name: asyncio.Lock() for name in offered}
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(tool) for tool in offered.values()])
 
     async def answer_in_turn(tool: Tool, arguments: Mapping[str, object]) -> types.CallToolResult:
-        async with turn:  # Calls that come together then share one read.
+        async with turns[tool.name]:  # A slow tool holds up only itself, and threads cannot pile up.
             return await asyncio.wrap_future(in_background(partial(_result, tool, arguments, gatherer)))
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -74,10 +75,11 @@ def _described(tool: Tool) -> types.Tool:
 
 def _result(tool: Tool, arguments: Mapping[str, object], gatherer: Gatherer) -> types.CallToolResult:
     try:
-        text, is_error = tool.answer(arguments, gatherer), False
+        texts, is_error = tool.answer(arguments, gatherer), False
     except ClustertopError as error:  # Its advice may quote a cluster's names.
-        text, is_error = f"{NOTICE}\n{quoted(f'error: {error}')}", True
+        texts, is_error = [f"{NOTICE}\n{quoted(f'error: {error}')}"], True
     except Exception as error:
         log.debug("the tool %s failed", tool.name, exc_info=error)
-        text, is_error = f"clustertop failed ({type(error).__name__}); please report it, with --debug's output", True
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
+        texts, is_error = [f"clustertop failed ({type(error).__name__}); please report it, with --debug's output"], True
+    content: list[types.ContentBlock] = [types.TextContent(type="text", text=text) for text in texts]
+    return types.CallToolResult(content=content, is_error=is_error)

@@ -123,3 +123,7 @@ class SiteRules(Struct, frozen=True, kw_only=True):
     """A plug-in of the site may change or refuse any job."""
     lists_licences: bool = False
     """Every licence is among the limits."""
+    array_indices: int | None = None
+    """Every index of an array must be below this."""
+    array_tasks: int | None = None
+    """The most tasks that one array may have, if the site bounds that too."""

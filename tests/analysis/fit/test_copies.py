@@ -1,5 +1,9 @@
 """Sweeps, arrays and a choice of models. The real schedulers' tests submit them; these pin what those cannot reach."""
 
+from functools import cache
+from itertools import combinations
+from random import Random
+
 import pytest
 
 import clustertop
@@ -8,6 +12,7 @@ from clustertop.analysis.fit.parse import parse_request
 from clustertop.answers.fit import fit_lines
 from clustertop.model import ConfigError, Limit, Queue
 from clustertop.model.job_array import JobArray
+from clustertop.model.site_rules import SiteRules
 from clustertop.render.text import Look
 from clustertop.sources.job_files import job_file_of
 from tests.support.fit_clusters import cluster, down, fit, node, places, waiting
@@ -202,3 +207,68 @@ def test_places_that_share_a_submit_would_each_have_written_it(monkeypatch, type
 def test_alike_places_share_one_submit():
     first, second = fit(slurm(node("n1"), node("n2", held={"memory": 9})), cpu="1", mem="1G").places
     assert first.submit is second.submit
+
+
+def two_queues(*nodes, **fields):
+    queues = [Queue(name=name, state="open", quota={}) for name in "qr"]
+    return slurm(*nodes, queues=queues, limits_read="everybody", **fields)
+
+
+def test_a_packing_that_falls_short_is_no_proof():
+    """All three start if r takes the one node that it has, but the sweep gives that node to q."""
+    nodes = [node(name, {"gpu": 1}, queues=tuple(queues)) for name, queues in (("a", "qr"), ("b", "qs"), ("c", "qs"))]
+    queues = [Queue(name=name, state="open", quota={}) for name in "qrs"]
+    limits = limit("gpu", 1), limit("gpu", 1, owner="s")
+    report = slurm(*nodes, queues=queues, limits=limits, limits_read="everybody")
+    answer = fit(report, gpu="1", mem="1G", copies="3")
+    assert answer.verdict == "unknown"
+    assert "another packing" in " ".join(fit_lines(answer, Look(width=200)))
+    assert fit(report, gpu="1", mem="1G", copies="4").verdict == "no"
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_no_holds_for_every_packing(seed):
+    dice = Random(seed)
+    sizes, queues = [dice.choice([1, 2, 3]) for _ in range(4)], [dice.choice(["q", "r", "qr", "qr"]) for _ in range(4)]
+    bounds, width = {name: dice.choice([1, 2, 4, 99]) for name in "qr"}, dice.choice([1, 2, 2, 3])
+    nodes = [node(f"n{index}", {"gpu": sizes[index]}, queues=tuple(queues[index])) for index in range(4)]
+    report = two_queues(*nodes, limits=tuple(limit("jobs", bound, owner=name) for name, bound in bounds.items()))
+    ways = [
+        (name, chosen) for name in "qr" for chosen in combinations([i for i in range(4) if name in queues[i]], width)
+    ]
+
+    @cache
+    def most(free, q, r):
+        return max(
+            (
+                1
+                + most(tuple(size - (i in chosen) for i, size in enumerate(free)), q - (name == "q"), r - (name == "r"))
+                for name, chosen in ways
+                if (q if name == "q" else r) and all(free[i] for i in chosen)
+            ),
+            default=0,
+        )
+
+    best = most(tuple(sizes), bounds["q"], bounds["r"])
+    asked = {"gpu": "1", "mem": "1G", "nodes": str(width)}
+    assert not best or fit(report, **asked, copies=str(best)).verdict != "no"
+    assert fit(report, **asked, copies=str(best + 1)).verdict != "yes"
+    assert fit(report, **asked, copies="13").verdict == "no"
+
+
+@pytest.mark.parametrize(
+    ("rules", "indices", "verdict"),
+    [
+        ({"array_indices": 5000}, "0-4999%2", "yes"),
+        ({"array_indices": 5000}, "0-5000%2", "no"),
+        ({"array_indices": 10}, "9-10", "no"),
+        ({"array_indices": 5000, "array_tasks": 10}, "4000-4009%2", "yes"),
+        ({"array_indices": 5000, "array_tasks": 10}, "0-10%2", "no"),
+    ],
+)
+def test_an_array_is_held_to_the_sites_bounds(rules, indices, verdict):
+    report = slurm(node("a", {"gpu": 4}), site_rules=SiteRules(enforced=(), **rules))
+    answer = array(report, directives=f"--array={indices}")
+    assert answer.verdict == verdict
+    assert answer.could_ever_fit is (verdict == "yes")
+    assert bool(answer.places) is (verdict == "yes")

@@ -1,6 +1,8 @@
 """A real kube-scheduler places every `submit` and every emitted manifest, and exactly the copies of a sweep."""
 
+import json
 import os
+import subprocess
 from collections import Counter
 from itertools import count
 from random import Random
@@ -11,9 +13,11 @@ import clustertop
 from clustertop.analysis.fit.parse import parse_request
 from clustertop.answers.emit import emit
 from clustertop.sources.job_files import job_file_of
+from clustertop.transport.decoding import json_documents
+from tests.support.control_plane import INSTALL
 from tests.support.kube_objects import node, pod, taint
 from tests.support.manifests import deployment, template, workload
-from tests.support.programs import wait_for
+from tests.support.programs import require, wait_for
 from tests.support.real_pods import decision, settle
 
 GPU, PRODUCT = "nvidia.com/gpu", "nvidia.com/gpu.product"
@@ -40,18 +44,32 @@ def built(kube, dice):
     return clustertop.collect(kube.address)
 
 
-def created(kube, namespace, spec):
+def probe(spec):
+    """It names no namespace."""
     spec = spec | {
         "containers": [{"name": "main", "image": "example.invalid/app", **one} for one in spec["containers"]]
     }
-    metadata = {"name": f"probe-{next(_serial)}", "namespace": namespace, "labels": {"trial": "yes"}}
-    kube.create(made := {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+    metadata = {"name": f"probe-{next(_serial)}", "labels": {"trial": "yes"}}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def created(kube, namespace, spec):
+    made = probe(spec)
+    made["metadata"]["namespace"] = namespace
+    kube.create(made)
     return made
 
 
-def start(kube, namespace, spec):
+def submitted(kube, submit, text):
+    """Runs the place's own command, and returns the objects as the server has stored them."""
+    command = [require(submit.argv[0], INSTALL), *submit.argv[1:], f"--cache-dir={kube.folder}/cache", "--output=json"]
+    done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=120, check=False)
+    assert done.returncode == 0, (done.stderr, text)
+    return [json.loads(bytes(document)) for document in json_documents(done.stdout.encode(), "kubectl's output")]
+
+
+def node_of(kube, made):
     """The scheduler may still count the last trial's pods, so a pod that must start is waited for."""
-    made = created(kube, namespace, spec)
     return wait_for(f"a node for {made}", lambda: kube.get(made)["spec"].get("nodeName"), 30)
 
 
@@ -72,6 +90,15 @@ def random_where(dice):
     return {name: dice.choice(values) for name, values in choices.items()}
 
 
+def workloads(pods, replicas):
+    """A Job and a Deployment, with all that a real server insists on."""
+    labels, spec = {"app": "work"}, probe(pods["spec"])["spec"]
+    of_job = {"parallelism": replicas, "template": {"spec": {**spec, "restartPolicy": "Never"}}}
+    serving = deployment(replicas, {"metadata": {"labels": labels}, "spec": spec})
+    serving["spec"]["selector"] = {"matchLabels": labels}
+    return [workload("batch/v1", "Job", of_job), serving]
+
+
 def test_every_emitted_manifest_starts(kube):
     verdicts = Counter()
     for seed in SEEDS:
@@ -79,18 +106,19 @@ def test_every_emitted_manifest_starts(kube):
         reports = built(kube, dice)
         for _ in range(REQUESTS):
             pods, replicas = template({"cpu": dice.choice("1248"), GPU: dice.choice("0123")}), dice.choice([1, 2, 3, 5])
-            job = workload("batch/v1", "Job", {"parallelism": replicas, "template": pods})
-            text = yaml.safe_dump(
-                dice.choice([job, deployment(replicas, pods)]), default_flow_style=dice.choice([False, None])
-            )
+            text = yaml.safe_dump(dice.choice(workloads(pods, replicas)), default_flow_style=dice.choice([False, None]))
             file = job_file_of("job.yaml", text.encode())
             emitted = emit(reports, file, parse_request(random_where(dice), file.request))
             verdicts[emitted.answer.verdict] += 1
             assert bool(emitted.text) == (emitted.answer.verdict == "yes"), text
             if emitted.text:
-                found = yaml.safe_load(emitted.text)
-                for _ in range(replicas):
-                    start(kube, found["metadata"]["namespace"], found["spec"]["template"]["spec"])
+                (found,) = submitted(kube, emitted.answer.places[0].submit, emitted.text)
+                namespace = found["metadata"]["namespace"]
+                for _ in range(replicas):  # No controller is there to make the pods.
+                    node_of(kube, created(kube, namespace, found["spec"]["template"]["spec"]))
+                kind, name = f"{found['kind'].lower()}s", found["metadata"]["name"]
+                path = f"/apis/{found['apiVersion']}/namespaces/{namespace}/{kind}/{name}"
+                kube.call("DELETE", f"{path}?propagationPolicy=Background")
                 clear(kube)
     assert_balanced(verdicts)
 
@@ -107,9 +135,10 @@ def test_a_sweep_starts_exactly_its_copies(kube):
             verdicts[answer.verdict] += 1
             submits = [place.submit for place in dice.sample(answer.places, len(answer.places))]
             specs = [(submit.namespace, yaml.safe_load(submit.manifest)["spec"]) for submit in submits]
-            nodes = [
-                start(kube, *spec) for submit, spec in zip(submits, specs, strict=True) for _ in range(submit.times)
-            ]
+            nodes = []
+            for submit, (_, spec) in zip(submits, specs, strict=True):
+                text = yaml.safe_dump_all(probe(spec) for _ in range(submit.times))
+                nodes += [node_of(kube, made) for made in submitted(kube, submit, text)]
             assert len(nodes) == sum(place.copies for place in answer.places)
             assert (len(nodes) == int(flags["copies"])) == (answer.verdict == "yes")
             for spec in specs if answer.verdict == "no" else ():

@@ -23,7 +23,8 @@ SCRIPTS, SWEEPS = 14, 12
 
 @pytest.fixture(scope="module")
 def cluster():
-    with slurm_cluster(*SETTINGS) as slurm:
+    settings = [f"{line},max_array_tasks=50" if line.startswith("SchedulerParameters") else line for line in SETTINGS]
+    with slurm_cluster(*settings, "MaxArraySize=3000") as slurm:
         yield slurm
 
 
@@ -159,3 +160,19 @@ def test_submitit_takes_the_options(slurm, tmp_path):
     command = [sys.executable, ROOT / "examples/with_submitit.py", slurm.address]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False)
     assert done.stdout.endswith("had 2 GPUs\n"), done.stderr
+
+
+@pytest.mark.parametrize("indices", ["2999", "3000", "1-50%1", "1-51%1"])
+def test_an_array_is_refused_where_slurm_refuses_it(slurm, tmp_path, indices):
+    script = write_script(tmp_path / "job.sh", ["-p percpu", f"--array={indices}"])
+    answer = clustertop.fit(clustertop.collect(slurm.address), read_job_file(str(script)).request)
+    assert answer.verdict == ("yes" if submitted(slurm, script, []) else "no")
+    assert answer.verdict == ("yes" if indices in ("2999", "1-50%1") else "no")
+
+
+def test_a_partitions_cap_on_a_node_is_not_called_a_lack_of_cpus(slurm):
+    slurm.wait_for_state(slurm.submit("-p", "capped", "-w", "cpu01", "-c", "10", "--mem=1G"), "RUNNING")
+    request = parse_request({"cpu": "2", "mem": "1G", "nodes": "4", "queue": "capped"})
+    misses = clustertop.fit(clustertop.collect(slurm.address), request).misses
+    (reason,) = next(miss.reasons for miss in misses if miss.node == "cpu01")
+    assert "free, but partition capped may use only 10 CPUs of a node, and has none left there" in reason.message

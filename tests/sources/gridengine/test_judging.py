@@ -189,3 +189,13 @@ def test_the_plan_starts_an_arrays_next_task_when_the_first_ends(saved):
 def test_why_names_the_quota(cli, saved):
     told = " ".join(cli("why", 8, *saved.flags, status=None).stdout.split())
     assert "alice holds 4 of the 4 GPUs that the rule gpu_per_user/1 allows each user" in told
+
+
+def test_why_names_only_the_dependencies_that_have_not_ended(cli, saved):
+    (job,) = cli.json("why", 11, *saved.flags, status=None)["jobs"]
+    assert [(other["id"], other["on"], other["state"]) for other in job["dependencies"]] == [("10", "end", "held")]
+    assert "Depends on:  10 (onhold) to end; it is held" in cli("why", 11, *saved.flags, status=None).stdout
+
+
+def test_a_users_own_hold_depends_on_nothing(cli, saved):
+    assert cli.json("why", 10, *saved.flags, status=None)["jobs"][0]["dependencies"] == []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from clustertop.analysis.fit.filling import shares_cpus
 from clustertop.analysis.fit.outcome import Outcome, best_of, judged, note_places
 from clustertop.analysis.fit.sweep import ClusterSweep, Sweep
+from clustertop.analysis.fit.sweep_bound import most_copies
 from clustertop.analysis.fit.sweep_places import SweepPlaces
 from clustertop.analysis.judge.judgement import Judgement, Verdict
 from clustertop.model import Notice
@@ -14,6 +15,7 @@ from clustertop.model.request import Request
 
 _BY_PREEMPTING = Notice("preemption", "whether further copies would start by preempting other jobs")
 _SHARED_CPUS = Notice("queue_rules", "how many further copies would share the CPUs of these, as their queue allows")
+_OTHER_PACKING = Notice("layout", "whether another packing of the copies holds them all")
 _NODES_COUNTED_ONCE = Notice("quota", "whether copies that share a node count only once against the limit on nodes")
 
 
@@ -38,7 +40,31 @@ def swept(request: Request, singles: Sequence[Sequence[Outcome]]) -> tuple[Verdi
     ]
     if not sweep.left:
         return "unknown" if any(outcome.doubts for outcome in outcomes) else "yes", outcomes
-    return "no" if {outcome.verdict for outcome in outcomes} == {"no"} else "unknown", outcomes
+    if {outcome.verdict for outcome in outcomes} != {"no"}:
+        return "unknown", outcomes
+    missed = {index: _may_have_missed(sweep, cluster, singles[index]) for index, cluster in clusters.items()}
+    if sum(missed.values()) < sweep.left:
+        return "no", outcomes
+    for outcome in (outcomes[index] for index, copies in missed.items() if copies):
+        outcome.verdict = "unknown"
+        outcome.unchecked.append(_OTHER_PACKING)
+    return "unknown", outcomes
+
+
+def _may_have_missed(sweep: Sweep, cluster: ClusterSweep, singles: Sequence[Outcome]) -> int:
+    """How many more copies another packing might hold."""
+    if not (placed := sum(share.copies for share in cluster.shares)):
+        return 0
+    first = [
+        Judgement(sweep.one_copy(single.judgement.request), single.judgement.state, cluster.policy)
+        for single in singles
+        if single.judgement
+    ]
+    in_full_queues = {
+        queue: sum(share.copies for share in cluster.shares if share.trial.candidate.queue_name == queue)
+        for queue in cluster.full_queues
+    }
+    return max(0, most_copies(first, placed + sweep.left, in_full_queues) - placed)
 
 
 def _outcome(sweep: Sweep, cluster: ClusterSweep, singles: Sequence[Outcome], *, keeps_doubtful: bool) -> Outcome:

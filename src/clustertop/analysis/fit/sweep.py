@@ -76,10 +76,12 @@ class Sweep:
         request = replace(request, array=self.tasks_of(self.placed, copies))
         return Judgement(request, cluster.state, cluster.policy)
 
+    def one_copy(self, request: Request) -> Request:
+        return replace(request, array=self._array and self._array.tasks(0, 1), may_preempt=False)
+
     def _offer(self, cluster: ClusterSweep, request: Request, despite_doubts: bool) -> Share | None:
         """The first candidate that takes all the rest, or else the first that takes any."""
-        one = replace(request, array=self._array and self._array.tasks(0, 1), may_preempt=False)
-        judgement = Judgement(one, cluster.state, cluster.policy)
+        judgement = Judgement(self.one_copy(request), cluster.state, cluster.policy)
         trials = [trial for trial in judgement.open_trials if despite_doubts or not trial.obstacles]
         trials = [trial for trial in trials if trial.candidate.queue_name not in cluster.full_queues]
         rivals = Counter(fit.node.name for trial in trials for fit in trial.fits[0] if not fit.obstacles)

@@ -69,8 +69,8 @@ def count_nodes(judgement: Judgement, findings: Sequence[NodeFinding] | None = N
     """Each node counts once, under its first sure obstacle, so the counts add up to the cluster."""
     found, own_words = [], filter(None, (trial.candidate.queue_word for trial in judgement.trials))
     findings = judgement.nodes if findings is None else findings
-    busy = Counter(_first_code(finding) for finding in findings if _is_only_busy(finding))
-    for code, number in Counter(map(_first_code, findings)).most_common():
+    busy = Counter(_first_code(finding, judgement) for finding in findings if _is_only_busy(finding))
+    for code, number in Counter(_first_code(finding, judgement) for finding in findings).most_common():
         if code not in _COUNTED:
             found.append(NodeCount(code=code, nodes=number, message=_shortage_count(code, busy[code], number)))
             continue
@@ -96,10 +96,10 @@ def _shortage_count(code: str, busy: int, in_all: int) -> str:
     return ", ".join(words)
 
 
-def _first_code(finding: NodeFinding) -> str:
+def _first_code(finding: NodeFinding, judgement: Judgement) -> str:
     for obstacle in finding.obstacles:
         if not obstacle.doubt:
-            return _code(obstacle, finding.fit.node)
+            return "queue" if _cap_reason(obstacle, finding, judgement) else _code(obstacle, finding.fit.node)
     return "might_fit" if finding.obstacles else "fits"
 
 
@@ -143,8 +143,9 @@ def candidate_reason(obstacle: Obstacle, judgement: Judgement) -> Notice:
 def reasons(finding: NodeFinding, judgement: Judgement) -> tuple[Notice, ...]:
     """One for each obstacle. The first says what the node does have, which is what makes it a near miss."""
     fit, first = finding.fit, finding.obstacles[0]
-    found = [_reason(obstacle, fit, judgement) for obstacle in finding.obstacles]
-    if first.cause in (Cause.ABSENT, Cause.TOO_SMALL, Cause.NOT_FREE) and not first.doubt:
+    capped = [_cap_reason(obstacle, finding, judgement) for obstacle in finding.obstacles]
+    found = [cap or _reason(obstacle, fit, judgement) for cap, obstacle in zip(capped, finding.obstacles, strict=True)]
+    if first.cause in (Cause.ABSENT, Cause.TOO_SMALL, Cause.NOT_FREE) and not (first.doubt or capped[0]):
         lacking = {obstacle.resource for obstacle in finding.obstacles}
         for need, supply in zip(fit.needs, fit.supplies, strict=True):
             if need.accelerator and supply.free and need.key not in lacking:
@@ -152,6 +153,20 @@ def reasons(finding: NodeFinding, judgement: Judgement) -> tuple[Notice, ...]:
                 found[0] = replace(found[0], message=f"{has} free but {found[0].message.removesuffix(' free')}")
                 break
     return tuple(found)
+
+
+def _cap_reason(obstacle: Obstacle, finding: NodeFinding, judgement: Judgement) -> Notice | None:
+    """Words a shortage that is none: the node has enough free, but the queue may use only so much of one node."""
+    key, candidate = obstacle.resource, finding.trial.candidate if finding.trial else None
+    if obstacle.cause is not Cause.NOT_FREE or obstacle.doubt or not candidate or key not in candidate.shared_caps:
+        return None
+    free = judgement.state.nodes[finding.fit.node.name].resources[key].free or 0
+    if free < (obstacle.wanted or 0):
+        return None
+    queue, cap = f"{judgement.policy.queue_word} {candidate.queue_name}", amount_text(key, candidate.shared_caps[key])
+    left = f"only {amount_text(key, obstacle.have)}" if obstacle.have else "none"
+    words = f"{amount_text(key, free)} free, but {queue} may use only {cap} of a node, and has {left} left there"
+    return Notice("queue", words)
 
 
 def _reason(obstacle: Obstacle, fit: NodeFit, judgement: Judgement) -> Notice:

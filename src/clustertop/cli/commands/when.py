@@ -49,11 +49,11 @@ def command(file: str | None, backtest: bool, usually: bool, **values: Any) -> N
     if any(of_period.values()) or chosen.output in ("csv", "name"):
         raise click.UsageError("a period, -o csv and -o name go with --backtest; the first two also with --usually")
     asked = WHEN.context((), chosen.with_filters(of_job), as_flags=True)
-    from_file = read_request(file) if file else None
-    asked_in(asked, from_file)  # A wrong request is refused before any cluster is read.
+    asked = replace(asked, request=read_request(file) if file else None)
+    asked_in(asked)  # A wrong request is refused before any cluster is read.
     readings = read_fleet(resolve_entries(), WHEN.needs_finished_jobs(asked), limits=WHEN.needs_limits(asked))
     reports, entries = [reading.report for reading in readings], [reading.entry for reading in readings]
-    answer = when_in(with_past(WHEN, replace(asked, reports=reports, now=now()), entries), from_file)
+    answer = when_in(with_past(WHEN, replace(asked, reports=reports, now=now()), entries))
     show_answer(answer, lambda look: WHEN.layout(answer, look))
     tell_problems(reports)
     click.get_current_context().exit(EXIT_BY_VERDICT[WHEN.verdict(answer)])

@@ -8,10 +8,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from clustertop.model import NODE_NAME, ConfigError
-from clustertop.model.job_array import JobArray
 from clustertop.model.part import Apart, Part
 from clustertop.model.request import JobFile, NativeOption, NotJudged, Request
-from clustertop.parsing.host_lists import ranges
 from clustertop.sources.slurm.convert.demand import constraints_of
 from clustertop.sources.slurm.convert.reservations import licences_of
 from clustertop.sources.slurm.script.directives import (
@@ -26,6 +24,7 @@ from clustertop.sources.slurm.script.options import OPTIONS, UNKNOWN, Bearing
 from clustertop.sources.slurm.script.values import (
     MAX_COUNT,
     MAX_PARTITION_CHOICES,
+    job_array,
     part_of_component,
     partitions_of,
     seconds,
@@ -40,9 +39,6 @@ MAX_COMPONENTS = 128
 """Slurm's own limit."""
 _MAX_NAMED = 50
 
-_LARGEST_INDEX = 4_000_000
-_USUAL_LARGEST_INDEX = 1_000
-"""By Slurm's default MaxArraySize."""
 _AT_ONCE = re.compile(r"now(?:\+0+[a-z]*)?|today", re.IGNORECASE)
 _LATER = re.compile(
     r"now\+[0-9]+[a-z]*|tomorrow|midnight|noon|elevenses|fika|teatime|[0-9:]+(?: ?[ap]m)?", re.IGNORECASE
@@ -81,12 +77,9 @@ def read(document: Document) -> Request:
             doubts.append(NotJudged(what="the many combinations of its components' partitions", may_help=True))
     first = components[0]
     for component in components:
-        for name, parse in ("time", seconds), ("time-min", seconds), ("array", _array):
+        for name, parse in ("time", seconds), ("time-min", seconds), ("array", job_array):
             value_of(component, name, parse)
-    array = value_of(first, "array", _array)
-    if array and array.ranges[-1][1] > _USUAL_LARGEST_INDEX:
-        what = f"whether the cluster's MaxArraySize allows an index above {_USUAL_LARGEST_INDEX:,}"
-        doubts.append(NotJudged(what=what, line=first["array"].line))
+    array = value_of(first, "array", job_array)
     # Those that could turn a no come first, so that cutting the list loses none of their effect.
     doubts = sorted(dict.fromkeys([*doubts, *unread_lines]), key=lambda doubt: not doubt.may_help)
     request = Request.of_parts(
@@ -103,16 +96,6 @@ def read(document: Document) -> Request:
         copies=array.at_once if array else None,
     )
     return _summarised(request) if len(parts) == 1 else request
-
-
-def _array(expression: str) -> JobArray:
-    indices, has_throttle, throttle = expression.partition("%")
-    runs = ranges(indices)
-    if any(run[-1] > _LARGEST_INDEX for run in runs) or sum(map(len, runs)) > _LARGEST_INDEX + 1:
-        raise ValueError(f"Slurm has no array index above {_LARGEST_INDEX:,}")
-    if has_throttle and not throttle.isdecimal():
-        raise ValueError("what follows % is not a number of tasks")
-    return JobArray.of(runs, int(throttle or 0))
 
 
 def _licences(components: Sequence[Component]) -> dict[str, int]:

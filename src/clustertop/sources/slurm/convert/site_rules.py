@@ -91,6 +91,8 @@ def site_rules(records: wire.Records, keys: Keys) -> SiteRules:
         preemption=_preemption(settings) if settings and scheduling else None,
         bills_largest_resource=scheduling is not None and "MAX_TRES" in scheduling.priority_flags,
         rewrites_jobs=scheduling is not None and scheduling.has_submit_plugins,
+        array_indices=scheduling.max_array_size if scheduling else None,
+        array_tasks=scheduling.max_array_tasks if scheduling else None,
         lists_licences=records.licenses is not None,
     )
 

@@ -12,16 +12,18 @@ from clustertop.model.keys import is_accelerator
 from clustertop.model.limit import NODES
 from clustertop.model.part import Part
 from clustertop.model.request import Request
+from clustertop.model.site_rules import SiteRules
 from clustertop.model.units import CORE, MIB
 from clustertop.parsing.host_lists import hosts
 from clustertop.policy import Candidate, Cause, Obstacle
 from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.slurm.script.directives import SYNTAX, Component, components_of
 from clustertop.sources.slurm.script.options import OPTIONS
-from clustertop.sources.slurm.script.values import size_of
+from clustertop.sources.slurm.script.values import job_array, size_of, value_of
 from clustertop.text import some_of
 
 _CHOOSES_FROM_NODELIST = (23, 2)
+_USUAL_ARRAY_INDICES = 1_001
 
 
 def components(request: Request) -> list[Component]:
@@ -111,6 +113,21 @@ def check_script(component: Component, part: Part, snapshot: Snapshot) -> Iterat
             words = f"whether Slurm {snapshot.version} takes a --nodelist (line {nodelist.line}) longer than the job"
             yield doubt(Cause.NOT_JUDGED, "job_options", words)
     yield from _check_names(component, snapshot)
+
+
+def check_array(request: Request, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """The request's array may be a piece of the script's. The script's indices count all the same."""
+    first = next(iter(components(request)), {})
+    if not (request.array and (whole := value_of(first, "array", job_array))):
+        return
+    rules, largest, where = snapshot.site_rules or SiteRules(), whole.ranges[-1][1], f"line {first['array'].line}"
+    if rules.array_indices is None and largest >= _USUAL_ARRAY_INDICES:
+        words = f"whether the cluster's MaxArraySize allows an index above {_USUAL_ARRAY_INDICES - 1:,} ({where})"
+        yield doubt(Cause.NOT_VISIBLE, "job_options", words)
+    elif rules.array_indices is not None and largest >= rules.array_indices:
+        yield _refused(f"MaxArraySize allows only indices below {rules.array_indices:,}, and {where} has {largest:,}")
+    elif rules.array_tasks is not None and whole.size > rules.array_tasks:
+        yield _refused(f"max_array_tasks allows an array {rules.array_tasks:,} tasks, and {where} has {whole.size:,}")
 
 
 def _check_names(component: Component, snapshot: Snapshot) -> Iterator[Obstacle]:

@@ -59,6 +59,7 @@ class Slurm(Policy):
             for component, part in zip(components, request.parts, strict=False)
             for obstacle in script.check_script(component, part, site.snapshot)
         ]
+        of_script += script.check_array(request, site.snapshot)
         for chosen in choices:
             bare = chosen[0] if len(chosen) == 1 else hetjobs.joined(chosen)
             bare = replace(bare, obstacles=(*bare.obstacles, *of_script))

@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from clustertop.model import ConfigError, Toleration
+from clustertop.model.job_array import JobArray
 from clustertop.model.part import Part
 from clustertop.model.units import MIB
 from clustertop.parsing.host_lists import hosts, ranges
@@ -22,6 +23,7 @@ from clustertop.text import one_line, split_commas
 
 _Value = TypeVar("_Value")
 
+_LARGEST_INDEX = 4_000_000
 MAX_COUNT = 2**31 - 1
 MAX_PARTITION_CHOICES = 32
 """The combinations of partitions that are tried for a heterogeneous job."""
@@ -106,6 +108,16 @@ def part_of_component(component: Component) -> Part:
         required_nodes=() if "/" in named else part.required_nodes,
         tolerations=tuple(Toleration(key=name) for name in reservations),
     )
+
+
+def job_array(expression: str) -> JobArray:
+    indices, has_throttle, throttle = expression.partition("%")
+    runs = ranges(indices)
+    if any(run[-1] > _LARGEST_INDEX for run in runs) or sum(map(len, runs)) > _LARGEST_INDEX + 1:
+        raise ValueError(f"Slurm has no array index above {_LARGEST_INDEX:,}")
+    if has_throttle and not throttle.isdecimal():
+        raise ValueError("what follows % is not a number of tasks")
+    return JobArray.of(runs, int(throttle or 0))
 
 
 def partitions_of(component: Component) -> tuple[str, ...]:

@@ -139,3 +139,5 @@ class Scheduling(Record, frozen=True, kw_only=True):
     has_submit_plugins: bool = False
     preempt_exempt_seconds: int | None = None
     min_exempt_priority: int | None = None
+    max_array_size: int | None = None
+    max_array_tasks: int | None = None

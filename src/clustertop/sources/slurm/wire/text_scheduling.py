@@ -7,7 +7,8 @@ from clustertop.sources.slurm.wire.notation import count
 from clustertop.sources.slurm.wire.text_fields import seconds, value_of
 
 _SETTING = re.compile(
-    r"^(AccountingStorage(?:Enforce|Type)|JobSubmitPlugins|Preempt\w+|Priority\w+|Scheduler(?:Parameters|Type)) +=(.*)",
+    r"^(AccountingStorage(?:Enforce|Type)|JobSubmitPlugins|MaxArraySize|Preempt\w+|Priority\w+"
+    r"|Scheduler(?:Parameters|Type)) +=(.*)",
     re.MULTILINE,
 )
 _CLUSTER = re.compile(r"^ClusterName += (\S+)", re.MULTILINE)
@@ -45,6 +46,8 @@ def read_scheduling(text: str) -> Scheduling | None:
         has_submit_plugins=bool(found.get("JobSubmitPlugins")),
         preempt_exempt_seconds=seconds(found.get("PreemptExemptTime", "")),
         min_exempt_priority=option("PreemptParameters", "min_exempt_priority"),
+        max_array_size=count(found.get("MaxArraySize", "")),
+        max_array_tasks=option("SchedulerParameters", "max_array_tasks"),
     )
 
 
