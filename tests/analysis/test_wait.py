@@ -1,8 +1,10 @@
 """What a series of reads proves about a job."""
 
+import dataclasses
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from clustertop.analysis.wait.follower import Follower, Sight
 from clustertop.model import ConfigError, Gap, Job, Report, Snapshot, SourceError, Viewer
@@ -185,3 +187,30 @@ def test_a_failed_pod_may_be_replaced():
     failed, mended = sight(pod("a", "failed")), sight(pod("a", "failed"), pod("b", "completed"))
     assert follow("ml/train", failed, failed, failed, seconds=15) == [..., ..., "no"]
     assert follow("ml/train", failed, mended, mended) == [..., ..., "unknown"]
+
+
+def from_hub(*jobs, second):
+    """The hub's read of so many seconds after the wait began."""
+    seen = sight(*jobs, via=("hub",))
+    return dataclasses.replace(seen, report=replace(seen.report, attempted_at=START + timedelta(seconds=second)))
+
+
+def test_a_hubs_older_read_may_show_an_earlier_job_of_that_name():
+    old, new = job("5", "completed", name="train"), job("6", "failed", name="train")
+    looks = from_hub(old, second=-20), from_hub(new, second=40)
+    assert follow("train", *looks) == [..., "no"]
+
+
+def test_a_hubs_older_read_may_show_a_job_before_it_was_requeued():
+    looks = from_hub(job("5", "failed"), second=-20), from_hub(job("5", "completed"), second=40)
+    assert follow("5", *looks) == [..., "yes"]
+
+
+def test_a_hubs_older_read_is_enough_for_a_number_that_runs():
+    assert follow("5", from_hub(job("5", "running"), second=-20), goal="started") == ["yes"]
+
+
+@pytest.mark.parametrize(("state", "goal"), [("completed", "ended"), ("running", "started")])
+def test_two_looks_at_one_read_of_a_hub_do_not_settle_a_workload(state, goal):
+    first, later = (from_hub(pod("a", state), second=second) for second in (0, 100))
+    assert follow("train", first, first, later, goal=goal) == [..., ..., "yes"]

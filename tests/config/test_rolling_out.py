@@ -12,6 +12,7 @@ from clustertop.config.resolver import Resolver
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.refreshing import RefreshPolicy
 from clustertop.model import ConfigError, Viewer
+from clustertop.transport.retry import RetryPolicy
 from tests.support import serve
 from tests.support.login_node import COMMANDS, questions_asked, site_config
 from tests.support.programs import free_port
@@ -95,6 +96,18 @@ def test_each_user_is_judged_by_their_own_limits(cli, etc, log_in):
             assert {job["user"] for job in cli.json("why", "--mine")["jobs"]} == {user}
             verdicts.add(direct)
     assert {"yes", "no"} <= verdicts
+
+
+def test_wait_learns_from_a_hub_how_a_job_ended(cli, slurm, tmp_path, monkeypatch):
+    monkeypatch.setattr("clustertop.answers.wait.LOOKING_AGAIN", RetryPolicy(first=0.5, longest=0.5))
+    commands = {"true": 0, "exit 7": 1}
+    with serve.program(tmp_path, "--from", slurm.address, "--interval", "2") as hub:
+        hub.wait_for_reads()
+        sbatch = "sbatch", "--parsable", "--mem=1G", "-o", "/dev/null", "--wrap"
+        jobs = {slurm.run(*sbatch, f"sleep 2; {command}").strip(): status for command, status in commands.items()}
+        for job, status in jobs.items():
+            answer = cli.json("wait", job, "--max-wait", "2m", "--from", f"clustertop+{hub.url}", status=status)
+        assert answer["exit_code"] == 7
 
 
 @pytest.fixture

@@ -171,8 +171,8 @@ def test_a_chart_can_be_had_as_rows():
     entries = Resolver(load_config(None)).entries([DEMO])
     gatherer = FromSources(entries, lambda: locate(None), pytest.fail, are_named=True, max_age=10)
     arguments = {"during": "2026-01-04", "step": "12h", "cluster": "demo-lab", "resource": "gpu"}
-    assert "█" in tools()["history"].answer(arguments, gatherer)
-    assert "TOTAL" in tools()["history"].answer(arguments | {"rows": True}, gatherer)
+    assert "█" in tools()["history"].answer(arguments, gatherer)[0]
+    assert "TOTAL" in tools()["history"].answer(arguments | {"rows": True}, gatherer)[0]
 
 
 def test_the_client_cannot_reach_beyond_the_servers_clusters():

@@ -14,11 +14,12 @@ from clustertop.answers.declarations import Answer, Context, Question, Table
 from clustertop.answers.idle import WINDOW
 from clustertop.answers.parameters import AT, CLUSTER, SEARCH, SORT, STATE, FrontEnd, Parameter
 from clustertop.answers.past.common import PastTable
-from clustertop.model import FORMAT, ConfigError, SnapshotFile
+from clustertop.model import ConfigError, SnapshotFile
 from clustertop.render.data import TableDocument
 from clustertop.render.table import Row
 from clustertop.render.text import Look
 from clustertop.server.fields import picked, select_fields
+from clustertop.server.finished import FINISHED, FinishedJobs
 from clustertop.server.published import PublishedState
 from clustertop.server.query import FIELDS, LIMIT, OFFSET, REPLY_FORMAT, ZONE, Query
 from clustertop.server.replies import JSON, TEXT, json_bytes
@@ -73,8 +74,9 @@ def with_past(endpoint: Endpoint) -> Endpoint:
     return replace(endpoint, parameters=[*endpoint.parameters, *added])
 
 
-def api_endpoints() -> list[Endpoint]:
-    endpoints = [Endpoint(SNAPSHOT_PATH, "All that is known of every cluster.", [CLUSTER], SnapshotFile, _snapshot)]
+def api_endpoints(finished: FinishedJobs | None = None) -> list[Endpoint]:
+    about, snapshot = "All that is known of every cluster.", (finished or FinishedJobs()).snapshot
+    endpoints = [Endpoint(SNAPSHOT_PATH, about, [CLUSTER, FINISHED], SnapshotFile, snapshot)]
     for name, entry in catalog.entries("api").items():
         declared = entry.load()
         endpoint = _of_table(name, declared) if isinstance(declared, Table) else _of_question(name, declared)
@@ -145,10 +147,6 @@ def table_parameters(table: Table[Any], front_end: FrontEnd) -> list[Parameter]:
             parameters.append(parameter)
     sort = SORT._replace(help=f"{SORT.help} They are: {', '.join(sorted(table.sort_values()))}.")
     return [CLUSTER, *parameters, SEARCH, sort, OFFSET, LIMIT]
-
-
-def _snapshot(state: PublishedState, query: Query) -> SnapshotFile:
-    return SnapshotFile(FORMAT, tuple(state.fleet.chosen_reports(query)))
 
 
 def _page_type(table: Table[Any]) -> Any:

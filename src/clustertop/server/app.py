@@ -23,6 +23,7 @@ from clustertop.model.units import as_if_at, now
 from clustertop.parsing.times import parse_past_moment, parse_zone
 from clustertop.render.metrics import Payload, accepts_gzip
 from clustertop.server.api import SNAPSHOT_PATH, Endpoint, api_endpoints, with_past
+from clustertop.server.finished import FinishedJobs
 from clustertop.server.guard import SEES_NAMES, Guard, Rules
 from clustertop.server.openapi import openapi_document
 from clustertop.server.page_answers import page_endpoints
@@ -49,8 +50,8 @@ _FILE_TYPES = {
 Handler = Callable[[Request], Awaitable[Reply]]
 
 
-def make_app(publisher: Publisher, rules: Rules) -> ASGIApp:
-    turns, api = Turns(), api_endpoints()
+def make_app(publisher: Publisher, rules: Rules, finished: FinishedJobs | None = None) -> ASGIApp:
+    turns, api = Turns(), api_endpoints(finished)
 
     async def metrics(request: Request) -> Reply:
         if request.query_params:

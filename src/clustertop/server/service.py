@@ -28,6 +28,7 @@ from clustertop.model import ClustertopError, ConfigError
 from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.server.app import make_app
 from clustertop.server.connections import Connections
+from clustertop.server.finished import FinishedJobs
 from clustertop.server.guard import MAX_HEAD_BYTES, Rules, host_name, read_token
 from clustertop.server.hub_id import lasting_hub_id
 from clustertop.server.listening import Certificate, ListenAddress, RenewableTls
@@ -59,6 +60,8 @@ class Settings:
     prefix: str = ""
     hidden_names: bool = False
     per_user: bool = False
+    all_finished_jobs: bool = False
+    """Whether finished jobs are read even from a source for which that is dear."""
     recording: "Recording | None" = None
     shares_history: bool = False
 
@@ -129,8 +132,13 @@ class Service:
         )
         self._keeper = MeasurementKeeper(self._publish, settings.window)
         self._entries = load_entries()
+        self._finished = FinishedJobs(from_all=settings.all_finished_jobs, hides_names=settings.hidden_names)
         self._monitor = Monitor(
-            self._entries, settings.interval, patterns=settings.patterns, on_change=lambda state: self._publish()
+            self._entries,
+            settings.interval,
+            patterns=settings.patterns,
+            on_change=lambda state: self._publish(),
+            finished_jobs=settings.all_finished_jobs or "if cheap",
         )
         self._recorder = _recorder_for(settings.recording, say) if settings.recording else None
         self._publishing, self._reloading = threading.Lock(), threading.Lock()
@@ -169,12 +177,13 @@ class Service:
 
     def _publish(self) -> None:
         with self._publishing:
-            fleet = self._monitor.state()
+            fleet = self._finished.set_aside(self._monitor.state())
             self._keeper.follow(zip(fleet.reports, fleet.entries, strict=True))
             self._publisher.publish(fleet, self._keeper.latest(), self._recorder.health if self._recorder else None)
 
     async def _serve(self, listener: socket.socket) -> None:
-        server, loop = WebServer(make_app(self._publisher, self._rules), self._tls), asyncio.get_running_loop()
+        server = WebServer(make_app(self._publisher, self._rules, self._finished), self._tls)
+        loop = asyncio.get_running_loop()
         for number in signal.SIGTERM, signal.SIGINT:
             loop.add_signal_handler(number, setattr, server, "should_exit", True)
         loop.add_signal_handler(signal.SIGHUP, in_background, self.reload)

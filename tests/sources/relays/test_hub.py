@@ -45,7 +45,7 @@ def test_the_command_line_reads_a_real_server_over_tls_with_a_token(cli, tmp_pat
 
         mine = cli.rows("jobs", "--mine", "--from", f"{hub}&user=user03", status=3)
         assert {row["user"] for row in mine} == {"user03"}
-        assert "keeps no finished jobs" in cli("jobs", "--all", "--from", hub, status=3).stderr
+        assert cli.rows("jobs", "--all", "--from", hub, status=3) == cli.rows("jobs", "--all", *sources, status=3)
 
         (refused,), (untrusted,) = collect(trusted), collect(f"clustertop+{server.url}")
         assert refused.error_code == "unauthorized"
@@ -68,6 +68,23 @@ def test_each_cluster_keeps_its_own_status_and_age():
         replace(report, snapshot=None) for report in sent
     ]
     assert got[1].snapshot.observed_at == second.snapshot.observed_at
+
+
+def test_an_older_hub_is_read_without_finished_jobs(cli):
+    body = document(*read(LAB))
+    with http_server(lambda request: Reply(b"{}", status=400) if request.query else Reply(body)) as host:
+        assert "keeps no finished jobs" in cli("jobs", "--all", "--from", f"clustertop+http://{host}").stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--hide-names",)])
+def test_finished_jobs_are_served_only_when_asked_for_and_never_with_hidden_names(tmp_path, flags):
+    with program(tmp_path, "--from", LAB, *flags) as server:
+        server.wait_for_reads()
+        usual, asked = (server.json("/api/v1/snapshot", **query) for query in ({}, {"finished": "true"}))
+    assert b'"finished"' not in msgspec.json.encode(usual)
+    assert (b'"finished"' in msgspec.json.encode(asked)) is not bool(flags)
+    assert (b"finished_unavailable" in msgspec.json.encode(asked)) is bool(flags)
+    assert asked["reports"][0]["snapshot"]["viewer"] is None
 
 
 def test_an_unchanged_fleet_is_not_sent_again():

@@ -52,6 +52,10 @@ class Sight:
     is_early: bool = False
     """Whether some change on the cluster caused this read, so that no pause may have come before it."""
 
+    def read_at(self, now: datetime) -> datetime:
+        """A hub gives every look its last read, so a second look may show nothing new, however late it comes."""
+        return self.report.attempted_at if self.report.via else now
+
     @property
     def is_readable(self) -> bool:
         snapshot = self.report.snapshot
@@ -99,9 +103,9 @@ class Follower:
         before = self._outcomes()
         doubt = self._update(sight, listed, now)
         if self._outcomes() != before:
-            self._changed_at = now
+            self._changed_at = sight.read_at(now)
         if self._goal == "started" and self._has_started():
-            if sight.is_live and not self._is_fixed and (self._changed_at == now or sight.is_early):
+            if sight.is_live and not self._is_fixed and (self._changed_at == sight.read_at(now) or sight.is_early):
                 return self._answer("running", f"{self._subject.id} {self._state()}, but its owner may add more")
             since = f", and {self._state()}" if all(run.has_ended for run in self._runs.values()) else ""
             return self._answer("started", f"{self._subject.id} has started{since}")
@@ -139,6 +143,8 @@ class Follower:
             return self._answer("unreadable", f"{self._wanted} may be where nothing can be seen: {unread[0]}{advice}")
         if not found:
             return self._not_found(sights, now)
+        if self._may_be_outdated(*found[0], now):
+            return self._answer("unreadable", f"the hub has not yet read {found[0][0].report.cluster} again")
         sight, self._subject = found[0]
         self.cluster = sight.report.cluster
         return sight
@@ -155,6 +161,11 @@ class Follower:
                 found += [(sight, subject) for subject in subjects_named(self._wanted, runs, lambda run: run.has_ended)]
         return found, failures
 
+    def _may_be_outdated(self, sight: Sight, subject: Subject, now: datetime) -> bool:
+        """Since a read from before the wait, a name may have passed to a new job, and an ended job been requeued."""
+        has_ended = any(job.state == "finished" for job in subject.members(sight.jobs))
+        return sight.is_live and sight.read_at(now) < self._began_at and (has_ended or not self._wanted[0].isdigit())
+
     def _is_surely_meant(self, sight: Sight, subject: Subject) -> bool:
         """Every batch cluster has a job 4711, so the one that was found must be the viewer's own."""
         viewer = sight.report.snapshot.viewer if sight.report.snapshot else None
@@ -162,7 +173,7 @@ class Follower:
         return is_own or not self._wanted[0].isdigit()
 
     def _not_found(self, sights: Sequence[Sight], now: datetime) -> WaitAnswer:
-        """A file or a hub may be older than the job, and a hub lists no finished jobs."""
+        """A file or a hub may be older than the job, and a hub has no accounting."""
         unsure = [sight.report for sight in sights if sight.report.via or not (sight.is_live and sight.lists_all_jobs)]
         if unsure:
             names = some_of([report.cluster for report in unsure])
@@ -259,7 +270,7 @@ class Follower:
         bad = outcomes.total() - outcomes["completed"] - unknown
         if not self._is_fixed:
             pause = _TO_APPEAR + min(_TO_RETRY, _TO_APPEAR * 2 ** min(bad, 10) / 2) if bad else _TO_APPEAR
-            if sight.is_live and now - self._changed_at < pause:
+            if sight.is_live and sight.read_at(now) - self._changed_at < pause:
                 return self._answer("running", f"{message}, but its owner may start more")
             if not sight.lists_all_jobs:
                 return self._answer("unreadable", f"{message}, but not all jobs could be read", is_final=True)

@@ -46,6 +46,7 @@ SIGHUP reloads the config, the token and the certificate.""",
 @click.option("--prefix", default="", metavar="PATH", help="Serve under this path too, for a proxy that keeps it.")
 @click.option("--hide-names", is_flag=True, help="Hide the names of users, accounts, namespaces and jobs.")
 @click.option("--user-metrics", is_flag=True, help="Add series for each user to /metrics.")
+@click.option("--finished-jobs", is_flag=True, help="Read finished jobs from PBS and other hubs too, for `wait`.")
 @history_option
 @recording_options
 @click.option("--share-history", is_flag=True, help="Show the history even without a token or --hide-names.")
@@ -64,6 +65,7 @@ def command(
     prefix: str,
     hide_names: bool,
     user_metrics: bool,
+    finished_jobs: bool,
     max_gap: str | None,
     keep: str | None,
     share_history: bool,
@@ -83,7 +85,7 @@ def command(
         raise ConfigError("--tls-key needs its certificate; add --tls-cert FILE")
     seconds, location, recording = interval_seconds(interval), history_location(), None
     if not location.is_default:
-        recording = chosen_recording(location, max_gap, keep, seconds, has_finished_jobs=False)
+        recording = chosen_recording(location, max_gap, keep, seconds, has_finished_jobs=True)
     elif max_gap or keep or share_history:
         raise ConfigError("--max-gap, --keep and --share-history need a history; add --history FILE")
     chosen = Settings(
@@ -98,6 +100,7 @@ def command(
         prefix=_prefix(prefix),
         hidden_names=hide_names,
         per_user=user_metrics,
+        all_finished_jobs=finished_jobs,
         recording=recording,
         shares_history=share_history,
     )

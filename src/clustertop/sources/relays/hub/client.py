@@ -20,7 +20,7 @@ from clustertop.transport.pieces import decode_in_pieces
 from clustertop.transport.proxy import proxy_from_environment
 
 MAX_CLUSTERS = 5_000
-_NO_FINISHED = Notice("finished_unavailable", "a hub keeps no finished jobs; read the scheduler itself for those")
+_NO_FINISHED = Notice("finished_unavailable", "this hub keeps no finished jobs; read the scheduler itself for those")
 
 
 class Options(TokenOptions, frozen=True):
@@ -49,41 +49,48 @@ def open_source(address: Address) -> Source:
 class HubSource(Source):
     many = True
     is_hub = True
-    has_cheap_finished_jobs = False  # It has none.
+    has_cheap_finished_jobs = False  # With them, every reply is a whole snapshot.
 
     def __init__(self, address: Address, options: Options) -> None:
         self.name = address.host + address.path.rstrip("/")
         self._url = f"{address.transport}://{self.name}/api/v1/snapshot"
         self._options, self._password = options, address.password
         self._client = KeptClient(proxy=proxy_from_environment(self._url), connections=1)
-        self._last: _Answer | None = None
+        self._last: dict[str, _Answer] = {}
+        """By the address that was asked."""
 
     def clusters(self, attempt: Attempt) -> Sequence[Cluster]:
-        reports = self._fetch(attempt.deadline, attempt.hub_id)
-        if attempt.finished_jobs:
-            reports = [_with_warning(report, _NO_FINISHED) for report in reports]
+        reports = self._with_finished_jobs(attempt) if attempt.finished_jobs else self._fetch(self._url, attempt)
         return [relayed(report) for report in reports]
 
     def close(self) -> None:
         self._client.close()
 
-    def _fetch(self, deadline: Deadline, own_id: str | None) -> Sequence[Report]:
+    def _with_finished_jobs(self, attempt: Attempt) -> Sequence[Report]:
         try:
-            self._last = answer = self._ask(self._last, deadline, own_id)
+            return self._fetch(f"{self._url}?finished=true", attempt)
+        except SourceError as error:
+            if error.failure.http_status != 400:  # That is how an older hub refuses the parameter.
+                raise
+        return [without_finished_jobs(report) for report in self._fetch(self._url, attempt)]
+
+    def _fetch(self, url: str, attempt: Attempt) -> Sequence[Report]:
+        try:
+            self._last[url] = answer = self._ask(url, self._last.get(url), attempt.deadline, attempt.hub_id)
         except changes.OutOfStepError:
-            self._last = None
+            self._last.pop(url, None)
             problem = f"{self.name} sent changes that do not fit its earlier reply"
             raise SourceError("bad_reply", problem, "check that no proxy caches its replies", reached=True) from None
         return answer.reports
 
-    def _ask(self, last: _Answer | None, deadline: Deadline, own_id: str | None) -> _Answer:
+    def _ask(self, url: str, last: _Answer | None, deadline: Deadline, own_id: str | None) -> _Answer:
         token = self._options.token() or self._password
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         headers[changes.HEADER] = last.mark if last else changes.NO_MARK
         if last and last.etag:
             headers["If-None-Match"] = last.etag
         tls = self._options.tls() if self._url.startswith("https:") else None
-        response = self._client.using(tls).request(self._url, deadline, headers=headers)
+        response = self._client.using(tls).request(url, deadline, headers=headers)
         if response.status == 304 and last and last.etag:
             return last
         if response.status != 200:
@@ -142,9 +149,10 @@ class HubSource(Source):
         return replace(snapshot, viewer=Viewer(user=user, groups=groups, queue=queue) if user or queue else None)
 
 
-def _with_warning(report: Report, warning: Notice) -> Report:
+def without_finished_jobs(report: Report) -> Report:
+    """Marks a report that lacks the finished jobs which were asked for."""
     snapshot = report.snapshot
-    return replace(report, snapshot=snapshot and replace(snapshot, warnings=(*snapshot.warnings, warning)))
+    return replace(report, snapshot=snapshot and replace(snapshot, warnings=(*snapshot.warnings, _NO_FINISHED)))
 
 
 def _refusal(response: Response, *, sent_token: bool) -> SourceError:
