@@ -186,3 +186,16 @@ def test_a_manifest_moves_to_a_local_queue_that_admits_it(tmp_path):
     job = queued_job("vision", 2)
     job["metadata"]["labels"][f"{KUEUE}/queue-name"] = "paused"
     assert json.loads(emitted(report, json.dumps(job)))["metadata"]["labels"] == {f"{KUEUE}/queue-name": "main"}
+
+
+@pytest.mark.parametrize("body", [b"cd caf\xe9", b"exit\n\x1f\x8b\x08\xff", b"sed s/^\xef\xbb\xbf// table.csv"])
+def test_a_script_whose_bytes_would_change_is_judged_but_not_printed(body):
+    file = job_file_of("job.sh", b"#!/bin/sh\n#SBATCH --mem=1G -p idle\n" + body + b"\n")
+    assert clustertop.fit([SLURM], file.request).verdict == "yes"
+    with pytest.raises(clustertop.ConfigError, match="would change them"):
+        emit([SLURM], file, file.request)
+
+
+def test_an_option_whose_value_is_on_the_next_line_is_not_torn_apart():
+    file = job_file_of("job.sh", b"#!/bin/sh\n#SBATCH -p\n#SBATCH busy\n#SBATCH --mem\n#SBATCH 1G\ntrue\n")
+    assert emit([SLURM], file, file.request).text == file.text.replace("true", "#SBATCH --partition=idle\ntrue")

@@ -8,8 +8,12 @@ from clustertop.model.request import NativeOption
 
 
 class Directives:
-    def __init__(self, text: str, prefix: str, options: Sequence[NativeOption]) -> None:
-        """`options` are all those of the script."""
+    def __init__(self, text: str, prefix: str, options: Sequence[NativeOption], bare_value: str | None = None) -> None:
+        """`options` are all those of the script.
+
+        `bare_value` is the pattern of a directive that begins with the value of the option before it, if one may.
+        """
+        self._bare_value = bare_value
         self._lines, self._prefix = text.split("\n"), prefix
         self._options_on_line = Counter(option.line for option in options)
         self._added: dict[int, list[str]] = {}
@@ -36,4 +40,5 @@ class Directives:
         return "\n".join(line for number, own in numbered for line in (own, *self._added.get(number, ())))
 
     def _is_continued(self, line: int) -> bool:
-        return self._lines[line - 1].endswith("\\")
+        following = next((text for text in self._lines[line:] if text.startswith(self._prefix)), "")
+        return self._lines[line - 1].endswith("\\") or bool(self._bare_value and re.match(self._bare_value, following))

@@ -21,6 +21,8 @@ from clustertop.transport.limits import MAX_SETTINGS_BYTES
 MAX_SENT_BYTES = MIB
 """The largest job file that the API and the MCP server take."""
 _READ_SECONDS = 30
+_MARK_WITHIN_LINE = re.compile(rb"[^\n]\xef\xbb\xbf")
+"""Decoding drops every byte order mark. Within a line, one is there on purpose, as in a pattern for `sed`."""
 # After any comments comes what starts YAML or JSON, and no shell command: `---`, a key, or a brace and a key.
 _STARTS_AS_DATA = re.compile(r"""(?:\s*+#.*+)*+\s*+(?:---|\{\s*["\w]+:|(?:- +)?["']?[\w.-]+["']?:\s)""")
 
@@ -30,6 +32,8 @@ class UserFile(NamedTuple):
     text: str
     format: JobFileFormat
     request: Request
+    has_lost_bytes: bool = False
+    """The text lacks some of what the file says. That may do for judging it, but not for printing it."""
 
     def with_text(self, text: str) -> "UserFile":
         return job_file_of(self.name, text.encode())
@@ -37,6 +41,11 @@ class UserFile(NamedTuple):
     def rewritten(self, request: Request, submit: Submit) -> str | None:
         if self.format.rewrite is None:
             raise ConfigError(f"{self.format.description} cannot be rewritten; leave out --emit, and use the lines")
+        if self.has_lost_bytes:
+            raise ConfigError(
+                f"{self.name} has bytes that are not plain UTF-8, and printing it would change them; "
+                "save it as UTF-8, or leave out --emit and use the lines"
+            )
         return self.format.rewrite(self.text, request, submit)
 
 
@@ -75,7 +84,8 @@ def job_file_of(name: str, content: bytes) -> UserFile:
     text = with_plain_line_ends(decode_text(content))
     if text != document.text and not _asks_for(request, job_format, replace(document, data=text.encode())):
         text = document.text
-    return UserFile(name, text.lstrip("\n"), job_format, request)
+    has_lost_bytes = decode_text(content, "ignore") != decode_text(content) or bool(_MARK_WITHIN_LINE.search(content))
+    return UserFile(name, text.lstrip("\n"), job_format, request, has_lost_bytes)
 
 
 def _asks_for(request: Request, job_format: JobFileFormat, document: Document) -> bool:

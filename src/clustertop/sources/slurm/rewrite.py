@@ -10,13 +10,14 @@ from clustertop.sources.slurm.policy.sbatch import options_by_component
 from clustertop.sources.slurm.script.directives import DIRECTIVE, SEPARATOR, components_of, read_directives
 
 _WHERE = "partition", "account", "qos", "reservation", "constraint", "nodelist", "exclude"
+_BARE_VALUE = rf"{DIRECTIVE}\s+(?!(?i:hetjob|packjob))[^-#\s]"
 
 
 def rewrite(text: str, request: Request, submit: Submit) -> str | None:
     if not text.startswith("#!"):
         raise ConfigError("sbatch refuses a script that does not start with #!; add a first line such as #!/bin/bash")
     options, _ = read_directives(text)
-    script = Directives(text, DIRECTIVE, options)
+    script = Directives(text, DIRECTIVE, options, _BARE_VALUE)
     for own, written, wanted in zip(
         components_of(options), _as_written(options), options_by_component(submit), strict=False
     ):
