@@ -101,12 +101,12 @@ def test_a_cluster_with_only_totals_does_not_look_empty_nor_an_old_one_fresh(pag
     for view, kind in ("jobs", "jobs"), ("queues", "queues"), ("problems", "nodes"):
         page.goto(f"#/{view}?cluster=north")
         expect(page.locator(".empty")).to_have_text(f"The {kind} are not known.")
-        expect(page.locator(".note")).to_have_text(f"No list of {kind}: north")
+        expect(page.locator(".outages")).to_have_text(f"No list of {kind}: north")
     page.goto("#/nodes?cluster=north")
     expect(page.locator(".area")).to_contain_text("not known")
     expect(page.locator(".heading")).not_to_contain_text("0 nodes")
     page.goto("#/jobs?cluster=demo-hpc")
-    expect(page.locator(".note")).to_have_text(re.compile(r"^Old figures: demo-hpc \(1h(\d+m)? ago\)$"))
+    expect(page.locator(".outages")).to_have_text(re.compile(r"^Old figures: demo-hpc \(1h(\d+m)? ago\)$"))
 
 
 def test_a_partial_cluster_is_counted_as_on_the_command_line(page, server, cli, tmp_path):
@@ -154,7 +154,7 @@ def test_idle_says_that_nothing_is_measured_and_leads_to_the_job_once_something_
     report = read(DEMO)[0]
     server.show(report, measured={report.cluster: MeasuredSnapshot(report.snapshot, Measured(1800, error="it is off"))})
     page.goto("#/idle")
-    expect(page.locator(".note").last).to_contain_text("it is off")
+    expect(page.locator(".caveats")).to_contain_text("it is off")
     expect(page.locator("main")).not_to_contain_text("none is idle")
 
     held = [(node, device) for node in report.snapshot.nodes for device in node.devices or () if device.job_ids]
@@ -197,8 +197,9 @@ def test_a_tile_and_its_panel_say_what_is_free_and_for_whom(page, server):
     expect(page.locator(".tile .caption")).to_have_text("V100 +11 free")
     expect(page.locator(".tile .guarded")).to_have_text("1 free")
     page.locator(".tile").click()
-    expect(page.get_by_role("row", name="V100").get_by_role("cell")).to_have_text(["2", "1", "0", "1", "1"])
-    expect(page.get_by_role("row", name="huge GiB").get_by_role("cell")).to_have_text(["4", "0", "0", "4", "0"])
+    ledgers = page.get_by_role("group", name="Resources")
+    expect(ledgers.get_by_role("row", name="V100").get_by_role("cell")).to_have_text(["2", "1", "0", "1", "1"])
+    expect(ledgers.get_by_role("row", name="huge GiB").get_by_role("cell")).to_have_text(["4", "0", "0", "4", "0"])
 
 
 def test_the_map_drills_down_to_a_node_and_its_job_and_back(page):
@@ -250,7 +251,7 @@ def test_usage_queues_and_problems_lead_to_their_jobs_and_nodes(page, server):
     row = server.json("/api/v1/usage", cluster="demo-hpc", user="user1")["rows"][0]
     expect(ids_shown(page)).to_have_count(row["jobs"] + row["waiting_jobs"] + row["waiting_on_limits_jobs"])
     open_view(page, "Queues")
-    page.get_by_role("link", name="v100").click()
+    page.get_by_role("link", name="v100", exact=True).click()
     expect(ids_shown(page)).to_have_count(server.json("/api/v1/jobs", cluster="demo-hpc", queue="v100")["total"])
     open_view(page, "Problems")
     page.get_by_label("Cluster").select_option("lab")
@@ -296,13 +297,13 @@ def test_the_form_answers_for_a_user_and_offers_what_starts(page, server):
 def test_a_refresh_keeps_the_scroll_the_focus_and_what_was_typed(page, server):
     page.goto("#/jobs")
     ids_shown(page).nth(60).focus()
-    job, top = ids_shown(page).nth(60).inner_text(), page.evaluate("scrollY")
+    job, top = ids_shown(page).nth(60).inner_text(), ids_shown(page).nth(60).bounding_box()["y"]
     later = [replace(report, duration_seconds=9) for report in read(DEMO)]
     server.show(*later)
     expect(page.locator(".pager")).to_contain_text(f"of {sum(len(report.snapshot.jobs) for report in later)}")
     assert page.evaluate("document.activeElement.innerText") == job
-    assert page.evaluate("scrollY") == top
-    assert top > 0
+    assert page.locator(":focus").bounding_box()["y"] == pytest.approx(top, abs=1)
+    assert page.evaluate("scrollY") > 0
 
     open_view(page, "Where can I run?")
     page.get_by_label("Accelerator").select_option("gpu/l4")
@@ -331,7 +332,7 @@ def test_the_keyboard_is_enough(page):
     page.keyboard.press("/")
     page.keyboard.type("l4-")
     expect(page.locator(".tile")).to_have_count(4)
-    for key in ["Tab"] * 5 + ["ArrowRight", "Enter"]:
+    for key in ["Tab"] * 6 + ["ArrowRight", "Enter"]:
         page.keyboard.press(key)
     expect(page.get_by_role("dialog", name="l4-2")).to_be_visible()
     page.keyboard.press("Escape")
@@ -406,7 +407,7 @@ def test_a_big_map_draws_only_what_is_near_the_screen(page, server):
 def test_limits_are_those_of_the_user_who_is_typed_in(page, server):
     page.goto("#/limits?cluster=demo-lab")
     expect(page.locator("main")).to_contain_text("not known who you are")
-    page.get_by_label("User").fill("newcomer")
-    page.get_by_label("User").press("Enter")
+    page.get_by_label("Your user name").fill("newcomer")
+    page.get_by_label("Your user name").press("Enter")
     expect(page.locator("main")).to_contain_text("user newcomer")
     expect(page.locator("main")).not_to_contain_text("not known who you are")

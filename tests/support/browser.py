@@ -3,11 +3,14 @@
 The fixture `tab` shows the page of the fixture `server`, which each test module has for itself.
 """
 
+import shutil
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from clustertop.server.page_cells import DrawnCell
-from tests.support.programs import require
+from tests.support.programs import TESTS, require
+from tests.support.serve import LAB, read
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 
@@ -62,13 +65,13 @@ def tab(window):
     tab, faults = window
     faults.clear()
     yield tab
-    tab.evaluate("localStorage.clear(); sessionStorage.clear()")
+    tab.evaluate("location.host && (localStorage.clear(), sessionStorage.clear())")
     tab.goto("about:blank")
     tab.unroute_all(behavior="ignoreErrors")
     tab.context.set_offline(False)
     tab.emulate_media(color_scheme="light")
     tab.set_viewport_size(DESKTOP)
-    assert faults == []
+    assert not faults, faults
 
 
 def settle(page):
@@ -83,3 +86,17 @@ def views_of(page):
     script = """import('./static/views/index.js').then(({ SECTIONS }) =>
         SECTIONS.flatMap(({ views }, index) => views.map((view) => [view.title, [view.name, index]])))"""
     return dict(page.evaluate(script))
+
+
+def real_fleet(folder):
+    """Our captures of four real schedulers, in which the names of models, users and accounts overlap."""
+    files = {
+        "slurm": "slurm/24.11/rest-*.json",
+        "pbs": "pbs/openpbs/cli/*.json",
+        "mesos": "mesos/master/[sr][to]*.json",
+    }
+    for name, pattern in files.items():
+        (folder / name).mkdir()
+        for path in (TESTS / "data").glob(pattern):
+            shutil.copy(path, folder / name)
+    return read(LAB, *(f"{name}={folder / name}" for name in files))

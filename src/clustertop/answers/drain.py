@@ -12,7 +12,7 @@ from clustertop.answers.declarations import Context, Table
 from clustertop.answers.nodes import NODES
 from clustertop.model import Amounts, ConfigError, Snapshot
 from clustertop.render import cells
-from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.table import CLUSTER, Column, Link, OnPage
 from clustertop.sources.policies import policy_for
 from clustertop.text import counted, some_of
 
@@ -105,7 +105,9 @@ _COLUMNS: list[Column[HitRow]] = [
     Column("id", "JOB", lambda row: row.id, shrink_to=16, link=lambda row: Link("job", {"id": row.id})),
     Column("user", "USER", lambda row: row.user or cells.NONE, needed=lambda rows: any(row.user for row in rows)),
     Column("nodes", "ON", lambda row: some_of(row.nodes), shrink_to=8),
-    Column("held", "HOLDS", lambda row: cells.accelerators(row.held, short=True), shrink_to=10),
+    Column(
+        "held", "HOLDS", lambda row: cells.accelerators(row.held, short=True), shrink_to=10, page=OnPage(devices="held")
+    ),
     Column(
         "left",
         "ENDS IN",

@@ -268,14 +268,19 @@ def _no_place(answer: FitAnswer, look: Look) -> Iterator[str]:
     for cluster in judged:
         counts = ", ".join(count.message for count in cluster.obstacles)
         yield from _item(f"{cluster.cluster}: {counts}" if several else counts, look)
-    if outlook := _outlook(answer):
+    if outlook := outlook_text(answer):
         yield ""
         yield from look.wrap(outlook, "bad" if answer.could_ever_fit is False else None)
-    if any(all(isinstance(reason, Restricted) for reason in group[0].reasons) for group in groups):
-        yield from look.wrap("If you may use what is restricted, add --tolerate KEY.")
+    if advice := tolerating_advice([group[0] for group in groups]):
+        yield from look.wrap(advice)
 
 
-def _outlook(answer: FitAnswer) -> str | None:
+def tolerating_advice(misses: Sequence[Miss]) -> str | None:
+    is_only_restricted = any(all(isinstance(reason, Restricted) for reason in miss.reasons) for miss in misses)
+    return "If you may use what is restricted, add --tolerate KEY." if is_only_restricted else None
+
+
+def outlook_text(answer: FitAnswer) -> str | None:
     if answer.could_ever_fit is False:
         return "It can never fit as written, even if today's nodes were empty and in service."
     if outlook := start_outlook(answer):

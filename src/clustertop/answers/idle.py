@@ -16,7 +16,7 @@ from clustertop.model import Snapshot, known_sum
 from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.parsing.quantities import parse_duration
 from clustertop.render import cells
-from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.table import CLUSTER, Column, Link, OnPage
 from clustertop.render.text import Look, table_lines
 from clustertop.text import counted, some_of
 
@@ -194,7 +194,14 @@ _FIGURES: list[Column[IdleRow]] = [
     Column("cards", "CARDS", lambda row: ("≥" if row.at_least else "") + str(row.cards), right=True),
     Column("indexes", "WHICH", lambda row: ",".join(map(str, row.indexes or ())) or cells.UNKNOWN, drop_order=2),
     Column("utilization", "BUSY", lambda row: f"{row.utilization:g}%", right=True),
-    Column("memory_used", "GiB USED", lambda row: cells.amount("memory", row.memory_used), right=True, drop_order=1),
+    Column(
+        "memory_used",
+        "GiB USED",
+        lambda row: cells.amount("memory", row.memory_used),
+        right=True,
+        drop_order=1,
+        page=OnPage(title="Memory used", unit="GiB"),
+    ),
 ]
 _IDLE: list[Column[IdleRow]] = [
     CLUSTER,

@@ -29,7 +29,7 @@ from clustertop.model.keys import class_amount, is_accelerator
 from clustertop.parsing.node_names import names_node
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Toned
-from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.table import CLUSTER, CORES_ON_PAGE, MEMORY_ON_PAGE, Column, Link, OnPage
 from clustertop.text import natural_key, some_of
 
 _SHORT_ID = 20
@@ -219,14 +219,17 @@ _COLUMNS: list[Column[JobRow]] = [
         drop_order=1,
     ),
     Column("state", "STATE", _state),
-    Column("cpu", "CPU", lambda row: cells.amount("cpu", row.cpu), right=True, drop_order=5),
-    Column("memory", "GiB", lambda row: cells.amount("memory", row.memory), right=True, drop_order=2),
+    Column("cpu", "CPU", lambda row: cells.amount("cpu", row.cpu), right=True, drop_order=5, page=CORES_ON_PAGE),
+    Column(
+        "memory", "GiB", lambda row: cells.amount("memory", row.memory), right=True, drop_order=2, page=MEMORY_ON_PAGE
+    ),
     Column(
         "gpu",
         "ACCELERATORS",
         lambda row: cells.accelerators(row.accelerators, short=True),
         wide_cell=lambda row: cells.accelerators(row.accelerators),
         shrink_to=14,
+        page=OnPage(devices="accelerators"),
     ),
     Column(
         "age",

@@ -28,7 +28,7 @@ from clustertop.model.past import WantedPast
 from clustertop.model.period import Period
 from clustertop.render import cells
 from clustertop.render.data import cluster_statuses
-from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.table import CLUSTER, Column, Link, OnPage
 from clustertop.render.text import Look, table_lines
 from clustertop.text import some_of, suggestion
 
@@ -159,8 +159,15 @@ _COLUMNS: list[Column[ProblemRow]] = [
         lambda row: sum(amount or 0 for amount in row.lost.values()),
         wide_cell=lambda row: cells.accelerators(row.lost),
         shrink_to=14,
+        page=OnPage(devices="lost"),
     ),
-    Column("since", "SINCE", lambda row: cells.NONE if _has_no_start(row) else cells.moment(row.since), wide_only=True),
+    Column(
+        "since",
+        "SINCE",
+        lambda row: cells.NONE if _has_no_start(row) else cells.moment(row.since),
+        wide_only=True,
+        page=OnPage(is_usual=True),
+    ),
     Column("detail", "DETAIL", lambda row: row.detail, shrink_to=20),
 ]
 

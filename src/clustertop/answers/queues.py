@@ -15,7 +15,7 @@ from clustertop.model.keys import WHOLE_DEVICES, class_amount, class_ledger, cla
 from clustertop.model.limit import EVERYBODYS_LIMITS
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Tone, Toned
-from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.table import CLUSTER, Column, Link, OnPage
 from clustertop.text import some_of
 
 _TONES: dict[QueueState, Tone] = {"open": "good", "stopped": "warn", "closed": "bad", "unknown": "dim"}
@@ -178,7 +178,14 @@ def _count(field: str, header: str, drop_order: int = 0, always: bool = False) -
 
     needed = None if always else _any(lambda row: getattr(row, field))
     return Column(
-        field, header, cell, right=True, needed=needed, drop_order=drop_order, link=_jobs_link(field, state=field)
+        field,
+        header,
+        cell,
+        right=True,
+        needed=needed,
+        drop_order=drop_order,
+        link=_jobs_link(field, state=field),
+        page=OnPage(title=field.capitalize()),
     )
 
 
@@ -230,6 +237,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         needed=_any(_has_own_nodes),
         drop_order=8,
         link=_nodes_link,
+        page=OnPage(title="Free cores"),
     ),
     Column(
         "gpu",
@@ -242,6 +250,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         ),
         shrink_to=18,
         link=_nodes_link,
+        page=OnPage(devices="resources"),
     ),
     _count("running", "RUN", always=True),
     _count("pending", "PEND", always=True),
@@ -256,6 +265,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         needed=_none_has_own_nodes,
         link=_jobs_link("allocated", state=",".join(HOLDING_STATES), counted="placed"),
         shrink_to=20,
+        page=OnPage(devices="allocated"),
     ),
     Column(
         "waiting",
@@ -272,6 +282,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         lambda row: class_amount(row.waiting_on_limits, "gpu"),
         link=_jobs_link("waiting_on_limits", counted="limited"),
         wide_only=True,
+        page=OnPage(title="Waits on limits"),
     ),
     Column(
         "time",
@@ -288,8 +299,17 @@ _COLUMNS: list[Column[QueueRow]] = [
         needed=_any(lambda row: row.job_limits or row.max_nodes is not None),
         drop_order=4,
         shrink_to=12,
+        page=OnPage(is_remark=True),
     ),
-    Column("quota", "QUOTA", _quota, needed=_any(lambda row: row.quota), drop_order=7, shrink_to=20),
+    Column(
+        "quota",
+        "QUOTA",
+        _quota,
+        needed=_any(lambda row: row.quota),
+        drop_order=7,
+        shrink_to=20,
+        page=OnPage(is_remark=True),
+    ),
     Column(
         "access",
         "ACCESS",
@@ -298,6 +318,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         needed=_any(lambda row: row.access and row.access != Access()),
         drop_order=3,
         shrink_to=16,
+        page=OnPage(is_remark=True),
     ),
     Column(
         "notes",
@@ -306,6 +327,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         needed=_any(lambda row: row.notes),
         drop_order=1,
         shrink_to=20,
+        page=OnPage(is_remark=True),
     ),
 ]
 

@@ -30,7 +30,7 @@ from clustertop.model import JOB_STATES, Snapshot, known_sum
 from clustertop.model.keys import key_order
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Toned
-from clustertop.render.table import CLUSTER, Column, Link
+from clustertop.render.table import CLUSTER, CORES_ON_PAGE, MEMORY_ON_PAGE, Column, Link, OnPage
 from clustertop.render.text import Look, table_lines
 from clustertop.text import natural_key
 
@@ -251,16 +251,19 @@ def _columns(by: str) -> list[Column[UsageRow]]:
             right=True,
             needed=lambda rows: by != "model" and any(row.holder_cards != _cards(row) for row in rows),
             link=partial(_cards_link, by),
+            page=OnPage(is_of_group=True),
         ),
         CLUSTER,
         Column("resource", "ACCELERATOR", lambda row: row.resource or Toned(cells.NONE, "dim"), shrink_to=16),
-        figure("allocated", "devices", "ALLOC"),
-        figure("cpu", "cpu", "CPU", drop_order=4),
-        figure("memory", "memory", "GiB", drop_order=3),
+        figure("allocated", "devices", "ALLOC", page=OnPage(title="Allocated", has_gauge=True)),
+        figure("cpu", "cpu", "CPU", drop_order=4, page=CORES_ON_PAGE),
+        figure("memory", "memory", "GiB", drop_order=3, page=MEMORY_ON_PAGE),
         figure("jobs", "jobs", "JOBS", drop_order=2),
-        figure("waiting", "devices", "WAITING"),
+        figure("waiting", "devices", "WAITING", page=OnPage(title="Waits for", has_gauge=True)),
         figure("waiting_jobs", "jobs", "WAITING JOBS", drop_order=1),
-        figure("waiting_on_limits", "devices", "LIMITED", needed=_any_waits_on_limits),
+        figure(
+            "waiting_on_limits", "devices", "LIMITED", needed=_any_waits_on_limits, page=OnPage(title="Waits on limits")
+        ),
         figure("waiting_on_limits_jobs", "jobs", "LIMITED JOBS", drop_order=1, needed=_only_jobs_tell),
         figure("waiting_cpu", "cpu", "WAITING CPU", wide_only=True),
         figure("waiting_memory", "memory", "WAITING GiB", wide_only=True),

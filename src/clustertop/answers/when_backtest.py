@@ -20,7 +20,7 @@ from clustertop.sources.policies import policy_for
 from clustertop.text import counted
 
 
-class _Compared(Struct):
+class Compared(Struct):
     estimate: str
     accuracy: Accuracy
 
@@ -57,38 +57,49 @@ def _all_rows(context: Context) -> dict[str, list[BacktestRow]]:
     return found
 
 
-def _scores(context: Context) -> list[Score]:
+def scores(context: Context) -> list[Score]:
     return [score(cluster, rows) for cluster, rows in context.once(_all_rows).items() if rows]
 
 
 def _lines(context: Context, rows: Sequence[BacktestRow], look: Look) -> list[str]:
-    lines = [line for found in _scores(context) for line in ("", *_summary(found, look))][1:]
+    lines = [line for found in scores(context) for line in ("", *_summary(found, look))][1:]
     return [*table_lines(_COLUMNS, rows, look), "", *lines] if look.wide and rows else lines
 
 
-def _summary(found: Score, look: Look) -> Iterator[str]:
+def score_sentences(found: Score) -> list[cells.Toned]:
     jobs = counted(found.jobs, "job")
     if found.bound_held is None:
-        yield from look.wrap(f"{found.cluster} has had {jobs}, which are too few to forecast any from.")
-        return
-    yield from look.wrap(f"{found.cluster}: {found.forecasts:,} of {jobs} got a forecast from their past.", "strong")
-    verdict = f"The bound that 9 in 10 should keep held for {found.bound_held:.0%}."
-    yield from look.wrap(verdict, "warn" if found.bound_held < 0.85 else None)
+        return [cells.Toned(f"{found.cluster} has had {jobs}, which are too few to forecast any from.", None)]
+    held = f"The bound that 9 in 10 should keep held for {found.bound_held:.0%}."
+    unrecorded = [] if found.expected else [cells.Toned("No estimate of the scheduler's own was recorded.", "dim")]
+    return [
+        cells.Toned(f"{found.cluster}: {found.forecasts:,} of {jobs} got a forecast from their past.", "strong"),
+        cells.Toned(held, "warn" if found.bound_held < 0.85 else None),
+        *unrecorded,
+    ]
+
+
+def comparisons(found: Score) -> list[Compared]:
     compared = {
         "likely wait": found.likely,
         "  of jobs that waited over a minute": found.likely_if_waiting,
         "  of jobs that the scheduler estimated": found.likely_if_expected,
         "the scheduler's estimate": found.expected,
     }
-    yield ""
-    yield from table_lines(
-        _SUMMARY, [_Compared(name, accuracy) for name, accuracy in compared.items() if accuracy], look
-    )
-    if found.expected is None:
-        yield from look.wrap("No estimate of the scheduler's own was recorded.", "dim")
+    return [
+        Compared(name, accuracy) for name, accuracy in compared.items() if accuracy and found.bound_held is not None
+    ]
 
 
-_SUMMARY: list[Column[_Compared]] = [
+def _summary(found: Score, look: Look) -> Iterator[str]:
+    said = score_sentences(found)
+    yield from (line for sentence in said if sentence.tone != "dim" for line in look.wrap(*sentence))
+    if rows := comparisons(found):
+        yield from ("", *table_lines(COMPARISON, rows, look))
+    yield from (line for sentence in said if sentence.tone == "dim" for line in look.wrap(*sentence))
+
+
+COMPARISON: list[Column[Compared]] = [
     Column("estimate", "ESTIMATE", lambda row: row.estimate),
     Column("jobs", "JOBS", lambda row: f"{row.accuracy.jobs:,}", right=True),
     Column("within", "WITHIN 2X", lambda row: f"{row.accuracy.within_factor_2:.0%}", right=True),
@@ -129,5 +140,5 @@ BACKTEST: PastTable[BacktestRow] = PastTable(
     coverage=_coverage,
     layout=_lines,
     document_class=BacktestDocument,
-    document_fields=lambda context: {"scores": _scores(context)},
+    document_fields=lambda context: {"scores": scores(context)},
 )

@@ -75,20 +75,25 @@ def _one_job(job: Explanation, answer: WhyAnswer, look: Look) -> Iterator[str]:
     queue = f" in {','.join(job.queues)}" if job.queues else ""
     waited = "" if job.waited_seconds is None else f", submitted {cells.duration(job.waited_seconds)} ago"
     yield from look.wrap(f"{job.id}{name} is {job.state}{queue} on {job.cluster}{waited}.", "strong")
-    word = job.reason.code if job.reason else job.native_state
-    yield from look.wrap(job.explanation + (f" [{word}]" if word else ""))
-    if any(cluster.cluster == job.cluster and cluster.status == "stale" for cluster in answer.clusters):
-        yield from look.wrap("The cluster does not answer now, so this is from its last good read.", "warn")
-    if job.never:
-        yield from look.wrap(f"It can never start as written: {job.never}.", "bad")
-    for rule in job.rules:
-        yield from look.wrap(f"{_as_sentence(rule.message)}.")
-    facts = list(_facts(job, answer))
+    for sentence in explanation_sentences(job, answer):
+        yield from look.wrap(*sentence)
+    facts = list(explanation_facts(job, answer))
     if facts:
         yield ""
     for label, text in facts:
         yield from look.wrap((label and f"{label}:").ljust(_LABEL_WIDTH) + text, indent=" " * _LABEL_WIDTH)
     yield from alternative_lines(job.alternatives, look, "If you submit it again, it", names_clusters=False)
+
+
+def explanation_sentences(job: Explanation, answer: WhyAnswer) -> Iterator[cells.Toned]:
+    word = job.reason.code if job.reason else job.native_state
+    yield cells.Toned(job.explanation + (f" [{word}]" if word else ""), None)
+    if any(cluster.cluster == job.cluster and cluster.status == "stale" for cluster in answer.clusters):
+        yield cells.Toned("The cluster does not answer now, so this is from its last good read.", "warn")
+    if job.never:
+        yield cells.Toned(f"It can never start as written: {job.never}.", "bad")
+    for rule in job.rules:
+        yield cells.Toned(f"{_as_sentence(rule.message)}.", None)
 
 
 def _as_sentence(message: str) -> str:
@@ -97,7 +102,7 @@ def _as_sentence(message: str) -> str:
     return f"{first.capitalize()} {rest}" if first in ("you", "the") else message
 
 
-def _facts(job: Explanation, answer: WhyAnswer) -> Iterator[tuple[str, str]]:
+def explanation_facts(job: Explanation, answer: WhyAnswer) -> Iterator[tuple[str, str]]:
     now = next(cluster.observed_at for cluster in answer.clusters if cluster.cluster == job.cluster)
     if job.asks_for:
         yield "Asks for", job.asks_for
@@ -122,6 +127,8 @@ def _facts(job: Explanation, answer: WhyAnswer) -> Iterator[tuple[str, str]]:
         yield "Planned", once_ended(job.must_end_first)
     elif job.released_by and now:
         yield "Freed by", f"{cells.time_from(job.released_by, now)}, going by time limits; jobs ahead may take it"
+    if job.forecast:
+        yield "Forecast", job.forecast.message
     if (
         job.reason
         and job.reason.message != job.reason.code

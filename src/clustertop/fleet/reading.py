@@ -4,6 +4,7 @@ import logging
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from msgspec import structs
 
@@ -41,6 +42,8 @@ class Reading:
     """The failures that cost only a part of the read, by the warning that each became."""
     listing_seconds: float | None = None
     """How long the source took to list its clusters, or None if it could not."""
+    next_try_at: datetime | None = None
+    """When a cluster whose try failed will be tried again, if it will."""
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Literal, Protocol, runtime_checkable
 
@@ -211,7 +212,9 @@ class TrackedSource(Tracked):
             tracked.ended_at = self._tasks.clock.monotonic()
             tracked.news_due_at = tracked.ended_at + self._plan.pause_before_news(tracked.failures)
             records = reading.records if self._plan.keep_records else None
-            self._record(tracked, replace(reading, records=records, listing_seconds=listing_seconds))
+            next_try_at = self._time_of_round(tracked.rounds_to_skip) if reading.failure else None
+            reading = replace(reading, records=records, listing_seconds=listing_seconds, next_try_at=next_try_at)
+            self._record(tracked, reading)
             tracked.release_waiters()
             self._tasks.changed()
 
@@ -221,6 +224,13 @@ class TrackedSource(Tracked):
             lambda task: read_cluster(entry, cluster, self._attempt(deadline, task, following), watch),
             on_done,
         )
+
+    def _time_of_round(self, skipped: int) -> datetime | None:
+        """When the round after so many skipped ones is due."""
+        if self._plan.interval is None:
+            return None
+        clock, pause = self._tasks.clock, max(self._plan.interval, self.entry.min_interval)
+        return clock.wall() + timedelta(seconds=max(0, self.due_at - clock.monotonic()) + skipped * pause)
 
     def _following(self, tracked: TrackedCluster, cluster: Cluster, *, is_round: bool) -> Following | None:
         def wake() -> None:
@@ -279,10 +289,10 @@ class TrackedSource(Tracked):
             self._tasks.changed()
 
     def _listing_failed(self, reading: Reading) -> None:
-        self.failed_listing = reading
         self.failures += 1
         rounds = self._plan.rounds_until_next_try(self.failures)
         self.due_at = self._tasks.clock.monotonic() + rounds * (self._plan.interval or 0)
+        self.failed_listing = reading = replace(reading, next_try_at=self._time_of_round(0))
         if not self.names:
             self._plan.on_read(reading)
         for tracked in self.listed:

@@ -32,6 +32,29 @@ class Link(Struct, frozen=True):
         return kept | {name: [text] for name, text in self.parameters.items()}
 
 
+class OnPage(Struct, frozen=True, kw_only=True):
+    """How a column differs on the web page, which has more room and more means than a terminal."""
+
+    title: str | None = None
+    """Whole words, in place of a header that is cut short."""
+    unit: str | None = None
+    """It goes into each cell, where the title does not have it."""
+    has_gauge: bool = False
+    """Whether its count is also drawn as a bar."""
+    devices: str | None = None
+    """For a column that lists accelerators, the field of the row that has them by resource key."""
+    is_remark: bool = False
+    """Whether it is long and often empty, and so goes on a line under its row."""
+    is_of_group: bool = False
+    """Whether it is a figure of all the rows with one name. It then stands only beside the first of them."""
+    is_usual: bool = False
+    """Whether the page shows it although a terminal needs `-o wide`."""
+
+
+_AS_IN_A_TERMINAL = OnPage()
+CORES_ON_PAGE, MEMORY_ON_PAGE = OnPage(title="Cores"), OnPage(title="Memory", unit="GiB")
+
+
 @dataclass(frozen=True)
 class Column(Generic[Row]):
     key: str
@@ -51,6 +74,7 @@ class Column(Generic[Row]):
     shrink_to: int = 0
     """When the table is too wide, its text may be cut to this width."""
     link: Callable[[Row], Link | None] | None = None
+    page: OnPage = _AS_IN_A_TERMINAL
 
 
 class ColumnHead(Struct, frozen=True):

@@ -7,17 +7,20 @@ from dataclasses import replace
 from msgspec import Struct
 
 from clustertop.analysis.counts import Count
+from clustertop.analysis.dedicated import dedicated_to
 from clustertop.analysis.devices import CellState, bar_parts, device_cells
 from clustertop.analysis.holdings import Share, shares_by_node
 from clustertop.analysis.selection import select_nodes
 from clustertop.answers.declarations import Context
 from clustertop.answers.nodes import NODES
+from clustertop.answers.parameters import CLUSTER, SEARCH
 from clustertop.answers.search import Search
 from clustertop.model import Node, NodeState, Snapshot
 from clustertop.model.keys import class_of, is_accelerator, key_order
+from clustertop.render import cells
 from clustertop.server.api import Endpoint
 from clustertop.server.published import PublishedState
-from clustertop.server.query import CLUSTER, SEARCH, Query
+from clustertop.server.query import Query
 from clustertop.text import natural_key
 
 MAX_CELLS = 32
@@ -41,6 +44,8 @@ class Tile(Struct, gc=False):
     name: str
     state: NodeState
     strips: list[Strip]
+    word: str | None = None
+    """What people see in place of `restricted`, if the node is only kept for the jobs that use its accelerators."""
 
 
 class Area(Struct):
@@ -83,16 +88,17 @@ def _tiles(snapshot: Snapshot, nodes: Sequence[Node]) -> Iterator[Tile]:
     devices = {node.name: sorted(filter(is_accelerator, node.resources), key=key_order) for node in nodes}
     for node in sorted(nodes, key=lambda node: (not devices[node.name], natural_key(node.name))):
         keys = devices[node.name] or [key for key in ("cpu",) if key in node.resources]
-        yield Tile(node.name, node.state, [_strip(node, key, shares.get(node.name, ())) for key in keys])
+        strips, kept_for = [_strip(node, key, shares.get(node.name, ())) for key in keys], dedicated_to(node)
+        yield Tile(node.name, node.state, strips, cells.node_state(node.state, kept_for).text if kept_for else None)
 
 
 def _strip(node: Node, key: str, shares: Sequence[Share]) -> Strip:
     ledger = node.resources[key]
-    cells = device_cells(node, key, shares, MAX_CELLS) if is_accelerator(key) else None
-    if cells is None or not cells.states:
+    drawn = device_cells(node, key, shares, MAX_CELLS) if is_accelerator(key) else None
+    if drawn is None or not drawn.states:
         return Strip(key, ledger.free, ledger.total, parts=bar_parts(ledger))
-    letters = "".join([_LETTERS[state] for state in cells.states])
-    return Strip(key, ledger.free, ledger.total, letters, cells.owners if any(cells.owners) else ())
+    letters = "".join([_LETTERS[state] for state in drawn.states])
+    return Strip(key, ledger.free, ledger.total, letters, drawn.owners if any(drawn.owners) else ())
 
 
 def _found(tiles: Sequence[Tile], search: Search, context: Context) -> list[Tile]:

@@ -25,6 +25,8 @@ class ClusterCard(Struct, kw_only=True):
     starting: bool
     error: str | None
     via: list[str]
+    tried_at: datetime
+    next_try_at: datetime | None
     scheduler: str | None = None
     version: str | None = None
     observed_at: datetime | None = None
@@ -53,18 +55,23 @@ def _overview(state: PublishedState, query: Query) -> Overview:
         interval=state.interval,
         at=now() if query.value(AT) else None,
         problem=state.fleet.problem,
-        clusters=[_card(report, own) for report, own in zip(reports, by_cluster, strict=True)],
+        clusters=[
+            _card(report, own, state.fleet.next_tries.get(report.cluster))
+            for report, own in zip(reports, by_cluster, strict=True)
+        ],
         classes=class_pools(reports, rows),
         models=model_pools(reports, rows),
     )
 
 
-def _card(report: Report, rows: Sequence[SummaryRow]) -> ClusterCard:
+def _card(report: Report, rows: Sequence[SummaryRow], next_try_at: datetime | None) -> ClusterCard:
     card = ClusterCard(
         cluster=report.cluster,
         status=report.status,
         starting=report.status == "down" and report.error_code == STARTING,
         error=report.error,
+        tried_at=report.attempted_at,
+        next_try_at=next_try_at,
         via=[hops.host_of(hop) for hop in report.via],
     )
     if snapshot := report.snapshot:

@@ -7,7 +7,8 @@ from msgspec import Struct, structs
 from clustertop.analysis.fit.answer import FitAnswer, Place
 from clustertop.analysis.problems import CAUSES, lost_by_cause
 from clustertop.answers.declarations import Context
-from clustertop.answers.fit import further_notes, headline, nearest_misses
+from clustertop.answers.fit import further_notes, headline, nearest_misses, outlook_text, tolerating_advice
+from clustertop.answers.fit_outlook import forecast_outlook
 from clustertop.answers.parameters import CLUSTER
 from clustertop.answers.problems import PROBLEMS
 from clustertop.answers.questions import FIT
@@ -15,8 +16,11 @@ from clustertop.model import Amounts
 from clustertop.server.api import Endpoint, answer_question
 from clustertop.server.node_map import NODE_MAP
 from clustertop.server.overview import OVERVIEW
+from clustertop.server.page_mine import MINE
+from clustertop.server.page_panels import panel_endpoints
 from clustertop.server.page_past import past_endpoints
 from clustertop.server.page_tables import page_table_endpoints
+from clustertop.server.page_when import when_endpoints
 from clustertop.server.published import PublishedState
 from clustertop.server.query import Query
 
@@ -42,6 +46,8 @@ class ShortFit(Struct):
     """The answer, with only the best places of each cluster."""
     further_places: dict[str, int]
     notes: list[str]
+    outlook: list[str]
+    """What to say where there is no place, or too few."""
 
 
 def _losses(state: PublishedState, query: Query) -> Losses:
@@ -68,7 +74,8 @@ def _short_fit(state: PublishedState, query: Query) -> ShortFit:
             best.append(place)
     further = {cluster: count - shown for cluster, count in counts.items() if count > shown}
     short = structs.replace(answer, places=tuple(best), misses=tuple(nearest_misses(answer)))
-    return ShortFit(headline(answer).text, short, further, further_notes(answer))
+    outlook = list(filter(None, (outlook_text(answer), forecast_outlook(answer), tolerating_advice(short.misses))))
+    return ShortFit(headline(answer).text, short, further, further_notes(answer), outlook)
 
 
 def page_endpoints() -> list[Endpoint]:
@@ -76,6 +83,9 @@ def page_endpoints() -> list[Endpoint]:
     return [
         *page_table_endpoints(),
         *past_endpoints(),
+        *when_endpoints(),
+        *panel_endpoints(),
+        MINE,
         OVERVIEW,
         NODE_MAP,
         Endpoint("/page/losses", "Accelerators lost to each cause.", (CLUSTER,), Losses, _losses),

@@ -9,14 +9,15 @@ from clustertop.analysis.judge.phrases import noun
 from clustertop.analysis.past.report import GROUPINGS
 from clustertop.answers import catalog
 from clustertop.answers.declarations import Question, Table
+from clustertop.answers.drain import IF_DRAINED
 from clustertop.answers.idle import WINDOW
-from clustertop.answers.parameters import AS, AS_GROUP, MODEL, QUEUE, STATE, TIMEZONE, USER, Parameter
+from clustertop.answers.parameters import AS, MODEL, NAME, QUEUE, RESOURCE, STATE, TIMEZONE, USER, Parameter
 from clustertop.answers.past import events, report
 from clustertop.answers.past.common import DURING, SINCE, UNTIL, PastTable
 from clustertop.model.event import EVENT_KINDS
 from clustertop.model.keys import ACCELERATORS, BYTES, WHOLE_DEVICES
 from clustertop.server.api import served_states
-from clustertop.server.page_tables import MOST_COLUMNS, download_forms
+from clustertop.server.page_tables import download_forms
 
 
 class _Grouped(NamedTuple):
@@ -28,7 +29,7 @@ class _Grouped(NamedTuple):
 
 _SECTIONS = [
     _Grouped("What is free?", "Free", "overview", ("summary", "nodes", "queues")),
-    _Grouped("Can I run?", "Run", "fit", ("fit", "when", "limits", "backtest")),
+    _Grouped("Can I run?", "Run", "fit", ("fit", "when", "usually", "limits", "backtest")),
     _Grouped("Who runs?", "Jobs", "jobs", ("jobs", "usage")),
     _Grouped("What is wrong?", "Trouble", "problems", ("problems", "idle", "if-drained")),
     _Grouped("What happened?", "Past", "history", ("history", "report", "events", "runs")),
@@ -41,7 +42,25 @@ _SUGGESTED: list[tuple[Parameter, Sequence[str], str]] = [
     (report.BY, GROUPINGS, "Owner"),
 ]
 """Parameters that take more than a list of choices, each with those worth offering and what its absence means."""
-_LABELS = {AS.name: "User", AS_GROUP.name: "Groups", QUEUE.name: "Namespace or queue"}
+_LABELS = {
+    "as": "Your user name",
+    "as_group": "Your groups",
+    "queue": "Namespace or queue",
+    "cpu": "CPU cores",
+    "mem": "Memory",
+    "nodes": "Nodes",
+    "time": "Time limit",
+    "other_models": "Other models that will do, in order",
+    "copies": "Copies of the job",
+    "gpu_mem": "Memory of each GPU",
+    "tolerate": "Taint or reservation that you may use",
+    "label": "Labels",
+    "qos": "QOS",
+    "account": "Account",
+    "local_queue": "LocalQueue",
+    "cluster": "Cluster",
+}
+"""What the page calls its fields. Where advice names a flag, the page names the field in its place."""
 _OTHER_CLASSES = {"cpu": "CPU core", "memory": "Memory", "storage": "Scratch disk"}
 
 
@@ -93,9 +112,9 @@ def catalog_module() -> bytes:
         kind: ResourceClass(name, kind in ACCELERATORS, kind in WHOLE_DEVICES, kind in BYTES)
         for kind, name in names.items()
     }
-    return b"export const SECTIONS = %s;\nexport const CLASSES = %s;\n" % (
-        json.encode(_sections()),
-        json.encode(classes),
+    constants = {"SECTIONS": _sections(), "CLASSES": classes, "LABELS": _LABELS}
+    return b"".join(
+        b"export const %s = %s;\n" % (name.encode(), json.encode(value)) for name, value in constants.items()
     )
 
 
@@ -118,9 +137,7 @@ def _view(name: str, declared: Table[Any] | Question[Any]) -> View:
         )
         offered = [parameter for parameter in declared.parameters_in("page") if parameter.name not in _NOT_CONTROLS]
         view.controls = [_control(declared, parameter) for parameter in offered]
-        view.has_more_columns = len(declared.columns) > MOST_COLUMNS or any(
-            column.wide_only for column in declared.columns
-        )
+        view.has_more_columns = any(column.wide_only and not column.page.is_usual for column in declared.columns)
     return view
 
 
@@ -136,12 +153,14 @@ def _control(table: Table[Any], parameter: Parameter) -> Control:
         control.kind = "choice"
     elif parameter.switch:
         control.kind = "switch"
-    elif parameter.name == MODEL.name:
+    elif parameter is (RESOURCE if RESOURCE in table.parameters else MODEL):
         control.kind = "model"
     elif parameter is QUEUE and AS in table.parameters:
         control.kind = "field"  # On Kubernetes it is the namespace that says who the reader is.
     elif is_past and parameter in (USER, QUEUE):
         control.kind = "field"
+    elif parameter is NAME and table is IF_DRAINED:
+        control.kind, control.label = "field", "Nodes to drain"
     elif parameter.field:
         control.kind = "from_link"
     return control

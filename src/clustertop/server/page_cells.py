@@ -1,8 +1,7 @@
 """A table's columns and cells as the page draws them.
 
-The catalog decides which columns there are and what each cell says. A page has more room and more means than a
-terminal, so this adds to that: whole words in headers, badges, gauges and the names of models. It goes by column keys
-and field types, which mean the same in every table.
+The catalog decides which columns there are and what each cell says, and a column's `page` says how it differs here.
+This adds badges, the names of models and local times, going by the types of a row's fields.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,26 +15,8 @@ from clustertop.model.keys import is_accelerator, key_order
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, Link, PageCell, column_heads, page_cells
 
-Role = Literal["lead", "badge", "cluster", "gauge", "figure", "text"]
+Role = Literal["lead", "badge", "cluster", "gauge", "figure", "text", "remark"]
 
-_WHOLE_WORDS = {
-    "CPU": "Cores",
-    "FREE CPU": "Free cores",
-    "GiB": "Memory",
-    "GiB USED": "Memory used",
-    "ALLOC": "Allocated",
-    "RUN": "Running",
-    "PEND": "Pending",
-    "SUSP": "Suspended",
-    "WAITING": "Waits for",
-    "LIMITED": "Waits on limits",
-}
-_UNITS = {"GiB": "GiB", "GiB USED": "GiB"}
-"""The unit that goes into the cells of a column whose header loses it."""
-_GAUGES = "allocated", "waiting"
-"""The columns whose count of devices is also drawn as a bar."""
-_DEVICE_FIELDS = {"gpu": ("accelerators", "resources"), "allocated": ("allocated",), "lost": ("lost",)}
-"""The columns that list accelerators, each with the fields in which a row may have them by resource key."""
 _FIRST: list[Role] = ["lead", "badge", "cluster"]
 
 
@@ -46,6 +27,7 @@ class PageColumn(Struct, kw_only=True):
     """The `lead` column names its row, and is the heading of the row's card on a phone."""
     numeric: bool
     unit: str | None
+    is_of_group: bool
 
 
 class Devices(Struct):
@@ -64,6 +46,8 @@ class DrawnCell(PageCell, frozen=True, omit_defaults=True):
     devices: Sequence[Devices] | None = None
     resource: str | None = None
     gauge: int | None = None
+    time: datetime | None = None
+    """It is written in the browser's zone."""
     asks_why: bool = False
     """Whether the cell's link leads to the reason why a job waits."""
     further: int = 0
@@ -74,17 +58,18 @@ class PageLayout:
     def __init__(self, row_type: type[Struct], columns: Sequence[Column[Any]]) -> None:
         types = {field.name: field.type for field in structs.fields(row_type)}
         own = [column for column in columns if column is not CLUSTER]
-        lead = next((column for column in own if column.link), next(iter(own), None))
+        lead = next((column for column in own if column.link and not column.right), next(iter(own), None))
         placed = [(column, "lead" if column is lead else _role(column, types.get(column.key))) for column in columns]
         placed.sort(key=lambda pair: _FIRST.index(pair[1]) if pair[1] in _FIRST else len(_FIRST))
         self._columns = [column for column, _ in placed]
         self.heads = [
             PageColumn(
                 key=head.key,
-                title=_WHOLE_WORDS.get(column.header, head.title),
+                title=column.page.title or head.title,
                 role=role,
                 numeric=head.numeric,
-                unit=_UNITS.get(column.header),
+                unit=column.page.unit,
+                is_of_group=column.page.is_of_group,
             )
             for (column, role), head in zip(placed, column_heads(self._columns), strict=True)
         ]
@@ -92,22 +77,24 @@ class PageLayout:
     def cells(self, row: Struct) -> list[DrawnCell]:
         plain = page_cells(self._columns, row)
         return [
-            DrawnCell(**structs.asdict(cell) | _additions(head, cell, row))
-            for head, cell in zip(self.heads, plain, strict=True)
+            DrawnCell(**structs.asdict(cell) | _additions(column, head, cell, row))
+            for column, head, cell in zip(self._columns, self.heads, plain, strict=True)
         ]
 
 
 def _role(column: Column[Any], field_type: object) -> Role:
     if column is CLUSTER:
         return "cluster"
+    if column.page.is_remark:
+        return "remark"
     if get_origin(field_type) is Literal:
         return "badge"
     if not column.right:
         return "text"
-    return "gauge" if column.key in _GAUGES else "figure"
+    return "gauge" if column.page.has_gauge else "figure"
 
 
-def _additions(head: PageColumn, cell: PageCell, row: Struct) -> dict[str, Any]:
+def _additions(column: Column[Any], head: PageColumn, cell: PageCell, row: Struct) -> dict[str, Any]:
     value = getattr(row, head.key, None)
     if head.role == "badge":
         return {"badge": value}
@@ -120,15 +107,16 @@ def _additions(head: PageColumn, cell: PageCell, row: Struct) -> dict[str, Any]:
         }
     if head.key == "resource":
         return {"resource": value}
-    if cell.link and isinstance(value, tuple) and len(value) > 1:
+    if cell.link and cell.link.view in ("node", "job") and isinstance(value, tuple) and len(value) > 1:
         return {"text": cells.safe(value[0]), "further": len(value) - 1}
     if cell.link and cell.link.view == "job" and head.role != "lead":
         return {"asks_why": getattr(row, "state", None) in WAITING_STATES}
     if head.key == "gpu" and getattr(row, "all_nodes", False):
         return {"text": "same as the cluster", "tone": "dim"}  # Otherwise each of its rows would list every model.
-    for name in _DEVICE_FIELDS.get(head.key, ()):
-        if isinstance(by_key := getattr(row, name, None), Mapping):
-            return {"devices": _devices(by_key) or None}
+    if column.page.devices and isinstance(by_key := getattr(row, column.page.devices), Mapping):
+        return {"devices": _devices(by_key) or None}
+    if isinstance(value, datetime) and cell.text == cells.moment(value):
+        return {"time": value}
     return {}
 
 

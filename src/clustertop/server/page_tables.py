@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, json
 
+from clustertop.analysis.hidden import UNMATCHABLE
 from clustertop.answers import catalog
+from clustertop.answers.caveats import read_warnings
 from clustertop.answers.declarations import Table
 from clustertop.answers.parameters import SEARCH, Parameter
 from clustertop.answers.past.common import PastTable
@@ -19,10 +20,9 @@ from clustertop.server.page_cells import DrawnCell, PageColumn, PageLayout
 from clustertop.server.published import PublishedState
 from clustertop.server.query import LIMIT, OFFSET, Query
 from clustertop.server.shown import BuiltTable
+from clustertop.text import some_of
 
 WIDE = Parameter("wide", "Every column, as with -o wide.", switch=True)
-MOST_COLUMNS = 10
-"""About as many as a laptop's screen has room for, besides the cluster."""
 
 
 class PageRow(Struct):
@@ -85,12 +85,25 @@ def page_table(name: str, state: PublishedState, query: Query) -> PageTable:
     layout = PageLayout(table.row_type, _shown_columns(built, wide=query.value(WIDE)))
     page = table_of(built, layout, found[offset : offset + limit], total=len(found))
     page.offset, page.empty, page.period = offset, None if found else _why_empty(built), period_of(built)
-    page.warnings = [
-        *table.warnings(built.context),
-        *(table.notes(built.context) if isinstance(table, PastTable) else ()),
-    ]
+    page.warnings = table_warnings(built)
     page.footnotes = [note for note in table.footnotes(built.context, built.rows) if note not in page.warnings]
     return page
+
+
+def table_warnings(built: BuiltTable) -> list[str]:
+    """What the command says beside the rows. The page itself names the clusters that are down, stale or old."""
+    table, context = built.table, built.context
+    warnings = list(table.warnings(context))
+    if unmatchable := sorted(table.unmatchable(context)):
+        warnings.append(f"{some_of(unmatchable)}: {UNMATCHABLE.message}")
+    if isinstance(table, PastTable):
+        return warnings + table.notes(context)
+    return warnings + read_warnings(context.reports, list(filter(None, [context.filters.queue])), needs_viewer=False)
+
+
+def first_rows(built: BuiltTable, most: int) -> PageTable:
+    layout = PageLayout(built.table.row_type, _shown_columns(built, wide=False))
+    return table_of(built, layout, built.rows[:most], total=len(built.rows))
 
 
 def table_of(built: BuiltTable, layout: PageLayout, rows: Sequence[Any], *, total: int) -> PageTable:
@@ -105,12 +118,9 @@ def period_of(built: BuiltTable) -> tuple[datetime, datetime] | None:
 
 def _shown_columns(built: BuiltTable, wide: bool) -> list[Column[Any]]:
     """They depend on all the rows, so that they stay in place while the reader searches and turns pages."""
-    offered = built.table.columns if wide else built.usual_columns
+    usual = {column.key for column in built.usual_columns}
+    offered = [column for column in built.table.columns if wide or column.key in usual or column.page.is_usual]
     shown = [column for column in offered if column is not CLUSTER and not column.terminal_only]
-    if not wide:
-        droppable = sorted((column for column in shown if column.drop_order), key=attrgetter("drop_order"))
-        dropped = droppable[: max(0, len(shown) - MOST_COLUMNS)]
-        shown = [column for column in shown if column not in dropped]
     return [CLUSTER, *shown] if len(built.context.reports) > 1 else shown
 
 

@@ -84,6 +84,7 @@ class Publisher:
             measured={name: shown for name, (_, shown) in self._measured.items()},
             window=self._window,
             problem=fleet.problem,
+            next_tries={reading.report.cluster: reading.next_try_at for reading in fleet.readings},
             past_of=partial(self.history.past_of, readings, self._redactor),
         )
         lines = [cluster.lines for cluster in clusters]

@@ -6,8 +6,6 @@ from functools import partial
 from hashlib import sha256
 from typing import Any, Self
 
-from clustertop.answers.parameters import CLUSTER as CLUSTER
-from clustertop.answers.parameters import SEARCH as SEARCH
 from clustertop.answers.parameters import Parameter, Typed, UnusableValueError, comma_list
 from clustertop.model import ConfigError
 from clustertop.text import one_line, suggestion

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +33,8 @@ class ShownFleet:
     """The seconds that all measurements cover."""
     problem: str | None = None
     """Why there are no clusters to show."""
+    next_tries: Mapping[str, datetime | None] = field(default_factory=dict)
+    """When each cluster whose read failed is tried again."""
     past_of: Callable[[WantedPast, Context], Sequence[ClusterPast]] = lambda wanted, context: ()
     """Gives the past of a context's clusters, as readers may see it."""
 

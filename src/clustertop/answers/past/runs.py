@@ -21,7 +21,7 @@ from clustertop.model.run import Run, RunOutcome
 from clustertop.model.units import GIB, MIB, exact_size
 from clustertop.parsing.times import parse_zone
 from clustertop.render import cells
-from clustertop.render.table import CLUSTER, Column
+from clustertop.render.table import CLUSTER, Column, OnPage
 from clustertop.text import natural_key
 
 USUAL_PERIOD = "24h"
@@ -245,6 +245,7 @@ def _columns(zone: ZoneInfo) -> list[Column[Any]]:
             needed=lambda rows: any(row.accelerators for row in rows),
             shrink_to=12,
             drop_order=3,
+            page=OnPage(devices="accelerators"),
         ),
         Column(
             "gpu_use",

@@ -46,14 +46,21 @@ export function modelName(key) {
   return name.join(" ") + (classOf(key).endsWith("-shared") ? " share" : "");
 }
 
+export const fullModelName = (key) => modelName(key) + (isAccelerator(key) && !modelOf(key) ? ", model unknown" : "");
+
+/** The value of the filter `resource` that picks every model of a class. */
+export const wholeClass = (kind) => (isAccelerator(kind) ? `${kind}/*` : kind);
+
 /** Up to the first word with a digit: H100, RTX 4090. */
-export const shortModel = (key) => modelName(classOf(key) === "gpu-mig" ? key : key.replace(/(\/[^0-9]*[0-9][^-]*)-.*/, "$1"));
+export const shortKey = (key) => (classOf(key) === "gpu-mig" ? key : key.replace(/(\/[^0-9]*[0-9][^-]*)-.*/, "$1"));
+export const shortModel = (key) => modelName(shortKey(key));
 
 /** `4 × A100, 16 cores, 128 GiB`. */
 export function amounts(byKey) {
   if (byKey == null) return UNKNOWN;
-  const keys = Object.keys(byKey).filter((key) => byKey[key] !== 0 && classOf(key) !== "other");
-  keys.sort((a, b) => CLASS_ORDER.indexOf(classOf(a)) - CLASS_ORDER.indexOf(classOf(b)));
+  const keys = Object.keys(byKey).filter((key) => byKey[key] !== 0);
+  const rank = (key) => [...CLASS_ORDER, "other"].indexOf(classOf(key));
+  keys.sort((a, b) => rank(a) - rank(b));
   const words = keys.map((key) => {
     const figure = amount(key, byKey[key]);
     if (isAccelerator(key)) return `${figure}\u00a0×\u00a0${shortModel(key)}`;
@@ -89,6 +96,6 @@ export const someOf = (names, shown = 3) =>
 
 /** A message may begin with a file's or a host's name, whose case matters, so only common words get a capital. */
 export const sentence = (text) =>
-  text.replace(/^(a|an|the|this|there|it|its|no|not|only|cannot|in|you)(?= )/, capital).replace(/(?<![.?])$/, ".");
+  text.replace(/^(a|an|the|this|there|it|its|no|not|only|cannot|in|you)(?= )/, capital).replace(/(?<![.?\]])$/, ".");
 
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);

@@ -4,8 +4,9 @@ import { ContactNote, Pulse, useBeat } from "./contact.js";
 import { forgetToken, locked, notOwner, token, useApi } from "./data.js";
 import { Icon } from "./icons.js";
 import { flipTheme, html, render, useLayoutEffect, useRef } from "./lib.js";
-import { Age, Answer, Message, Note, oldAfterIn } from "./parts.js";
+import { Age, Answer, Message, Note, isFresh, oldAfterIn } from "./parts.js";
 import { MomentPicker, PastBanner, ZONE } from "./past.js";
+import { formIn } from "./request.js";
 import { closePanel, linkTo, route } from "./route.js";
 import "./scrolling.js";
 import { SECTIONS, VIEWS } from "./views/index.js";
@@ -57,10 +58,11 @@ function App() {
     ${fleet.data && (params.node || params.job) && html`<${Panel} params=${params} fleet=${fleet.data}>${standing}<//>`}`;
 }
 
-/** The cluster goes along to the next view, and so does a period among the views of the past. */
+/** The cluster goes along to the next view, and so do a period and a described job, where that view has one too. */
 function viewLink(view) {
-  const { cluster, since, until, during } = route.get().params;
-  return linkTo(view.name, view.name === "overview" ? {} : { cluster, ...(view.is_past && { since, until, during }) });
+  const { params } = route.get(), { cluster, since, until, during } = params;
+  if (view.name === "overview" || view.name === "mine") return linkTo(view.name);
+  return linkTo(view.name, { cluster, ...(view.is_past && { since, until, during }), ...(view.hasForm && currentView().hasForm && formIn(params)) });
 }
 
 function Panel({ params, fleet, children }) {
@@ -75,7 +77,7 @@ function Panel({ params, fleet, children }) {
   }, []);
   const card = fleet.clusters.find(({ cluster }) => cluster === params.in);
   const cancel = (event) => { event.preventDefault(); closePanel(); };
-  return html`<dialog ref=${dialog} class="panel" aria-label=${name} onCancel=${cancel}
+  return html`<dialog ref=${dialog} class=${card && isFresh(card, fleet) ? "panel" : "panel faded"} aria-label=${name} onCancel=${cancel}
       onMouseDown=${({ target }) => target === dialog.current && closePanel()}>
     <div class="panel-body" tabindex="-1" autofocus>
       <div class="panel-top">

@@ -1,7 +1,8 @@
 // Pieces that several views share. Every state has a shape or a word as well as its colour.
 
+import { LABELS } from "./catalog.js";
 import { askOnce, second, secondsSince } from "./data.js";
-import { amount, atLeast, duration, modelName, moment, sentence, someOf } from "./format.js";
+import { amount, atLeast, className, clockTime, counted, duration, fullModelName, isAccelerator, modelOf, moment, sentence, someOf, wholeClass } from "./format.js";
 import { Icon } from "./icons.js";
 import { html, useEffect, useRef, useState } from "./lib.js";
 import { filter, route } from "./route.js";
@@ -13,7 +14,8 @@ const BADGES = {
   partial: ["warn", "problems"], stale: ["warn", "clock"], pending: ["warn", "clock"], restricted: ["warn", "lock"],
   draining: ["warn", "pause"], stopped: ["warn", "pause"], closed: ["bad", "cross"], down: ["bad", "cross"],
   unknown: ["bad", "question"], held: ["plain", "pause"], suspended: ["plain", "pause"], reading: ["plain", "clock"],
-  idle: ["warn", "idle"],
+  idle: ["warn", "idle"], ending: ["plain", "clock"], started: ["busy", "fit"], later: ["warn", "clock"],
+  yes: ["good", "check"], now: ["good", "check"], no: ["bad", "cross"], never: ["bad", "cross"], not_needed: ["plain", "check"],
 };
 export const lookOf = (state) => BADGES[state] ?? ["warn", "problems"];
 
@@ -36,16 +38,26 @@ export function Bar({ resource, parts, size = "" }) {
 
 export const freeLook = ({ parts }) => (parts.free ? "" : parts.restricted ? "guarded" : "zero");
 
-export const FreeOf = ({ resource, figures }) => html`<span class="free-of">
-  <b class=${freeLook(figures)}>${atLeast(resource, figures.free, figures.free_at_least)}</b>
-  <span> free of ${amount(resource, figures.total)}</span>
-</span>`;
+/** Each figure leads to its nodes. `link` is given the filter that tells the two apart. */
+export function FreeOf({ resource, figures, link }) {
+  const free = atLeast(resource, figures.free, figures.free_at_least);
+  return html`<span class="free-of">
+    <b class=${freeLook(figures)}>${figures.free_at_least ? html`<a class="to-free" href=${link({ free: true })}>${free}</a>` : free}</b>
+    <span> free of <a class="to-total" href=${link({})}>${amount(resource, figures.total)}</a></span>
+  </span>`;
+}
 
 export const Signs = ({ parts }) => parts.map((part) => html`<li><i class="cell ${part}" />${PART_NAMES[part] ?? part}</li>`);
 export const Legend = ({ parts = PARTS }) => html`<ul class="legend" aria-label="Legend"><${Signs} parts=${parts} /></ul>`;
 
 /** The age beyond which figures are old, whatever their status: those of a saved file, or of a slow hub. */
 export const oldAfterIn = (fleet) => 3 * fleet.interval + 60;
+
+export const isFresh = (cluster, fleet) => !cluster.error && secondsSince(cluster.observed_at) <= oldAfterIn(fleet);
+
+/** The value of the filter `cluster` that leaves out those which are stale, as sums do. It is null if none is. */
+export const freshClusters = ({ clusters }) =>
+  (clusters.some(({ status }) => status === "stale") ? clusters.filter(({ error }) => !error).map(({ cluster }) => cluster).join(",") : null);
 
 const agoWord = () => (route.get().params.at ? "before" : "ago");
 
@@ -58,16 +70,12 @@ export function Age({ time, oldAfter = Infinity }) {
   </time>`;
 }
 
-export function When({ time }) {
-  const ahead = -secondsSince(time);
-  return `${moment(time)}${ahead > 0 ? ` (in ${duration(ahead)})` : ""}`;
-}
-
 export const Note = ({ tone = "warn", icon = "problems", children }) =>
   html`<div class="note ${tone}" role=${tone.startsWith("bad") ? "alert" : "status"}><${Icon} name=${icon} /><div>${children}</div></div>`;
 
-/** Says which clusters a view of `kind` cannot speak for, so that none looks empty or fresh when it is not. */
-export function Outages({ fleet, cluster: only, kind, stale = "shown as last seen" }) {
+/** Says which clusters a view of `kind` cannot speak for, so that none looks empty or fresh when it is not.
+ * It has their warnings too, unless the view `tellsWarnings` itself. */
+export function Outages({ fleet, cluster: only, kind, stale = "shown as last seen", tellsWarnings }) {
   const chosen = fleet.clusters.filter((cluster) => !only || cluster.cluster === only), oldAfter = oldAfterIn(fleet);
   const is = (status) => (cluster) => statusOf(cluster) === status;
   const isOld = (cluster) => !cluster.error && secondsSince(cluster.observed_at) > oldAfter;
@@ -81,9 +89,27 @@ export function Outages({ fleet, cluster: only, kind, stale = "shown as last see
     [isOld, "Old figures", withAge],
   ].map(([test, words, label = (cluster) => cluster.cluster]) => [chosen.filter(test).map(label), words])
     .filter(([names]) => names.length);
-  return lines.length > 0 && html`<${Note}><ul class="outages">
+  const failing = route.get().params.at ? [] : chosen.filter((cluster) => cluster.error && !cluster.starting);
+  const warnings = tellsWarnings ? [] : warningsOf(chosen);
+  return (lines.length > 0 || warnings.length > 0) && html`<${Note}><ul class="outages">
     ${lines.map(([names, words]) => html`<li>${words}: <b title=${names.join(", ")}>${someOf(names)}</b></li>`)}
-  </ul><//>`;
+  </ul>
+  ${failing.slice(0, MOST_UNFOLDED).map((cluster) => html`<p class="tries" key=${cluster.cluster}>${cluster.cluster}: <${Tries} cluster=${cluster} /></p>`)}
+  <${Folded} texts=${warnings} unfolded=${warnings.length === 1 ? 1 : 0} /><//>`;
+}
+
+/** A warning that several clusters share is given once. */
+function warningsOf(clusters) {
+  const all = clusters.flatMap(({ cluster, warnings }) => warnings.map(({ message }) => ({ cluster, message })));
+  return [...Map.groupBy(all, ({ message }) => message)].map(([message, alike]) => `${someOf(alike.map(({ cluster }) => cluster))}: ${message}`);
+}
+
+/** When a cluster that does not answer was last tried, and when it will be again. A hub does not tell the second. */
+export function Tries({ cluster: { tried_at, next_try_at } }) {
+  second.use();
+  const ahead = Math.ceil(-secondsSince(next_try_at));
+  const next = next_try_at && (ahead > 0 ? `; the next try is in ${duration(ahead)}` : `; the next try was due at ${clockTime(next_try_at)}`);
+  return html`<span aria-live="off">last tried at ${clockTime(tried_at)}, ${duration(secondsSince(tried_at))} ago${next}.</span>`;
 }
 
 /** In place of a job or node that is not there. Only a cluster that was read in full can say that it has `gone`. */
@@ -92,12 +118,24 @@ export function Missing({ of: { clusters }, kind, gone }) {
   return html`<p class="empty">${sure ? gone : `It is not among the ${kind} that could be read.`}</p>`;
 }
 
-/** One of the server's messages, in which commands stand between backticks. */
-export const Message = ({ text }) =>
-  sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : piece));
+const withFields = (text) => text.replace(/--([a-z-]+)(?: [A-Z]{3,}\b)?/g, (flag, name) => {
+  const field = name.replaceAll("-", "_");
+  return Object.hasOwn(LABELS, field) ? `“${LABELS[field]}”` : flag;
+});
 
-export const Sentences = ({ texts }) => html`<ul>${texts.map((text) => html`<li><${Message} text=${text} /></li>`)}</ul>`;
-export const Warnings = ({ texts }) => texts.length > 0 && html`<${Note}><${Sentences} texts=${texts} /><//>`;
+/** One of the server's messages, in which commands stand between backticks. With `namesFields`, a flag becomes its field. */
+export const Message = ({ text, namesFields }) =>
+  sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : namesFields ? withFields(piece) : piece));
+
+export const Sentences = ({ texts }) => html`<ul>${texts.map((text) => html`<li><${Message} text=${text} namesFields /></li>`)}</ul>`;
+
+const MOST_UNFOLDED = 3;
+
+const Folded = ({ texts, unfolded }) => html`<${Sentences} texts=${texts.slice(0, unfolded)} />${texts.length > unfolded && html`
+  <details><summary>${counted(texts.length - unfolded, unfolded ? "more warning" : "warning")}</summary><${Sentences} texts=${texts.slice(unfolded)} /></details>`}`;
+
+export const Warnings = ({ texts }) => texts.length > 0 && html`<${Note} tone="warn caveats">
+  <${Folded} texts=${texts} unfolded=${texts.length > MOST_UNFOLDED ? MOST_UNFOLDED - 1 : MOST_UNFOLDED} /><//>`;
 
 /** The server's codes for a history that it cannot show. That is how it was set up, and no fault. */
 const WITHOUT_HISTORY = { no_history: "There is no history to show", history_not_shared: "The history is not shared" };
@@ -166,8 +204,12 @@ export const ClusterSelect = ({ fleet }) =>
   (fleet.clusters.length > 1 || route.get().params.cluster) && html`<${Select} name="cluster" label="Cluster"
     options=${[["", "All clusters"], ...fleet.clusters.map((cluster) => [cluster.cluster, cluster.cluster])]} />`;
 
-export const ModelSelect = ({ fleet }) => html`<${Select} name="model" label="Model"
-  options=${[["", "All models"], ...fleet.models.map(({ resource }) => [resource, modelName(resource)])]} />`;
+/** As the setting `resource` it picks exactly one model. As `model` it picks by words, like the flag of that name. */
+export function ModelSelect({ fleet, name = "model" }) {
+  const classes = name === "model" ? [] : fleet.classes.map(({ resource }) => [wholeClass(resource), isAccelerator(resource) ? `All ${className(resource)}` : className(resource)]);
+  const models = fleet.models.filter(({ resource }) => name !== "model" || modelOf(resource)).map(({ resource }) => [resource, fullModelName(resource)]);
+  return html`<${Select} name=${name} label="Model" options=${[["", "All models"], ...models, ...classes]} />`;
+}
 
 export function Switch({ name, label, options, value = route.get().params[name] ?? "" }) {
   return html`<div class="switch" role="group" aria-label=${label}>
@@ -198,4 +240,4 @@ export function Snippet({ text, label }) {
 
 /** [label, value] pairs. Those without a value are left out. */
 export const Facts = ({ facts }) =>
-  html`<dl class="facts">${facts.filter(([, value]) => value).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl>`;
+  facts.length > 0 && html`<dl class="facts">${facts.filter(([, value]) => value).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl>`;

@@ -1,6 +1,6 @@
 // Any table of the catalog. The server searches, sorts and pages it and sends finished cells, so this only draws them.
 
-import { NONE, UNKNOWN, grouped, modelName, number, shortModel } from "./format.js";
+import { NONE, UNKNOWN, fullModelName, grouped, moment, number, shortModel } from "./format.js";
 import { html } from "./lib.js";
 import { Badge, Select } from "./parts.js";
 import { change, filter, jobLink, linkTo, nodeLink, route } from "./route.js";
@@ -10,27 +10,37 @@ export const PAGE_ROWS = 100;
 const BLANKS = ["", "-"];
 /** Text of more letters than this is a sentence or a list, which wraps instead of being cut. */
 const LONGEST_NAME = 18;
+const LONGEST_ID = 36;
 
 export const Table = (props) => html`<${SortSelect} columns=${props.data.columns} /><${Rows} ...${props} /><${Pager} ...${props.data} />`;
 
 /** `stale` has the names of the clusters whose rows are marked as such. With `isFixed`, the headers do not sort. */
 export function Rows({ name, data: { columns, rows }, sort, stale = [], isFixed }) {
   const longestGauge = Math.max(0, ...rows.flatMap((row) => row.cells.map((cell) => cell.gauge ?? 0)));
-  const draw = (row) => row.cells.map((cell, index) => drawCell(columns[index], cell, row.cluster, { stale, longestGauge }));
+  const table = { stale, longestGauge }, across = columns.filter((column) => column.role !== "remark");
+  const isGrouped = columns.some((column) => column.is_of_group);
+  function draw(row, position) {
+    const repeats = isGrouped && position > 0 && rows[position - 1].cells[0].text === row.cells[0].text;
+    const pairs = row.cells.map((cell, index) => [columns[index], cell]);
+    const remarks = pairs.filter(([column, cell]) => column.role === "remark" && !BLANKS.includes(cell.text ?? ""));
+    return html`<tr key=${row.key} class=${repeats ? "repeats" : null}>${pairs.map(([column, cell]) => column.role !== "remark" && drawCell(column, cell, row.cluster, table))}</tr>
+      ${remarks.length > 0 && html`<tr key="${row.key} remarks" class="remarks"><td class="bare" colspan=${across.length}>${remarks.map(([column, cell]) => html`
+        <p><span class="dim">${column.title}:</span> <span class="tone-${cell.tone ?? "plain"}">${cell.text}</span></p>`)}</td></tr>`}`;
+  }
   return html`<div class="card table-card" role="group" aria-label=${name} tabindex=${isFixed ? 0 : null}>
     <table class="rows" aria-label=${name}>
-      <thead><tr>${columns.map((column) => html`<${Header} key=${column.key} column=${column} sort=${sort} isFixed=${isFixed} />`)}</tr></thead>
-      <tbody>${rows.map((row) => html`<tr key=${row.key}>${draw(row)}</tr>`)}</tbody>
+      <thead><tr>${across.map((column) => html`<${Header} key=${column.key} column=${column} sort=${sort} isFixed=${isFixed} />`)}</tr></thead>
+      <tbody>${rows.flatMap(draw)}</tbody>
     </table>
   </div>`;
 }
 
-const classesOf = ({ key, role, numeric }) =>
-  [numeric && "numeric", { lead: "lead", badge: "state", gauge: `gauge for-${key}` }[role]].filter(Boolean);
+const classesOf = ({ key, role, numeric, is_of_group }) =>
+  [numeric && "numeric", is_of_group && "of-group", { lead: "lead", badge: "state", gauge: `gauge for-${key}` }[role]].filter(Boolean);
 
 function drawCell(column, cell, cluster, table) {
   const content = contentOf(column, cell, cluster, table);
-  const wraps = column.role === "text" && !cell.link && (cell.devices ? cell.devices.length > 1 : isProse(cell.text));
+  const wraps = column.role === "text" && (cell.devices ? cell.devices.length > 1 : !cell.link && isProse(cell.text));
   const classes = [...classesOf(column), wraps && "prose", cell.asks_why && "bare", content === NONE && "nothing"];
   if (!cell.badge && !cell.devices && !cell.link && cell.tone) classes.push(`tone-${cell.tone}`);
   return html`<td class=${classes.filter(Boolean).join(" ")} data-title=${column.title}>${content}</td>`;
@@ -42,15 +52,20 @@ function contentOf(column, cell, cluster, { stale, longestGauge }) {
   const text = cell.text ?? "", href = cell.link && addressOf(cell.link, cluster);
   if (column.role === "cluster") return html`${cluster}${stale.includes(cluster) && html` <${Badge} state="stale" />`}`;
   if (cell.badge) return html`<${Badge} state=${cell.badge} text=${text} tone=${cell.tone === "dim" ? "plain" : null} />`;
-  if (cell.devices) return html`<${Devices} devices=${cell.devices} />`;
-  if (cell.resource) return modelName(cell.resource);
-  if (cell.gauge) return html`${grouped(text)}<span><i style=${{ width: `${(100 * cell.gauge) / longestGauge}%` }} /></span>`;
+  const linked = (content) => (href ? html`<a class="figure" href=${href}>${content}</a>` : content);
+  if (cell.devices) return linked(html`<${Devices} devices=${cell.devices} />`);
+  if (cell.resource) return fullModelName(cell.resource);
+  if (cell.time) return moment(cell.time);
+  if (cell.gauge) return html`${linked(grouped(text))}<span><i style=${{ width: `${(100 * cell.gauge) / longestGauge}%` }} /></span>`;
   if (cell.asks_why) return html`<a class="clip" href=${href}>Why? <span class="dim">${BLANKS.includes(text) ? "" : text}</span></a>`;
-  if (href) return html`<span class="clip" title=${text}><a href=${href}>${text}</a>${cell.further > 0 && ` +${number(cell.further)}`}</span>`;
   if (BLANKS.includes(text)) return NONE;
-  if (column.numeric) return grouped(text) + (column.unit && text !== UNKNOWN ? `\u00a0${column.unit}` : "");
+  if (column.numeric) return linked(grouped(text) + (column.unit && text !== UNKNOWN ? `\u00a0${column.unit}` : ""));
+  if (href) return html`<span class="clip" title=${text}><a href=${href}>${shortened(text)}</a>${cell.further > 0 && ` +${number(cell.further)}`}</span>`;
   return isProse(text) ? text : html`<span class="clip" title=${text}>${text}</span>`;
 }
+
+/** A long id loses its middle, because ids such as those of Mesos differ only at the end. */
+const shortened = (text) => (text.length > LONGEST_ID ? `${text.slice(0, 12)}…${text.slice(13 - LONGEST_ID)}` : text);
 
 function addressOf({ view, parameters, keeps, all_clusters }, cluster) {
   if (view === "node") return nodeLink(cluster, parameters.name);

@@ -1,15 +1,17 @@
 // The node map. Tiles have one size and are drawn only near the screen, so thousands of nodes scroll smoothly.
 
 import { useApi } from "../data.js";
-import { amount, className, counted, modelName, number, shortModel, tallied } from "../format.js";
+import { amount, className, classOf, counted, fullModelName, modelName, number, shortModel, tallied, wholeClass } from "../format.js";
 import { Icon } from "../icons.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib.js";
 import { Age, Answer, Badge, Bar, Check, ClusterSelect, Heading, Legend, Message, ModelSelect, Outages, PARTS, Search, Select, Signs, Switch, lookOf, oldAfterIn, statusOf } from "../parts.js";
 import { filter, nodeLink } from "../route.js";
+import { Tools } from "./tables.js";
 
 const SIZES = { large: { width: 150, height: 76, gap: 8, rows: 3 }, small: { width: 58, height: 18, gap: 4, rows: 10 } };
 const SMALL_FROM_NODES = 600, NAME_TAIL = 5;
 const CELL_STATES = { a: "allocated", u: "unavailable", r: "restricted", f: "free", "?": "unknown" };
+const OWN_CONTROLS = ["resource", "state", "free"];
 const OWNER_MARKS = "ABCDEFGH";
 
 export function NodeMap({ view, fleet, params }) {
@@ -31,18 +33,19 @@ export function NodeMap({ view, fleet, params }) {
     <div class="tools">
       <${Search} label="Search nodes and owners" />
       <${ClusterSelect} fleet=${fleet} />
-      <${ModelSelect} fleet=${fleet} />
+      <${ModelSelect} fleet=${fleet} name="resource" />
       <${Select} name="state" label="State" options=${[["", "All states"], ...view.states.map((name) => [name, name])]} />
-      <${Check} name="free" label="With a free accelerator" />
-      ${view.controls.filter(({ name, kind }) => kind === "from_link" && params[name]).map(({ name }) => html`
-        <${Select} key=${name} name=${name} label=${name} options=${[["", `Any ${name}`]]} />`)}
+      <${Check} name="free" label=${params.resource ? "With some of it free" : "With a free accelerator"} />
+      <${Tools} view=${{ controls: view.controls.filter(({ name, kind }) => kind === "from_link" && !OWN_CONTROLS.includes(name)) }} params=${params} />
     </div>
     <${Outages} fleet=${fleet} cluster=${cluster} />
     <div ref=${frame} class="map ${size}" onKeyDown=${moveFocus}><${Answer} of=${answer}>${(map) => html`
       ${marks ? html`<${Owners} owners=${map.owners} marks=${marks} />` : html`<${Legend} />`}
-      ${narrowed && !map.count.at_least && html`<p class="empty card">No node passes these filters.</p>`}
+      ${size === "small" && html`<ul class="legend" aria-label="Outlines"><li><i class="cell outline down" />down or unknown</li><li><i class="cell outline draining" />draining</li></ul>`}
+      ${narrowed && !map.count.at_least && map.clusters.some((area) => area.nodes) && html`
+        <p class="empty card">No node passes these filters${map.count.is_exact ? "" : ", in what could be read"}.</p>`}
       ${map.clusters.filter((area) => !narrowed || area.nodes?.length !== 0).map((area) => html`
-        <${Area} key=${area.cluster} area=${area} card=${clusters.get(area.cluster)} size=${size} width=${width} marks=${marks} oldAfter=${oldAfterIn(fleet)} />`)}`}
+        <${Area} key=${area.cluster} area=${area} card=${clusters.get(area.cluster)} size=${size} width=${width} marks=${marks} wanted=${params.resource} oldAfter=${oldAfterIn(fleet)} />`)}`}
     <//></div>`;
 }
 
@@ -81,23 +84,34 @@ function Owners({ owners, marks }) {
   </ul>`;
 }
 
-function Area({ area, card, size, width, marks, oldAfter }) {
+const kindOf = (node) => node.strips.map(({ resource }) => fullModelName(resource)).join(" + ") || "No figures";
+
+function Area({ area, card, size, width, marks, wanted, oldAfter }) {
   const { gap, rows, ...tile } = SIZES[size], nodes = area.nodes ?? [];
-  const columns = Math.max(1, Math.floor((width + gap) / (tile.width + gap))), blocks = [];
-  for (let start = 0; width && start < nodes.length; start += columns * rows) blocks.push(nodes.slice(start, start + columns * rows));
-  return html`<section class="area ${card?.status}" data-cluster=${area.cluster} data-columns=${columns}>
+  const columns = Math.max(1, Math.floor((width + gap) / (tile.width + gap)));
+  // A small tile has no room for its name or model, so those of one kind stand under a heading.
+  const groups = useMemo(() => [...Map.groupBy(nodes, (node) => (size === "small" ? kindOf(node) : ""))], [area, size]);
+  function group([kind, members]) {
+    const blocks = [], ends = [...new Set([members[0].name, members.at(-1).name])];
+    for (let start = 0; width && start < members.length; start += columns * rows) blocks.push(members.slice(start, start + columns * rows));
+    return html`<div key=${kind} class="group" data-columns=${columns}>
+      ${kind && html`<h3>${kind} <span class="dim">${counted(members.length, "node")}, ${ends.join(" to ")}</span></h3>`}
+      ${blocks.map((block, index) => html`<${Block} key=${index} cluster=${area.cluster} nodes=${block} size=${size} columns=${columns} marks=${marks} wanted=${wanted} />`)}
+    </div>`;
+  }
+  return html`<section class="area ${card?.status}" data-cluster=${area.cluster}>
     <div class="line"><h2>${area.cluster}</h2>
       ${card && card.status !== "ok" && html`<${Badge} state=${statusOf(card)} />`}
       ${area.nodes && html`<span class="dim">${tallied(area.count, "node")}</span>`}
       ${card?.observed_at && html`<${Age} time=${card.observed_at} oldAfter=${oldAfter} />`}
     </div>
     ${card?.error && html`<p class="trouble"><${Message} text=${card.error} /></p>`}
-    ${!area.nodes && !card?.error && html`<p class="dim">Its nodes are not known.</p>`}
-    ${blocks.map((block, index) => html`<${Block} key=${index} cluster=${area.cluster} nodes=${block} size=${size} columns=${columns} marks=${marks} />`)}
+    ${!area.nodes && html`<p class="dim">Its nodes are not known.</p>`}
+    ${groups.map(group)}
   </section>`;
 }
 
-function Block({ cluster, nodes, size, columns, marks }) {
+function Block({ cluster, nodes, size, columns, marks, wanted }) {
   const element = useRef(), [near, setNear] = useState(false), { height, gap } = SIZES[size];
   useLayoutEffect(() => {
     const seen = (entries) => setNear(entries.at(-1).isIntersecting || element.current.contains(document.activeElement));
@@ -110,18 +124,19 @@ function Block({ cluster, nodes, size, columns, marks }) {
     gridTemplateColumns: `repeat(${columns}, minmax(0, 1fr))`, gridAutoRows: `${height}px`,
   };
   const link = nodeLink(cluster, "NODE");
-  const tiles = useMemo(() => near && nodes.map((node) => tile(cluster, node, size, marks)), [near, nodes[0], nodes.length, size, marks, link]);
+  const tiles = useMemo(() => near && nodes.map((node) => tile(cluster, node, size, marks, wanted)), [near, nodes[0], nodes.length, size, marks, link]);
   return html`<div ref=${element} class="block" style=${style}>${tiles}</div>`;
 }
 
-function tile(cluster, node, size, marks) {
-  const main = node.strips.find((part) => part.free) ?? node.strips[0], [tone, icon] = lookOf(node.state);
+function tile(cluster, node, size, marks, wanted) {
+  const isWanted = ({ resource }) => wanted === resource || wanted === wholeClass(classOf(resource));
+  const main = node.strips.find(isWanted) ?? node.strips.find((part) => part.free) ?? node.strips[0], [tone, icon] = lookOf(node.state);
   const free = ({ resource, free, total }) => `${amount(resource, free)} of ${amount(resource, total)} ${modelName(resource)} free`;
-  const label = [`${node.name}: ${node.state}`, ...node.strips.map(free)].join(", ");
+  const label = [`${node.name}: ${node.word ?? node.state}`, ...node.strips.map(free)].join(", ");
   const strips = html`<span class="strips">${node.strips.map((part) => strip(part, marks))}</span>`;
   return html`<a key=${node.name} class="tile ${node.state}" href=${nodeLink(cluster, node.name)} aria-label=${label} title=${label}>
     ${size === "small" ? strips : html`
-      <span class="spread">${tileName(node.name)}${node.state !== "ready" && html`<span class="mark ${tone}"><${Icon} name=${icon} /></span>`}</span>
+      <span class="spread">${tileName(node.name)}${node.state !== "ready" && !node.word && html`<span class="mark ${tone}"><${Icon} name=${icon} /></span>`}</span>
       ${strips}
       <span class="spread caption">
         <span>${main ? (main.resource === "cpu" ? "CPU cores" : shortModel(main.resource)) : "no figures"}${node.strips.length > 1 && ` +${number(node.strips.length - 1)}`}</span>
@@ -153,7 +168,7 @@ function strip({ resource, cells, owners = [], parts }, marks) {
 }
 
 function moveFocus(event) {
-  const area = event.target.matches(".tile") && event.target.closest(".area"), columns = Number(area?.dataset?.columns);
+  const area = event.target.matches(".tile") && event.target.closest(".group"), columns = Number(area?.dataset?.columns);
   const step = area && { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
   if (!step || event.altKey || event.metaKey) return;
   event.preventDefault();

@@ -1,29 +1,31 @@
 // The first screen: what is free now.
 
-import { amount, atLeast, className, counted, isAccelerator, modelName, modelOf, number, tallied, tally, unitOf } from "../format.js";
+import { amount, atLeast, className, counted, fullModelName, isAccelerator, number, tallied, tally, unitOf, wholeClass } from "../format.js";
 import { Icon } from "../icons.js";
 import { html, useState } from "../lib.js";
-import { Age, Badge, Bar, FreeOf, Heading, Legend, Message, Outages, PARTS, freeLook, lookOf, oldAfterIn, partWords, statusOf } from "../parts.js";
-import { linkTo } from "../route.js";
+import { Age, Badge, Bar, FreeOf, Heading, Legend, Message, Outages, PARTS, Tries, freshClusters, lookOf, oldAfterIn, partWords, statusOf } from "../parts.js";
+import { linkTo, route } from "../route.js";
 
 const CLUSTERS_IN_A_CARD = 4, CLUSTERS_AT_THE_TOP = 10;
 /** A cluster's meters stand in three columns, so that like is above like. */
 const STACKS = [isAccelerator, (key) => key === "cpu", (key) => key !== "cpu" && !isAccelerator(key)];
+const OUT_OF_SERVICE = "draining,down,unknown";
 const URGENCY = { down: 0, stale: 1, partial: 2, reading: 3, ok: 4 };
 
 export function Overview({ fleet, params }) {
   const clusters = new Map(fleet.clusters.map((cluster) => [cluster.cluster, cluster])), oldAfter = oldAfterIn(fleet);
   const inUse = PARTS.filter((part) => part !== "unknown" || fleet.classes.some((pool) => pool.parts.unknown));
+  const summed = freshClusters(fleet);
   const urgentFirst = [...fleet.clusters].sort((a, b) => URGENCY[statusOf(a)] - URGENCY[statusOf(b)]);
   return html`
     <${Heading} title=${params.at ? "Free then" : "Free now"}><${Ages} clusters=${urgentFirst} oldAfter=${oldAfter} /><//>
-    <${Outages} fleet=${fleet} stale="left out of the sums" />
+    <${Outages} fleet=${fleet} stale="left out of the sums" tellsWarnings />
     ${fleet.classes.length > 0 && html`<section class="card totals" aria-label="The whole fleet">
-      ${fleet.classes.map((pool) => html`<${Total} key=${pool.resource} pool=${pool} />`)}
+      ${fleet.classes.map((pool) => html`<${Total} key=${pool.resource} pool=${pool} cluster=${summed} />`)}
     </section>`}
     ${fleet.models.length > 0 && html`<div class="heading"><h2>By model</h2><${Legend} parts=${inUse} /></div>`}
     <section class="models" aria-label="Accelerator models">
-      ${fleet.models.map((pool) => html`<${Model} key=${pool.resource} pool=${pool} clusters=${clusters} oldAfter=${oldAfter} />`)}
+      ${fleet.models.map((pool) => html`<${Model} key=${pool.resource} pool=${pool} summed=${summed} clusters=${clusters} oldAfter=${oldAfter} />`)}
     </section>
     <div class="heading"><h2 id="clusters">By cluster</h2>${!fleet.models.length && html`<${Legend} parts=${inUse} />`}</div>
     <section class="card clusters" aria-label="Clusters">
@@ -46,41 +48,46 @@ function Ages({ clusters, oldAfter }) {
   </ul>`;
 }
 
-function Waiting({ pool }) {
+/** In these, `behind` is the cluster and the resource that the figures are the sums of. */
+function Waiting({ pool, behind }) {
   const text = `${atLeast(pool.resource, pool.waiting, pool.waiting_at_least)}${pool.waiting_at_least ? unitOf(pool.resource) : ""} waiting`;
   const about = isAccelerator(pool.resource) && pool.clusters.length ? "Asked for, by this model's name, by jobs that wait for room" : "Asked for by jobs that wait for room";
-  return pool.waiting !== 0 && html`<span class=${pool.waiting_at_least ? "waiting" : "waiting unsure"} title=${about}><${Icon} name="clock" />${text}</span>`;
+  return pool.waiting !== 0 && html`<a class=${pool.waiting_at_least ? "waiting" : "waiting unsure"} title=${about}
+    href=${linkTo("jobs", { ...behind, counted: "waiting" })}><${Icon} name="clock" />${text}</a>`;
 }
 
-function Limited({ pool }) {
+function Limited({ pool, behind }) {
   const text = `${atLeast(pool.resource, pool.waiting_on_limits, pool.waiting_on_limits_at_least)}${unitOf(pool.resource)} on limits`;
-  return pool.waiting_on_limits_at_least > 0 && html`<a class="limited" href=${linkTo("limits", { all: "true" })}
+  return pool.waiting_on_limits_at_least > 0 && html`<a class="limited" href=${linkTo("jobs", { ...behind, counted: "limited" })}
     title="Asked for by jobs that a limit holds back"><${Icon} name="limits" />${text}</a>`;
 }
 
-const Demand = ({ pool }) => html`<span class="demand"><${Waiting} pool=${pool} /><${Limited} pool=${pool} /></span>`;
+const Demand = (props) => html`<span class="demand"><${Waiting} ...${props} /><${Limited} ...${props} /></span>`;
 
-const Big = ({ pool }) => html`<p class="big">
-  <b class=${freeLook(pool)}>${atLeast(pool.resource, pool.free, pool.free_at_least)}</b>${" "}
-  <span>${pool.counted ? `free of ${amount(pool.resource, pool.total)}` : "no fresh figures"}</span>
-</p>`;
+const nodesOf = (behind) => (only) => linkTo("nodes", { ...behind, ...only });
 
-const Total = ({ pool }) => html`<div class="total" data-resource=${pool.resource}>
-  <h2>${className(pool.resource)}</h2>
-  <${Big} pool=${pool} />
-  <${Bar} resource=${pool.resource} parts=${pool.parts} />
-  <p class="under"><${Demand} pool=${pool} /></p>
-</div>`;
+const Big = ({ pool, behind }) => html`<p class="big">${pool.counted ? html`<${FreeOf} resource=${pool.resource} figures=${pool} link=${nodesOf(behind)} />`
+  : html`<b class="zero">?</b> <span>no fresh figures</span>`}</p>`;
 
-function Model({ pool, clusters, oldAfter }) {
+function Total({ pool, cluster }) {
+  const behind = { cluster, resource: wholeClass(pool.resource) };
+  return html`<div class="total" data-resource=${pool.resource}>
+    <h2>${className(pool.resource)}</h2>
+    <${Big} pool=${pool} behind=${behind} />
+    <${Bar} resource=${pool.resource} parts=${pool.parts} />
+    <p class="under"><${Demand} pool=${pool} behind=${behind} /></p>
+  </div>`;
+}
+
+function Model({ pool, summed, clusters, oldAfter }) {
   const [all, setAll] = useState(false), { resource, parts } = pool;
-  const further = pool.clusters.length - CLUSTERS_IN_A_CARD;
+  const further = pool.clusters.length - CLUSTERS_IN_A_CARD, behind = { cluster: summed, resource };
   return html`<article class="card model" data-resource=${resource}>
     <header>
-      <h3><a href=${linkTo("nodes", { resource })}>${modelName(resource)}${!modelOf(resource) && ", model unknown"}</a></h3>
+      <h3><a href=${linkTo("nodes", { resource })}>${fullModelName(resource)}</a></h3>
       <span class="tag">${className(resource, false)}</span>
     </header>
-    <div class="spread"><${Big} pool=${pool} /><${Demand} pool=${pool} /></div>
+    <div class="spread"><${Big} pool=${pool} behind=${behind} /><${Demand} pool=${pool} behind=${behind} /></div>
     <${Bar} resource=${resource} parts=${parts} size="tall" />
     <p class="under dotted">${partWords(resource, { ...parts, free: 0 }).map((text) => html`<span>${text}</span>`)}</p>
     <ul>${pool.clusters.slice(0, all ? Infinity : CLUSTERS_IN_A_CARD).map((share) => {
@@ -90,7 +97,7 @@ function Model({ pool, clusters, oldAfter }) {
         ${stale ? html`<${Badge} state="stale" />`
           : pool.clusters.length > 1 ? html`<${Bar} resource=${resource} parts=${share.parts} />`
           : html`<${Age} time=${cluster.observed_at} oldAfter=${oldAfter} />`}
-        ${(stale || pool.clusters.length > 1) && html`<${FreeOf} resource=${resource} figures=${share} />`}
+        ${(stale || pool.clusters.length > 1) && html`<${FreeOf} resource=${resource} figures=${share} link=${nodesOf({ cluster: share.cluster, resource })} />`}
       </li>`;
     })}</ul>
     ${further > 0 && html`<button type="button" class="link" aria-expanded=${all} onClick=${() => setAll(!all)}>
@@ -103,13 +110,13 @@ function Cluster({ cluster, oldAfter }) {
   const { nodes, nodes_out, running, pending } = cluster.counts ?? {};
   const counts = [
     nodes && [tallied(nodes, "node"), linkTo("nodes", { cluster: name })],
-    nodes_out?.at_least && [`${tally(nodes_out)} out`, linkTo("problems", { cluster: name })],
+    nodes_out?.at_least && [`${tally(nodes_out)} out`, linkTo("nodes", { cluster: name, state: OUT_OF_SERVICE })],
     running && [`${tally(running)} running`, linkTo("jobs", { cluster: name, state: "running" })],
     pending && (pending.at_least || !pending.is_exact) && [`${tally(pending)} pending`, linkTo("jobs", { cluster: name, state: "pending" })],
   ].filter(Boolean);
   const meters = (wanted) => Object.entries(cluster.classes).filter(([key]) => wanted(key)).map(([key, figures]) => html`
     <div class="meter" key=${key}>
-      <div class="spread"><span>${className(key)}</span><${FreeOf} resource=${key} figures=${figures} /></div>
+      <div class="spread"><span>${className(key)}</span><${FreeOf} resource=${key} figures=${figures} link=${nodesOf({ cluster: name, resource: wholeClass(key) })} /></div>
       <${Bar} resource=${key} parts=${figures.parts} />
     </div>`);
   const warnings = cluster.warnings.map((warning) => html`<li><${Message} text=${warning.message} /></li>`);
@@ -122,7 +129,8 @@ function Cluster({ cluster, oldAfter }) {
         : html`<ul class="warnings">${warnings}</ul>`}
     </div>
     <div class="meters">
-      ${cluster.error && html`<p class=${cluster.starting ? "trouble calm" : "trouble"}><${Message} text=${cluster.error} /></p>`}
+      ${cluster.error && html`<p class=${cluster.starting ? "trouble calm" : "trouble"}><${Message} text=${cluster.error} />
+        ${!cluster.starting && !route.get().params.at && html` It was <${Tries} cluster=${cluster} />`}</p>`}
       ${cluster.observed_at && STACKS.map((wanted) => html`<div class="stack">${meters(wanted)}</div>`)}
     </div>
   </article>`;

@@ -3,6 +3,8 @@
 import { useApi } from "../data.js";
 import { capital, className, counted, number, someOf } from "../format.js";
 import { html } from "../lib.js";
+import { freshClusters } from "../parts.js";
+import { linkTo } from "../route.js";
 import { TableView } from "./tables.js";
 
 /** The causes whose own word says too little as a heading. */
@@ -11,13 +13,15 @@ const HEADINGS = { unknown: "State unknown", missing: "Cards missing", stranded:
 export function Problems({ view, fleet, params }) {
   const { causes = [], unseen = [] } = useApi("page/losses", { cluster: params.cluster }).data ?? {};
   const about = `${view.about}${unseen.length ? ` More may be lost in ${someOf(unseen)}.` : ""}`;
-  return html`<${TableView} view=${view} fleet=${fleet} params=${params} about=${about} totals=${html`<${Losses} causes=${causes} />`} />`;
+  return html`<${TableView} view=${view} fleet=${fleet} params=${params} about=${about} totals=${html`<${Losses} causes=${causes} cluster=${params.cluster || freshClusters(fleet)} />`} />`;
 }
 
-function Losses({ causes }) {
+function Losses({ causes, cluster }) {
+  const link = ({ cause }) => linkTo("problems", { cluster, cause });
   const lost = (loss) => Object.entries(loss.lost).map(([kind, count]) => `${number(count)} ${className(kind, count !== 1)}`).join(", ");
   return causes.length > 0 && html`<section class="card totals" aria-label="Losses by cause">${causes.map((loss) => html`
     <div class="total" key=${loss.cause}><h2>${HEADINGS[loss.cause] ?? capital(loss.cause)}</h2>
-      <p class="big"><b class="neutral">${counted(loss.nodes, "node")}</b></p><p class="under">${lost(loss) || "none known to be"} lost</p>
+      <p class="big"><a href=${link(loss)}><b class="neutral">${counted(loss.nodes, "node")}</b></a></p>
+      <p class="under">${lost(loss) || "none known to be"} lost</p>
     </div>`)}</section>`;
 }

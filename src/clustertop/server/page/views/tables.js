@@ -18,7 +18,8 @@ export const staleIn = (fleet) => fleet.clusters.filter((card) => card.status ==
 export function TableView({ view, fleet, params, about = view.about, totals }) {
   const { cluster, search, sort = view.usualSort, offset, wide } = params, isPast = view.is_past;
   const asked = { ...controlled(view, params), ...(isPast && periodIn(params)), cluster, search, sort };
-  const answer = useApi(`page/tables/${view.name}`, { ...asked, offset, wide, limit: PAGE_ROWS }, { isSlow: isPast });
+  const isBlank = view.prompt && !Object.values(controlled(view, params)).some(Boolean);
+  const answer = useApi(!isBlank && `page/tables/${view.name}`, { ...asked, offset, wide, limit: PAGE_ROWS }, { isSlow: isPast });
   return html`
     <${Heading} title=${view.title} about=${about}><div class="switches">
       <${Choices} view=${view} params=${params} />${answer.data && html`<${Download} view=${view} params=${asked} />`}
@@ -30,8 +31,9 @@ export function TableView({ view, fleet, params, about = view.about, totals }) {
       <${Tools} view=${view} fleet=${fleet} params=${params} />
       ${view.has_more_columns && html`<${Check} name="wide" label="All columns" />`}
     </div>
-    ${!isPast && html`<${Outages} fleet=${fleet} cluster=${cluster} kind=${view.lists} />`}
-    <${Answer} of=${answer}>${(data) => html`<${Listing} name=${view.title} data=${data} sort=${sort} stale=${isPast ? [] : staleIn(fleet)} />`}<//>`;
+    ${!isPast && html`<${Outages} fleet=${fleet} cluster=${cluster} kind=${view.lists} tellsWarnings />`}
+    ${isBlank ? html`<p class="empty card">${view.prompt}</p>` : html`<${Answer} of=${answer}>${(data) => html`
+      <${Listing} name=${view.title} data=${data} sort=${sort} stale=${isPast ? [] : staleIn(fleet)} />`}<//>`}`;
 }
 
 /** A table with what must be said beside it. `Draw` draws its rows. */
@@ -45,14 +47,21 @@ const optionsOf = ({ choices }) => choices.map((choice) => [choice, capital(choi
 
 export const Choices = ({ view, params }) => view.controls.filter(isButtons).map((control) => html`
   <${Switch} key=${control.name} name=${control.name} label=${control.help} value=${params[control.name] || (control.default ?? "")}
-    options=${control.default ? optionsOf(control) : [["", control.without], ...optionsOf(control)]} />`);
+    options=${control.default ? optionsOf(control) : [["", control.without], ...optionsOf(control)]} />
+  ${control.name === "by" && html`<${ByLabel} by=${params.by ?? ""} />`}`);
+
+const LABEL = "label:";
+
+const ByLabel = ({ by }) => html`<label class="setting">or by label
+  <input key=${by} defaultValue=${by.startsWith(LABEL) ? by.slice(LABEL.length) : ""} placeholder="e.g. team" maxlength="200"
+    onChange=${({ target }) => filter({ by: target.value.trim() && LABEL + target.value.trim() })} /></label>`;
 
 export const Tools = ({ view, fleet, params }) => view.controls.filter((control) => !isButtons(control))
   .map((control) => html`<${Tool} key=${control.name} control=${control} fleet=${fleet} params=${params} />`);
 
 function Tool({ control, fleet, params }) {
   const { name, kind, help, label } = control;
-  if (kind === "model") return html`<${ModelSelect} fleet=${fleet} />`;
+  if (kind === "model") return html`<${ModelSelect} fleet=${fleet} name=${name} />`;
   if (kind === "switch") return html`<${Check} name=${name} label=${help} />`;
   if (kind === "choice") return html`<${Select} name=${name} label=${label} options=${[["", `Any ${name}`], ...optionsOf(control)]} />`;
   if (kind === "from_link") {

@@ -1,0 +1,220 @@
+"""The page's forms and panels say what the commands say, and old figures never pass for live ones."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
+
+from clustertop.model import Access, Notice
+from clustertop.model.units import now
+from clustertop.server.guard import Rules
+from tests.support.browser import PHONE, real_fleet, settle
+from tests.support.serve import DEMO, TOKEN, changed, down, read, site, stale
+
+
+@pytest.fixture(scope="module")
+def rules():
+    return Rules(hosts=())
+
+
+@pytest.fixture(scope="module")
+def server(rules):
+    with site(rules=rules) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    return real_fleet(tmp_path_factory.mktemp("captures"))
+
+
+@pytest.fixture
+def page(tab, server, rules, real):
+    rules.token = None
+    server.show(*read(DEMO), *real)
+    return tab
+
+
+def test_a_jobs_panel_has_every_line_of_why(page, server):
+    jobs = server.json("/api/v1/jobs", cluster="slurm,pbs,lab", state="pending,held,suspended")["rows"]
+    for job in {(job["cluster"], job["state"], job["reason_code"]): job for job in jobs}.values():
+        (why,) = server.json("/api/v1/why", cluster=job["cluster"], job=job["id"])["jobs"]
+        panel = server.json("/page/job", cluster=job["cluster"], name=job["id"])["why"]
+        printed = server.get("/api/v1/why", cluster=job["cluster"], job=job["id"], format="text").data.decode()
+        assert panel["sentences"][0][0].startswith(why["explanation"])
+        facts = printed.split("\n\n")[1] if panel["facts"] else ""
+        assert [label for label, *_ in panel["facts"] if label] == re.findall(r"^([A-Z][a-z ]+): ", facts, re.M)
+    suspended = next(job for job in jobs if job["state"] == "suspended")
+    page.goto(f"#/queues?job={suspended['id']}&in={suspended['cluster']}")
+    expect(page.locator(".why")).to_contain_text("suspended")
+    expect(page.get_by_role("dialog")).not_to_contain_text("`")
+
+
+def test_a_nodes_lines_add_up_to_what_is_free(page, server):
+    for node in server.json("/api/v1/nodes", cluster="slurm,pbs,lab")["rows"]:
+        *terms, free = server.json("/page/node", cluster=node["cluster"], name=node["name"])["terms"]
+        for position, result in enumerate(free["figures"]):
+            figures = [(term["label"][0], term["figures"][position] or "0") for term in terms]
+            if "?" not in (result, *(text for _, text in figures)):
+                total = sum(-float(text) if sign == "-" else float(text) for sign, text in figures)
+                assert total == pytest.approx(float(result), abs=0.11), node["name"]
+    page.goto("#/queues?node=gpu03&in=slurm")
+    expect(page.get_by_role("row", name="in use by shares above")).to_contain_text("1")
+    expect(page.get_by_role("dialog")).not_to_contain_text("not held by a job")
+
+
+def test_a_nodes_panel_tells_what_draining_would_hit(page, server):
+    hit = server.json("/api/v1/if-drained", cluster="slurm", name="gpu01")["rows"]
+    page.goto("#/queues?node=gpu01&in=slurm")
+    page.get_by_text("What would draining it hit?").click()
+    expect(page.locator(".drain tbody .lead")).to_have_text([row["id"] for row in hit])
+    expect(page.locator(".drain")).to_contain_text("would be hit")
+    assert hit
+
+
+def test_a_panel_of_stale_figures_has_their_age_and_no_green(page, server):
+    fresh = changed(read(DEMO)[1], observed_at=now() + timedelta(hours=1))
+    name = next(node.name for node in fresh.snapshot.nodes if node.state == "ready")
+    green, badge = "rgb(8, 122, 75)", page.get_by_role("dialog").locator(".badge")
+    server.show(fresh)
+    page.set_viewport_size(PHONE)
+    page.goto(f"#/queues?node={name}&in={fresh.cluster}")
+    expect(badge).to_have_css("color", green)
+    server.show(stale(changed(fresh, observed_at=now() - timedelta(days=20))))
+    expect(badge).not_to_have_css("color", green)
+    page.get_by_role("heading", name="About").scroll_into_view_if_needed()
+    expect(page.locator(".eyebrow")).to_contain_text("read 20d ago")
+    expect(page.get_by_role("button", name="Close", exact=True)).to_be_in_viewport()
+
+
+def test_queues_show_their_limits_and_tables_their_clusters_warnings(page, server, real):
+    lab, slurm, *_ = real
+    rules = {"access": Access(users=("ana",)), "job_limits": {"cpu": 4000}, "notes": (Notice("rule", "Only by day"),)}
+    server.show(lab, changed(slurm, queues=[replace(queue, **rules) for queue in slurm.snapshot.queues]))
+    page.goto("#/queues?cluster=slurm")
+    expect(page.locator(".remarks").first).to_have_text(re.compile("Per job: .*4 cpu.*Access: users ana.*Only by day"))
+    expect(page.get_by_role("columnheader", name="Held")).to_be_visible()
+    for view in "usage", "jobs":
+        page.goto(f"#/{view}?cluster=lab")
+        expect(page.locator(".caveats")).to_contain_text("because the node is not listed")
+
+
+def test_a_cluster_that_is_down_has_unknown_nodes_and_the_time_of_its_last_try(page, server):
+    server.show(down(replace(read(DEMO)[0], attempted_at=now() - timedelta(days=20))), read(DEMO)[1])
+    page.goto("#/nodes?cluster=dead&state=ready")
+    expect(page.locator(".area")).to_contain_text("Its nodes are not known")
+    expect(page.locator("main")).not_to_contain_text("No node passes")
+    expect(page.locator(".tries")).to_contain_text(re.compile("last tried at .*, 20d ago"))
+
+
+def test_the_form_drops_no_field_and_names_fields_in_place_of_flags(page, server):
+    page.goto("#/fit?cluster=pbs")
+    page.get_by_label("Accelerator").select_option("")
+    page.get_by_label("How many").fill("4")
+    page.get_by_label("CPU cores").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Choose an accelerator for those 4")
+    advising = changed(read(DEMO)[1], warnings=[Notice("odd", "give --as USER, or run `sacct --time`")])
+    server.show(replace(advising, cluster="pbs"))
+    expect(page.locator("main")).to_contain_text("give “Your user name”, or run sacct --time")
+
+
+def test_the_form_takes_a_family_other_models_and_copies(page, server):
+    page.goto("#/fit?cluster=lab")
+    page.get_by_label("Accelerator").select_option(label="Any A100")
+    page.get_by_text("More options").click()
+    page.get_by_label("Other models").fill("t4")
+    page.get_by_label("Copies").fill("3")
+    page.keyboard.press("Enter")
+    printed = server.json("/page/fit", cluster="lab", gpu="a100,t4:1", copies="3")
+    expect(page.locator(".verdict")).to_have_text(printed["headline"])
+    expect(page.locator(".places").first).to_contain_text(f"starts {printed['answer']['places'][0]['copies']}")
+
+
+def test_a_no_leads_to_when_it_would_start_and_so_does_a_waiting_job(page, server):
+    asked = {"cluster": "demo-hpc", "gpu": "4", "nodes": "2", "time": "1h", "as": "user03"}
+    page.goto("#/fit?cluster=demo-hpc&device=gpu&count=4&nodes=2&time=1h&as=user03")
+    page.get_by_role("link", name="See the forecast").click()
+    soonest = server.json("/api/v1/when", **asked)["rows"][0]
+    expect(page.locator(".wait").first).to_contain_text(soonest["message"], ignore_case=True)
+    waiting = server.json("/api/v1/jobs", cluster="demo-hpc", state="pending")["rows"][0]["id"]
+    page.goto(f"#/queues?job={waiting}&in=demo-hpc")
+    told = server.json("/api/v1/when", cluster="demo-hpc", job=waiting)["rows"][0]
+    expect(page.locator(".start").first).to_contain_text(told["message"], ignore_case=True)
+
+
+def test_my_work_has_only_my_jobs_and_fits_verdicts_and_remembers_me(page, server, real):
+    server.show(*real)
+    page.goto("#/mine")
+    page.get_by_label("Your user name").fill("alice")
+    page.keyboard.press("Enter")
+    own = server.json("/api/v1/jobs", user="alice")["rows"]
+    expect(page.get_by_role("table", name="Your jobs").locator("tbody .lead")).to_have_text([job["id"] for job in own])
+    expect(page.locator("main")).to_contain_text("lab is left out; give your namespace")
+    verdict = server.json("/api/v1/fit", cluster="slurm", gpu="t4:1", **{"as": "alice"})["verdict"]
+    expect(page.locator(".starts li", has_text="T4 on slurm").locator(".badge")).to_have_text(verdict)
+    page.goto("#/queues")
+    page.get_by_role("link", name="My work").click()
+    expect(page.get_by_label("Your user name")).to_have_value("alice")
+    assert own
+
+
+def test_a_server_that_hangs_is_reported_also_in_a_panel(page):
+    page.goto("#/queues?node=gpu01&in=slurm")
+    settle(page)
+    with page.expect_request("**/page/overview"):
+        page.route("**/page/**", lambda route: None)
+    page.evaluate("{ const real = Date.now; Date.now = () => real() + 6000; }")
+    expect(page.get_by_role("dialog").locator(".contact")).to_contain_text(re.compile("hangs.*fetched at.*no reply"))
+    expect(page.locator(".pulse")).to_have_text("No answer")
+
+
+def test_a_pause_says_its_age_and_never_mixes_two_moments(page, server):
+    report = read(DEMO)[1]
+    server.show(report)
+    page.goto("")
+    page.get_by_role("button", name="Live").click()
+    expect(page.locator(".contact")).to_contain_text(re.compile("Paused.*fetched at"))
+    server.show(stale(report))
+    page.get_by_role("navigation", name="Views").get_by_role("link", name="Nodes").click()
+    expect(page.locator(".area.stale .tile").first).to_be_visible()
+    expect(page.locator(".pulse")).to_have_text("Paused")
+
+
+def test_back_and_a_reload_keep_the_scroll(page):
+    page.goto("#/jobs")
+    page.locator("tbody .lead a").nth(70).scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    page.get_by_role("link", name="What is free?").dispatch_event("click")
+    expect(page.locator(".model").first).to_be_visible()
+    assert page.evaluate("scrollY") == 0
+    for move in page.go_back, page.reload:
+        move()
+        expect(page.locator("tbody .lead a").nth(70)).to_be_in_viewport()
+    assert top > 1000
+
+
+def test_a_phones_first_screen_has_a_model(page, server):
+    server.show(*(changed(report, observed_at=now() + timedelta(hours=1)) for report in read(DEMO)))
+    page.set_viewport_size(PHONE)
+    page.goto("")
+    expect(page.locator(".model .big").first).to_be_in_viewport()
+
+
+def test_logging_in_tells_each_outcome_and_forgetting_holds_for_every_tab(page, rules):
+    rules.token = TOKEN
+    page.goto("#/queues")
+    page.get_by_label("Token").fill(f"Bearer {TOKEN}")
+    page.context.set_offline(True)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("could not be checked")
+    page.context.set_offline(False)
+    expect(page.locator("tbody tr").first).to_be_visible()
+    with page.context.new_page() as other:
+        other.goto("")
+        other.get_by_label("Token").fill(TOKEN)
+        other.keyboard.press("Enter")
+        other.get_by_role("button", name="Forget the token").click()
+    expect(page.get_by_role("button", name="Open")).to_be_visible()
