@@ -9,6 +9,7 @@ import pytest
 from tests.support.cli import PROGRAM
 from tests.support.kube_objects import listed, node, pod
 from tests.support.programs import free_port, wait_for
+from tests.support.serve import read, site
 
 GPU = "nvidia.com/gpu"
 HEALTHY = node("g1", {GPU: "8"}), node("g2", {GPU: "8"}), pod("train", "g1", {GPU: "1"})
@@ -46,9 +47,11 @@ def test_a_check_does_not_pass_beside_a_dead_cluster(cli, save, objects, status)
     cli("nodes", "--problems", "--check", "--from", save(*objects), "--from", dead, status=status)
 
 
-def test_a_check_does_not_pass_on_old_figures(cli, save):
+def test_a_check_passes_on_an_old_file_but_not_on_a_hub_that_relays_it(cli, save):
     os.utime(path := save(*HEALTHY), (1_000_000_000, 1_000_000_000))
-    cli("nodes", "--problems", "--check", "--from", path, status=3)
+    cli("nodes", "--problems", "--check", "--from", path, status=0)
+    with site(*read(path)) as hub:
+        cli("nodes", "--problems", "--check", "--from", f"http://{hub.host}", status=3)
 
 
 def test_without_check_a_problem_is_no_failure(cli, save):

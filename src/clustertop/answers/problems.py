@@ -73,7 +73,9 @@ def _all_is_well(context: Context, rows: Sequence[ProblemRow]) -> Verdict | None
         return None
     if rows:
         return "no"
-    is_old = any(status.old for status in cluster_statuses(context.reports, context.now))
+    # A saved file is asked about its own moment, but a hub's figures are taken for the present.
+    statuses = zip(context.reports, cluster_statuses(context.reports, context.now), strict=True)
+    is_old = any(report.status == "stale" or (report.via and status.old) for report, status in statuses)
     # A name that matches no node is more likely a node that has vanished, or a slip, than good news.
     has_nodes = any(any(select_nodes(snapshot, context.filters)) for _, snapshot in context.snapshots())
     return "yes" if has_nodes and not is_old and not PROBLEMS.incomplete(context) else "unknown"
