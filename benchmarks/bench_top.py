@@ -97,7 +97,7 @@ def measure(nodes: int) -> dict[str, float]:
             print(f"  {rows:,} {tab}")
             note(f"scroll {tab}", scrolling(rows))
             note(f"sort {tab}", [("s", "▲"), ("S", "▼"), ("s", "▲"), ("S", "▼"), ("s", "STATE"), ("s", "STATE")])
-            typed = [(word[n], f"/{word[: n + 1]}") for n in range(len(word))]
+            typed = [(word[n], f"{word[: n + 1]}    ") for n in range(len(word))]
             note(f"filter {tab}", [("/", "keep"), *typed, ("\x15\r", "quit")])
         note("page through jobs", paging())
         terminal.type("g").expect(" 1/")

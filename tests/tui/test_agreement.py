@@ -50,7 +50,7 @@ def test_the_live_view_the_api_and_the_command_give_the_same_rows(cli, front_end
     fields = catalog.tables()[name].row_type.__struct_fields__
 
     def live_rows():
-        rows = msgspec.json.decode(msgspec.json.encode(screen.view.session.page.rows))
+        rows = msgspec.json.decode(msgspec.json.encode(screen.page.rows))
         return [{field: row[field] for field in fields} for row in rows]
 
     flags = [f"--{key}={value}" for key, value in filters.items()]

@@ -1,10 +1,12 @@
 """Moving, sorting and filtering, by keys and by mouse."""
 
+import string
+
 import pytest
 
 from clustertop.render import cells
 from clustertop.tui.frame.trend import Trend
-from clustertop.tui.pages.line_editor import MAX_LENGTH, LineEditor
+from clustertop.tui.widgets.fields import MAX_LENGTH
 from tests.support.tui_fleet import Site, job, node
 
 
@@ -88,7 +90,7 @@ def test_the_mouse(show):
     assert screen.wheel(down=False).column("NAME")[0] == "n3"
     assert screen.click("NAME").click("NAME").column("NAME")[0] == "n199"
     assert screen.click("3 jobs").column("ID")[0] == "11"
-    assert "clusters ▸ east gpu/a100" in screen.click("/800 free").text
+    assert "clusters ▸ east nodes resource=gpu/a100" in screen.click("/800 free").text
 
 
 def test_a_key_formats_no_more_rows_than_fit_on_screen(show, monkeypatch):
@@ -98,15 +100,28 @@ def test_a_key_formats_no_more_rows_than_fit_on_screen(show, monkeypatch):
     assert 0 < len(formatted) < 300
 
 
-def test_the_line_editor():
-    editor = LineEditor()
-    for key in *"acd", "left", "left", "b", "delete", "end", "e", "home", "right", "backspace":
-        assert editor.press(key)
-    assert editor.text == "bde"
-    assert not editor.press("enter")
-    editor.insert("\x1b" + "x" * 1000)
-    assert editor.text.isprintable()
-    assert len(editor.text) == MAX_LENGTH
+def test_a_line_is_edited_as_in_a_shell(show):
+    screen = show().type_ahead(*"/acd", "left", "left", "b", "delete", "end", "e", "home", "right", "backspace")
+    assert screen.lines[-2].strip() == "/bde"
+
+
+def test_a_paste_is_printable_and_has_a_limit(show):
+    text = show().press("/").paste("\x1b\n" + "x" * 2000).view.focused.value
+    assert text.isprintable()
+    assert len(text) == MAX_LENGTH
+
+
+@pytest.mark.parametrize("opening", "/f")
+def test_no_character_is_a_command_in_a_field_even_if_it_was_typed_ahead(show, opening):
+    typed = string.ascii_letters + string.digits + string.punctuation + " é"
+    screen = show().type_ahead(opening, *typed)
+    assert screen.view.focused.value == typed
+    assert "paused" not in screen.text
+
+
+def test_keys_that_were_typed_ahead_keep_their_order(show):
+    screen = show().press("3").type_ahead(*"/user22", "backspace", "enter", "j", "enter")
+    assert "13 is pending" in screen.text
 
 
 def test_a_trend_reaches_back_to_the_start():
@@ -119,7 +134,7 @@ def test_a_trend_reaches_back_to_the_start():
 
 def test_filters_are_typed_as_in_the_api_and_escape_clears_them(show):
     screen = show().press("3", ":")
-    assert "user= name= state=" in screen.lines[-1]
+    assert "user=" in screen.lines[-2]
     assert screen.paste("state=running user=user2").press("enter").column("ID") == ["12"]
     assert "jobs  state=running  user=user2" in screen.text
     assert screen.press(":", "ctrl+w", "enter").column("ID") == ["11", "12"]

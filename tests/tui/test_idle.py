@@ -47,12 +47,8 @@ def site(monkeypatch):
     site.measures.set()
 
 
-def words(screen):
-    return " ".join(screen.text.split())
-
-
 def wait_for_words(screen, text):
-    return screen.until(lambda: text in words(screen))
+    return screen.until(lambda: text in screen.words)
 
 
 def test_prometheus_is_asked_only_once_the_tab_is_open_and_never_on_the_drawing_thread(show, site):
@@ -61,7 +57,7 @@ def test_prometheus_is_asked_only_once_the_tab_is_open_and_never_on_the_drawing_
     wait_for_words(screen.press("7"), "Prometheus measures 1 card")
     assert screen.column("JOB")[0] == "11"
     assert [thread for thread, _ in site.queries if thread is threading.current_thread()] == []
-    assert "11 is running on east" in screen.press("enter").text
+    assert "11 is running in batch on east" in screen.press("enter").text
     assert "g1 in east" in screen.press("escape", "d").text
 
 
@@ -69,8 +65,8 @@ def test_measurements_that_have_not_come_are_no_all_clear_and_block_no_key(show,
     site.busy = 90
     site.measures.clear()
     screen = show(site).press("7")
-    assert "its Prometheus has not answered yet" in words(screen)
-    assert ALL_CLEAR not in words(screen)
+    assert "its Prometheus has not answered yet" in screen.words
+    assert ALL_CLEAR not in screen.words
     assert screen.press("3").column("ID") == ["11"]
     site.measures.set()
     wait_for_words(screen.press("7"), ALL_CLEAR)
@@ -81,7 +77,7 @@ def test_a_failure_takes_the_all_clear_back(show, site):
     screen = wait_for_words(show(site).press("7"), ALL_CLEAR)
     site.failure = "its Prometheus failed: refused"
     wait_for_words(screen.refresh(), site.failure)
-    assert ALL_CLEAR not in words(screen)
+    assert ALL_CLEAR not in screen.words
 
 
 def test_old_measurements_are_no_all_clear(show, site):
@@ -89,13 +85,13 @@ def test_old_measurements_are_no_all_clear(show, site):
     screen = wait_for_words(show(site).press("7"), ALL_CLEAR)
     site.measures.clear()
     site.age = 0
-    assert "measurements are too old" in words(screen.refresh())
-    assert ALL_CLEAR not in words(screen)
+    assert "measurements are too old" in screen.refresh().words
+    assert ALL_CLEAR not in screen.words
 
 
 def test_another_window_is_measured_anew(show, site):
     screen = wait_for_words(show(site).press("7"), "30m")
-    screen.press(*":for=2h", "enter").until(lambda: "1 0 0% ? 2h" in words(screen))
+    screen.press(*":for=2h", "enter").until(lambda: "1 0 0% ? 2h" in screen.words)
     assert [seconds for _, seconds in site.queries] == [1800, 7200]
 
 
@@ -109,5 +105,5 @@ def test_clusters_without_measurements_are_named_beside_the_rows_of_the_others(s
 
 def test_without_any_measurements_it_says_what_to_set(show):
     screen = show().press("7")
-    assert "which are idle is unknown; set its option `prometheus`" in words(screen)
-    assert ALL_CLEAR not in words(screen)
+    assert "which are idle is unknown; set its option `prometheus`" in screen.words
+    assert ALL_CLEAR not in screen.words

@@ -1,5 +1,6 @@
 """What a new read, a failed one and a slow one do to the screen."""
 
+import re
 import threading
 
 import pytest
@@ -10,9 +11,8 @@ from clustertop.fleet.refreshing import Refresher
 from clustertop.tui import background
 from clustertop.tui.pages import details
 from clustertop.tui.rows import row_index
-from clustertop.tui.session import Session
-from clustertop.tui.styles import unstyled
 from tests.support.programs import wait_for
+from tests.support.tui_driver import driven
 from tests.support.tui_fleet import Site, node
 
 
@@ -85,17 +85,56 @@ def test_dear_reads_come_less_often(cost, period):
 
 def test_a_rest_is_shown_and_its_end_does_not_undo_a_pause():
     seconds, used = [0], [0]
-    monitor = Monitor([], 10, clock=Clock(monotonic=lambda: seconds[0]))
-    session = Session(monitor, lambda call: None, cpu=lambda: used[0])
-    used[0] = 10
-    assert "next read in 40s" in session.frame(80, 24)[0]
-    session.press("p")
-    seconds[0] = 100
-    assert "paused" in session.frame(80, 24)[0]
-    assert monitor.state().paused
-    session.press("p")
-    assert "every 10s" in session.frame(80, 24)[0]
-    assert not monitor.state().paused
+    with driven([], interval=10, clock=Clock(monotonic=lambda: seconds[0]), cpu=lambda: used[0]) as screen:
+        used[0] = 10
+        assert "next read in 40s" in screen.until(lambda: True).lines[0]
+        screen.press("p")
+        seconds[0] = 100
+        assert "paused" in screen.until(lambda: True).lines[0]
+        assert screen.view.monitor.state().paused
+        assert "every 10s" in screen.press("p").lines[0]
+        assert not screen.view.monitor.state().paused
+
+
+def test_a_cluster_that_is_down_shows_its_tries_and_is_soon_seen_to_be_back(show):
+    site, seconds = Site(), [0]
+    site.error = "refused"
+    screen = show(site, interval=10, clock=Clock(monotonic=lambda: seconds[0]))
+    monitor = screen.view.monitor
+
+    def ten_seconds_later():
+        seconds[0] += 10
+        monitor.tick()
+        wait_for("the round", lambda: not monitor.underway())
+
+    assert re.search(r"east is down: refused +tried \S+ ago, next in 20s", screen.text)
+    for _ in range(60):
+        ten_seconds_later()
+    assert re.search(r"tried \S+ ago, next in [123]0s", screen.press("enter").text)
+    assert "r tries again" in screen.press("p").text
+    assert "r tries again" in screen.press("e").body[-1]
+    screen.press("p")
+    site.error = None
+    for _ in range(3):
+        ten_seconds_later()
+    assert "east is down" not in screen.until(lambda: True).text
+
+
+def test_nothing_of_a_stale_cluster_is_green_and_its_pages_give_their_age(show):
+    def has_green():
+        colours = [segment.style.color for strip in screen.strips[1:] for segment in strip if segment.style]
+        return any(colour and colour.number == 2 for colour in colours)
+
+    site = Site()
+    site.age = 7200
+    screen = show(site)
+    assert has_green()
+    site.error = "refused"
+    screen.refresh()
+    assert not has_green()
+    for keys in ["d"], ["3", "enter"]:
+        assert "these figures are 2h old" in screen.press(*keys).body[1]
+        assert not has_green()
 
 
 def test_a_dead_cluster_never_looks_empty(show):
@@ -149,24 +188,18 @@ def test_pause_stops_the_monitor_and_refresh_still_reads(show):
     assert "every 3600s" in screen.text
     assert "paused" in screen.press("p").lines[0]
     assert screen.view.monitor.state().paused
-    screen.refresh()
-    assert site.reads == 2
+    screen.press("r").until(lambda: site.reads == 2)
     assert "paused" not in screen.press("p").lines[0]
 
 
-def test_holding_the_refresh_key_keeps_to_the_floor():
+def test_holding_the_refresh_key_keeps_to_the_floor(show):
     site, seconds = Site(), [0]
-    with Monitor([site.entry], clock=Clock(monotonic=lambda: seconds[0])) as monitor:
-        session = Session(monitor, lambda call: None, least_interval=5)
-        for _ in range(20):
-            session.press("r")
-            footer = unstyled(session.frame(80, 24)[-1])
-        assert "Refreshing in 5s" in footer
-        assert not monitor.underway()
-        assert site.reads == 0
-        seconds[0] = 5
-        session.frame(80, 24)
-        wait_for("the read", lambda: site.reads == 1)
+    screen = show(site, least_interval=5, clock=Clock(monotonic=lambda: seconds[0]))
+    assert "Refreshing in 5s" in screen.type_ahead(*"r" * 20).text
+    assert not screen.view.monitor.underway()
+    assert site.reads == 1
+    seconds[0] = 5
+    screen.until(lambda: site.reads == 2)
 
 
 def test_an_error_in_the_background_ends_the_view(show, monkeypatch):
@@ -174,4 +207,3 @@ def test_an_error_in_the_background_ends_the_view(show, monkeypatch):
     monkeypatch.setattr(details, "node", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         screen.press("d").until(lambda: False)
-        raise screen.view.failure

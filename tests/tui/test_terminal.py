@@ -14,13 +14,13 @@ from tests.support.terminal import on_terminal
 DEMO = "--from", "demo:?at=2026-01-05T10:00:00Z"
 _BROKEN = """
 from clustertop.cli.main import main
-from clustertop.tui.session import Session
+from clustertop.tui.screen import MainScreen
 
-def press(self, key):
+def move(self, *arguments):
     token = "planted-" + "secret"
     raise RuntimeError(token)
 
-Session.press = press
+MainScreen.action_move = move
 main()
 """
 

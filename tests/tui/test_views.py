@@ -6,10 +6,16 @@ import shlex
 import pytest
 from msgspec.structs import replace
 
-from clustertop.model import Gap, Ledger, Node, Notice, Total
+from clustertop.model import Gap, Ledger, Node, Notice, Queue, Total
 from clustertop.tui.keys import SECTIONS
 from tests.support.shell import words_of
 from tests.support.tui_fleet import A100, Site, job, node
+
+
+def colours_in(strips, *parts):
+    styles = [segment.style for strip in strips for segment in strip if segment.style]
+    colours = [getattr(style, part) for style in styles for part in parts or ("color", "bgcolor")]
+    return [colour for colour in colours if colour and not colour.is_default]
 
 
 def line_with(screen, text):
@@ -55,18 +61,18 @@ def test_tab_and_arrow_keys_go_round_the_tabs(show):
 
 def test_every_tab_keeps_its_title_on_a_standard_terminal(show):
     screen = show().press("?")
-    assert "lines" in screen.lines[1]
-    assert "1 clusters 2 nodes 3 jobs 4 queues 5 usage 6 problems 7 idle" in screen.lines[1]
+    assert re.search(r" \d+/\d+ $", screen.lines[1])
+    assert "1 clusters 2 nodes 3 jobs 4 queues 5 usage 6 problems 7 idle 8 limits" in screen.lines[1]
 
 
 def test_enter_leads_from_cluster_to_node_to_job_and_escape_leads_back(show):
     screen = show(Site(), Site("west")).press("1", "j", "j", "j", "enter")
-    assert "clusters ▸ west gpu/a100" in screen.text
+    assert "clusters ▸ west nodes resource=gpu/a100" in screen.text
     assert screen.column("NAME") == ["g1", "g2", "g10"]
     assert screen.press("j", "enter").column("ID") == ["12"]
     assert "g2 in west: ready" in screen.text
     assert "= free" in screen.press("d").text
-    assert "12 is running on west" in screen.press("escape", "enter").text
+    assert "12 is running in batch on west" in screen.press("escape", "enter").text
     assert screen.press("escape", "escape").selected[1][0] == "g2"
     assert screen.press("escape").selected[1][:2] == ["west", "gpu/a100"]
 
@@ -211,36 +217,51 @@ def test_every_page_fits_without_colour_or_unicode_whatever_the_names(show, size
     name = "節点\x1b[31m\x07[bold]" + "x" * 90
     site = Site("east\x1b]0;", nodes=[node(name, 1)], jobs=[job(name, name, 1, name, name=name)])
     screen = show(site, size=size, colour=False, unicode=False)
-    for key in (
-        "1",
-        "enter",
-        "enter",
-        "d",
-        "escape",
-        "enter",
-        *"34567i",
-        "escape",
-        *":x",
-        "enter",
-        "escape",
-        *"w2l/",
-        "escape",
-        "e",
-        "?",
-        "f",
-        "1",
-        "enter",
-    ):
+    tour = "1 enter enter d escape enter 3 4 5 6 7 i escape : 節 enter escape w 2 l / escape e ? M H f 1 enter"
+    for key in tour.split():
         for strip in screen.press(key).strips:
             assert strip.text.isascii()
             assert strip.text.isprintable()
             assert len(strip.text) == size[0]
-            assert all(segment.style.color.is_default for segment in strip)
-            assert all(segment.style.bgcolor.is_default for segment in strip)
+            assert not colours_in([strip])
 
 
 def test_colours_are_the_terminals_own(show):
-    styles = [segment.style for strip in show().strips for segment in strip]
-    assert all(style.bgcolor.is_default for style in styles)
-    assert all(style.color.is_default or style.color.number < 8 for style in styles)
-    assert any(not style.color.is_default for style in styles)
+    screen = show()
+    assert colours_in(screen.strips)
+    for key in "/", "escape", "f":
+        assert not colours_in(screen.press(key).strips, "bgcolor")
+        assert all(colour.number in range(8) for colour in colours_in(screen.strips))
+
+
+def test_enter_opens_the_figure_that_is_underlined_or_clicked(show):
+    screen = show().press("1")
+    assert screen.underlined == A100
+    assert screen.press(".").underlined == "4"
+    assert screen.press("enter").column("NAME") == ["g1", "g2"]
+    assert screen.press("escape", ".", "enter").column("ID") == ["13"]
+    assert screen.press("escape").click(A100).column("NAME") == ["g1", "g2", "g10"]
+
+
+def test_d_gives_the_columns_of_a_queue_that_the_screen_has_no_room_for(show):
+    queue = Queue(name="batch", state="open", job_limits={"gpu": 2})
+    screen = show(Site(queues=(queue,)), size=(40, 24)).press("4")
+    assert "PER JOB" not in screen.text
+    assert re.search(r"PER JOB +2 gpu", screen.press("d").text)
+
+
+def test_when_answers_for_the_selected_job_and_for_a_new_one(show):
+    screen = show().press("3", "G", "W")
+    assert "13 in short on east:" in screen.text
+    assert "batch on east: now" in screen.press("ctrl+u", "tab", "2", "enter").text
+
+
+def test_one_page_has_my_jobs_where_i_could_start_and_my_limits(show):
+    dead = Site("west")
+    dead.error = "refused"
+    screen = show(Site(), dead, size=(80, 30)).press("M")
+    assert screen.column("ID")[0] == "11"
+    assert "user2" not in screen.text
+    assert re.search(r"east +gpu/a100 +yes +g2 in \w+; no limits were read", screen.text)
+    assert re.search(r"west +\? +\? +it could not be read", screen.text)
+    assert "Your limits" in screen.text

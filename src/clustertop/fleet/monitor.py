@@ -191,6 +191,18 @@ class Monitor:
             tasks = [(name, tracked.task) for name, tracked in named if tracked.task]
             return [(name, task.note) for name, task in tasks if task.running and not task.overdue]
 
+    def seconds_to_next_try(self, reading: Reading) -> float | None:
+        """How long until this reading's cluster is asked again, unless reads are paused. None means only on request."""
+        with self._lock:
+            source = next((source for source in self.sources if source.entry is reading.entry), None)
+            if source is None or self.interval is None:
+                return None
+            tracked = [cluster for cluster in source.listed if cluster.reading and cluster.reading.key == reading.key]
+            if source.busy or any(cluster.busy for cluster in tracked):
+                return 0
+            skipped = max((cluster.rounds_to_skip for cluster in tracked), default=0)
+            return max(0.0, source.due_at - self.clock.monotonic()) + skipped * self.interval
+
     def refresh(self) -> None:
         """Begins a round of every source now, whatever the back-off, and also while paused."""
         with self.tasks.changing():

@@ -66,6 +66,15 @@ def chart_lines(points: Sequence[Point], look: Look, height: int = 8) -> list[st
     return [*lines, " " * (_LABEL_WIDTH + 2) + _time_labels([point.at for point in columns])]
 
 
+def mark_line(points: Sequence[Point], moment: datetime, look: Look) -> str:
+    """Points from below at the column of a chart that has this moment in it."""
+    times = [point.at for point in _fitted(points, look.width - _LABEL_WIDTH - 2)]
+    if moment < times[0]:
+        return ""
+    column = times.index(max(time for time in times if time <= moment))
+    return " " * (_LABEL_WIDTH + 2 + column) + look.paint("▲" if look.unicode else "^", "strong")
+
+
 def short_number(value: float) -> str:
     """At most five characters: `3.5`, `128`, `12.3k`."""
     for size, letter in (1e9, "G"), (1e6, "M"), (1e3, "k"):

@@ -1,4 +1,4 @@
-"""The live terminal view. `session` turns keys into frames of text, and `app` alone knows the terminal.
+"""The live terminal view, a textual application.
 
-A frame has one of the `pages` inside the lines of `frame`. A page that is a table gets its lines from `rows`.
+Its one `screen` has one of the `pages` inside the lines of `frame`. A page that is a table gets its lines from `rows`.
 """

@@ -1,137 +1,91 @@
-"""Hands the terminal's events to a Session through textual, and repaints the lines of a frame that changed."""
+"""The textual application: it owns the terminal, keeps keys in order, and has the screen brought up to date."""
 
 import asyncio
 import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from rich.color import Color
-from rich.segment import Segment
-from rich.style import Style
 from textual import events
-from textual.app import App, ComposeResult
-from textual.geometry import Region
-from textual.message import Message
-from textual.strip import Strip
-from textual.widget import Widget
+from textual.app import App
+from textual.filter import LineFilter, NoColor
+from textual.widgets import Input
+from textual.worker import WorkerFailed
 
 from clustertop import runtime
 from clustertop.config.resolver import ConfiguredSource
+from clustertop.fleet.clock import SYSTEM_CLOCK, Clock
 from clustertop.fleet.monitor import Monitor
-from clustertop.fleet.refreshing import cpu_of_other_threads
+from clustertop.fleet.refreshing import CpuClock, Refresher
 from clustertop.render.text import Look
-from clustertop.tui.session import Session
-from clustertop.tui.styles import in_ascii, runs
+from clustertop.tui.past import History
+from clustertop.tui.screen import MainScreen
+from clustertop.tui.styles import AsciiOnly
 
-_WHEEL_LINES = 3
-_ATTRIBUTES = {"1": "bold", "2": "dim", "4": "underline", "7": "reverse"}
-_PLAIN = Style(color="default", bgcolor="default")
-
-
-class _Call(Message):
-    def __init__(self, call: Callable[[], object]) -> None:
-        super().__init__()
-        self.call = call
-
-
-class Canvas(Widget, can_focus=True):
-    """The only widget. It holds one screen of lines, however many rows there are."""
-
-    DEFAULT_CSS = "Canvas { width: 100%; height: 100%; }"
-
-    def __init__(self, session: Session, look: Look) -> None:
-        super().__init__()
-        self._session, self._look = session, look
-        self.lines: list[str] = []
-
-    def draw(self) -> None:
-        if self._session.finished:
-            self.app.exit()
-            return
-        width, height = self.size
-        before, self.lines = self.lines, self._session.frame(width, height)
-        if len(before) != height:
-            self.refresh()
-        elif changed := [Region(0, y, width, 1) for y in range(height) if before[y] != self.lines[y]]:
-            self.refresh(*changed)
-
-    def render_line(self, y: int) -> Strip:
-        pieces = runs(self.lines[y]) if y < len(self.lines) else ()
-        look = self._look
-        segments = [
-            Segment(text if look.unicode else in_ascii(text), _style(code, look.colour)) for text, code in pieces
-        ]
-        return Strip(segments).adjust_cell_length(self.size.width, _PLAIN)
-
-    def on_mount(self) -> None:
-        self.set_interval(1, self.draw)  # The ages on screen change every second.
-        # After Ctrl-Z the shell has written over the screen.
-        self.app.app_resume_signal.subscribe(self, lambda _: self.refresh())
-
-    def on_resize(self) -> None:
-        self.draw()
-
-    def on__call(self, message: _Call) -> None:
-        message.call()
-        self.draw()
-
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        event.prevent_default()
-        if event.key == "ctrl+z":
-            self.app.action_suspend_process()
-        else:
-            self._session.press(event.character if event.is_printable and event.character else event.key)
-        self.draw()
-
-    def on_paste(self, event: events.Paste) -> None:
-        self._session.page.paste(event.text)
-        self.draw()
-
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.button == 1:
-            self._session.click(event.x, event.y)
-            self.draw()
-
-    def on_mouse_scroll_down(self) -> None:
-        self._session.page.scroll(_WHEEL_LINES)
-        self.draw()
-
-    def on_mouse_scroll_up(self) -> None:
-        self._session.page.scroll(-_WHEEL_LINES)
-        self.draw()
+LONGEST_BACKOFF = 30.0
+"""Somebody is looking, so a cluster that is back must not be shown as down for long."""
+_FIELD_SECONDS = 10
 
 
 class LiveView(App[int], inherit_bindings=False):
-    """The textual application. The caller starts and stops its `monitor`."""
+    """The caller starts and stops its `monitor`."""
 
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
+    CSS = """
+    * {
+        scrollbar-color: ansi_default; scrollbar-color-hover: ansi_default; scrollbar-color-active: ansi_default;
+        scrollbar-background: ansi_default; scrollbar-background-hover: ansi_default;
+        scrollbar-background-active: ansi_default;
+    }
+    Screen { overflow: hidden; }
+    Input > .input--cursor, Input > .input--selection {
+        color: ansi_default; background: ansi_default; text-style: reverse;
+    }
+    FooterKey:hover { color: ansi_default; background: ansi_default; }
+    """
 
     def __init__(
         self,
         entries: Sequence[ConfiguredSource],
         interval: float | None,
         look: Look,
+        history: History,
+        zone: ZoneInfo,
         *,
         least_interval: float = 0,
-        adapts: bool = False,
+        cpu: CpuClock | None = None,
         patterns: Sequence[str] = (),
         queue: str | None = None,
+        at: datetime | None = None,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        """With `cpu`, reads come less often if they cost much. With `at`, it opens on that moment of the past."""
         super().__init__(ansi_color=True)
+        self.theme, self.animation_level, self.scroll_sensitivity_y = "ansi-dark", "none", 3
+        self._own_filters = [*([] if look.colour else [NoColor()]), *([] if look.unicode else [AsciiOnly()])]
         self.failure: Exception | None = None
+        self.is_due = True
+        """Whether an update of the screen has been asked for, and has yet to start."""
         self.monitor = Monitor(
-            entries, interval, patterns=patterns, changes_at_once=True, on_change=lambda _: self._post(lambda: None)
+            entries,
+            interval,
+            patterns=patterns,
+            changes_at_once=True,
+            on_change=lambda _: self.changed(),
+            longest_backoff=LONGEST_BACKOFF,
+            clock=clock,
         )
-        cpu = cpu_of_other_threads if adapts else None
-        self.session = Session(
-            self.monitor, self._post, least_interval=least_interval, queue=queue, unicode=look.unicode, cpu=cpu
-        )
-        self.canvas = Canvas(self.session, look)
+        refresher, look = Refresher(self.monitor, least_interval, cpu), replace(look, colour=True, widen_with="Ctrl-O")
+        with self._context():
+            self.main = MainScreen(
+                self, self.changed, self.monitor, refresher, history, look=look, zone=zone, queue=queue, at=at
+            )
 
     def show(self) -> int:
         """Runs the view and returns its exit status. An error is raised only after the terminal is restored."""
@@ -150,33 +104,51 @@ class LiveView(App[int], inherit_bindings=False):
             raise self.failure
         return status or 0
 
-    def compose(self) -> ComposeResult:
-        yield self.canvas
+    def changed(self) -> None:
+        """Any thread may call this. Many calls in a row lead to one update."""
+        if not self.is_due:
+            self.is_due = True
+            self.call_later(self._update)
 
-    def on_mount(self) -> None:
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return self._own_filters
+
+    async def on_mount(self) -> None:
         if not self.is_headless:
             for number in signal.SIGTERM, signal.SIGINT:
                 asyncio.get_running_loop().add_signal_handler(number, self.exit, 128 + number)
+        await self.push_screen(self.main)
+        self.set_interval(1, self.changed)  # The ages on screen change every second.
+        # After Ctrl-Z the shell has written over the screen.
+        self.app_resume_signal.subscribe(self, lambda _: self.main.refresh())
+        self.call_later(self._update)
+
+    def on_resize(self) -> None:
+        self.changed()
 
     def on_unmount(self) -> None:
-        self.session.close()
+        self.main.shared.measuring.close()
 
-    def _post(self, call: Callable[[], object]) -> None:
-        if self.canvas.is_running:
-            self.canvas.post_message(_Call(call))
+    async def on_event(self, event: events.Event) -> None:
+        """A key has its whole effect before the next is looked at, since that effect decides what the next means."""
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if is_typed or isinstance(event, events.MouseDown):
+            self.main.note_use()
+        await super().on_event(event)
+        if is_typed:
+            taken = asyncio.Event()
+            if isinstance(self.focused, Input) and self.focused.call_later(taken.set):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(taken.wait(), _FIELD_SECONDS)
+            await self._update()
+
+    async def _update(self) -> None:
+        self.is_due = False
+        if self.main.is_running and self.return_code is None:
+            await self.main.update()
 
     def _handle_exception(self, error: Exception) -> None:
         """Replaces textual's own traceback, which prints local variables and so could print a secret."""
-        self.failure = self.failure or error
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        self.failure = self.failure or (cause if isinstance(cause, Exception) else error)
         self.panic()
-
-
-@cache
-def _style(code: str, colour: bool) -> Style:
-    style = _PLAIN
-    for part in filter(None, code.split(";")):
-        if part in _ATTRIBUTES:
-            style += Style.parse(_ATTRIBUTES[part])
-        elif colour:
-            style += Style(color=Color.from_ansi(int(part) - 30))
-    return style

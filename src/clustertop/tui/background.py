@@ -1,47 +1,62 @@
 """Runs slow work on another thread, so that it never delays a key press."""
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import nullcontext
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
+
+from textual.dom import DOMNode
+
+from clustertop.model.units import as_if_at
 
 _SLOW_SECONDS = 0.3
 _FREED_AT_ONCE = 2000
 
 T = TypeVar("T")
-Post = Callable[[Callable[[], object]], object]
-"""A function that has the drawing thread make a call and then draw a frame. Any thread may use it."""
 
 
 class Background:
-    """Runs one task at a time. There is no queue: the owner asks again when it ends, so outdated tasks never run."""
+    """Runs one worker at a time. There is no queue: the owner asks again when it ends, so outdated work never runs."""
 
-    def __init__(self, post: Post) -> None:
-        self._post = post
+    def __init__(self, app: DOMNode, on_end: Callable[[], object]) -> None:
+        self._app, self._on_end = app, on_end
         self.busy = False
         self._started_at = 0.0
 
     @property
     def slow(self) -> bool:
-        """Whether the task has run for long enough that the user should be told."""
+        """Whether the work has run for long enough that the user should be told."""
         return self.busy and time.monotonic() - self._started_at > _SLOW_SECONDS
 
-    def run(self, work: Callable[[], T], done: Callable[[T], object] = lambda result: None) -> None:
-        """`done` runs on the drawing thread, where an error of `work` is raised too."""
+    def run(
+        self, work: Callable[[], T], done: Callable[[T], object] = lambda result: None, at: datetime | None = None
+    ) -> None:
+        """`done` runs on the drawing thread. With `at`, the work reckons every age from that moment."""
 
-        def finish(result: T) -> None:
+        async def worker() -> None:
+            # Textual's thread workers are waited for at the exit, so a store that hangs would keep `q` from quitting.
+            result: Future[T] = Future()
+            threading.Thread(target=partial(_fulfil, result, work, at), daemon=True, name="clustertop-view").start()
+            done(await asyncio.wrap_future(result))
             self.busy = False
-            done(result)
-
-        def attempt() -> None:
-            try:
-                self._post(partial(finish, work()))
-            except Exception as error:
-                self._post(partial(_raise, error))
+            self._on_end()
 
         self.busy, self._started_at = True, time.monotonic()
-        threading.Thread(target=attempt, daemon=True, name="clustertop-view").start()
+        self._app.run_worker(worker)  # type: ignore[arg-type]
+
+
+def _fulfil(result: Future[T], work: Callable[[], T], at: datetime | None) -> None:
+    if result.set_running_or_notify_cancel():
+        try:
+            with as_if_at(at) if at else nullcontext():
+                result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
 
 
 def free_later(*lists: list[Any]) -> None:
@@ -54,7 +69,3 @@ def free_later(*lists: list[Any]) -> None:
 
     if any(len(items) > _FREED_AT_ONCE for items in lists):
         threading.Thread(target=empty, daemon=True, name="clustertop-view").start()
-
-
-def _raise(error: Exception) -> None:
-    raise error

@@ -1,84 +1,93 @@
-"""Lines of styled text. As in `render.text`, a style is an SGR code around a run of text, and runs never nest.
+"""Styled text, in the terminal's own colours and background, so that a light theme works as well as a dark one."""
 
-Only the terminal's own colours and background are used, so that a light theme works as well as a dark one.
-"""
+from itertools import accumulate
 
-import re
-from collections.abc import Iterator
+from rich.cells import chop_cells
+from rich.console import Console
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.color import Color
+from textual.filter import LineFilter
+from textual.strip import Strip
 
-from clustertop.render.text import text_width
+from clustertop.render.cells import Bar, Cell, Tone
+from clustertop.render.text import BAR_WIDTH, Look, draw_bar, draw_cell, text_width
 
-BOLD, DIM, REVERSE = "1", "2", "7"
-
-_RUN = re.compile(r"\x1b\[([0-9;]+)m(.*?)\x1b\[0m")
+PLAIN = Style(color="default", bgcolor="default")
+TONES: dict[Tone | None, str] = {
+    "good": "green",
+    "warn": "yellow",
+    "bad": "red",
+    "dim": "dim",
+    "strong": "bold",
+    None: "none",
+}
+_GLYPH_STYLES = {"[█■●▓]+": "blue", "[□○·]+": "bold green", "[▒✕]+": "red"}
+_CONSOLE = Console()
 # The first line has each glyph that we draw, and the second what stands for it without Unicode.
 _ASCII = str.maketrans(
-    "─│┃▸▲▼…·▓■□●○✕▁▂▃▄▅▆▇",
-    "-:|>^v~.%#.*ox_.-~=+*",
+    "─▸▲▼…·▓█▒■□●○✕▁▂▃▄▅▆▇",
+    "->^v~.%#x#.*ox_.-~=+*",
 )
 
 
-def styled(text: str, code: str) -> str:
-    return f"\x1b[{code}m{text}\x1b[0m" if text else ""
+def toned(text: str, tone: Tone | None, look: Look) -> Text:
+    """Anybody's text may be given, since neither markup nor escapes in it have any effect."""
+    return Text.assemble((look.spell(text), TONES[tone]))
 
 
-def runs(line: str) -> Iterator[tuple[str, str]]:
-    """Yields each piece of text with its code, which is empty for plain text."""
-    parts = _RUN.split(line)
-    for number, text in enumerate(parts):
-        if text and number % 3 != 1:
-            yield text, parts[number - 1] if number % 3 else ""
+def glyphs(text: str) -> Text:
+    """Colours a bar, or a row of devices."""
+    coloured = Text(text)
+    for pattern, style in _GLYPH_STYLES.items():
+        coloured.highlight_regex(pattern, style)
+    return coloured
 
 
-def unstyled(line: str) -> str:
-    return _RUN.sub(r"\2", line)
+def slim_bar(bar: Bar, width: int) -> str:
+    """Draws a bar in the devices' glyphs, because full blocks on neighbouring lines run into each other."""
+    return draw_bar(bar, Look(), width).replace("█", "■").replace("▒", "✕")
 
 
-def width_of(line: str) -> int:
-    return text_width(unstyled(line))
+def fitted_cell(cell: Cell, width: int, right: bool, look: Look) -> tuple[str, Tone | None]:
+    """Cuts or pads a cell to its column, as the command does."""
+    if isinstance(cell, Bar):
+        return draw_bar(cell, Look()) + " " * (width - BAR_WIDTH), None
+    text, tone = (cell, None) if isinstance(cell, str) else cell
+    return draw_cell(look.spell(text), width, right, look), tone
 
 
-def padded(line: str, width: int) -> str:
+def padded(line: Text, width: int) -> Text:
     """Makes the line exactly this wide. A line that is too long ends in an ellipsis."""
-    if (size := width_of(line)) <= width:
-        return line + " " * (width - size)
-    kept, room = "", width - 1
-    for text, code in runs(line):
-        piece = text[: max(0, room)]
-        while piece and text_width(piece) > room:
-            piece = piece[:-1]
-        kept += styled(piece, code) if code else piece
-        room -= text_width(piece)
-        if piece != text:
-            break
-    return kept + "…" + " " * room if width > 0 else ""
+    line = line.copy()
+    line.truncate(max(1, width), overflow="ellipsis", pad=True)
+    return line
 
 
-def folded(line: str, width: int) -> list[str]:
-    """Breaks the line into rows of this width, so that none of it is lost."""
-    if width_of(line) <= width:
-        return [line]
-    lines, room = [""], width
-    for text, code in runs(line):
-        for character in text:
-            if (size := text_width(character)) > room:
-                lines.append("")
-                room = width
-            lines[-1] += styled(character, code) if code else character
-            room -= size
-    return lines
-
-
-def spread(left: str, right: str, width: int, fill: str = " ") -> str:
+def spread(left: Text, right: Text, width: int) -> Text:
     """Puts one text at each edge of a line. If they do not fit, the left one is cut."""
-    room = width - width_of(right)
-    gap = room - width_of(left)
-    return (left + styled(fill * gap, DIM) if gap >= 0 else padded(left, room)) + right
+    return padded(left, width - right.cell_len) + right
 
 
-def in_ascii(text: str) -> str:
+def folded(line: Text, width: int) -> list[Text]:
+    """Breaks the line into rows of this width, so that none of it is lost."""
+    if line.cell_len <= width:
+        return [line]
+    return list(line.divide(accumulate(map(len, chop_cells(line.plain, width)[:-1]))))
+
+
+def strip_of(line: Text) -> Strip:
+    return Strip(line.render(_CONSOLE)).apply_style(PLAIN)
+
+
+class AsciiOnly(LineFilter):
     """Replaces every other character with ASCII of the same width, so that columns stay aligned."""
-    text = text.translate(_ASCII)
-    if text.isascii():
-        return text
-    return "".join(character if character.isascii() else "?" * text_width(character) for character in text)
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [segment if segment.text.isascii() else _in_ascii(segment) for segment in segments]
+
+
+def _in_ascii(segment: Segment) -> Segment:
+    text = segment.text.translate(_ASCII)
+    return Segment("".join(sign if sign.isascii() else "?" * text_width(sign) for sign in text), segment.style)

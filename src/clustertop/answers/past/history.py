@@ -1,6 +1,7 @@
 """`history`: what was allocated, free and waited for, step by step."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -25,7 +26,7 @@ from clustertop.model.units import CORE, GIB
 from clustertop.parsing.quantities import parse_duration
 from clustertop.parsing.times import round_steps, steps_of
 from clustertop.render import cells
-from clustertop.render.chart import Point, chart_lines, legend, short_number
+from clustertop.render.chart import Point, chart_lines, legend, mark_line, short_number
 from clustertop.render.table import CLUSTER, Column
 from clustertop.render.text import Look, table_lines
 from clustertop.text import suggestion
@@ -138,7 +139,7 @@ def accounting_notes(rows: Sequence[HistoryRow]) -> list[str]:
     return ["Where nothing was recorded, the accounting tells only what was allocated."] if has_accounting else []
 
 
-def _layout(context: Context, rows: Sequence[HistoryRow], look: Look) -> list[str]:
+def charts(context: Context, rows: Sequence[HistoryRow], look: Look, marked: datetime | None = None) -> list[str]:
     if not rows:
         return []
     if look.wide:
@@ -151,6 +152,7 @@ def _layout(context: Context, rows: Sequence[HistoryRow], look: Look) -> list[st
                 points = points_of(series, zone)
                 heading = f"{past.cluster}: {class_title(kind)}, on average {means_text(series, points)}"
                 lines += ["", *look.wrap(heading, "strong"), *chart_lines(points, look, 6 if kind == "cpu" else 8)]
+                lines += [mark_line(points, marked, look)] if marked else []
     return [*lines, "", legend(look), *(line for note in accounting_notes(rows) for line in look.wrap(note, "dim"))]
 
 
@@ -186,7 +188,7 @@ HISTORY: PastTable[HistoryRow] = PastTable(
     identity=("at", "resource"),
     searched=("resource",),
     coverage=_coverage,
-    layout=_layout,
+    layout=charts,
     document_class=HistoryDocument,
     document_fields=lambda context: {"step_seconds": context.once(_steps)[0]},
 )

@@ -61,27 +61,39 @@ def _keyboard() -> int | None:
 
 
 def _show_live(interval: str | None, keyboard: int) -> int:
+    from clustertop.cli.history_options import history_location
     from clustertop.cli.watch import refresh_policy
+    from clustertop.fleet.refreshing import cpu_of_other_threads
+    from clustertop.model.units import now
+    from clustertop.parsing.times import parse_past_moment, parse_zone
     from clustertop.tui.app import LiveView
+    from clustertop.tui.past import History
 
-    chosen, entries = settings(), resolve_entries()
+    chosen = settings()
+    zone = parse_zone(chosen.timezone)
+    # The view steps back to that moment itself, and needs the clusters of the present to return to.
+    at, chosen.at = parse_past_moment(chosen.at, now(), zone) if chosen.at else None, None
+    entries = resolve_entries()
     policy, patterns = refresh_policy(entries, interval, "--interval"), split_commas(chosen.clusters)
-    look = look_of(sys.stdout)
+    names_sources = chosen.addresses or chosen.context or chosen.kubeconfig
     view = LiveView(
         entries,
         policy.interval,
-        look,
+        look_of(sys.stdout),
+        History(history_location(), other_clusters=None if names_sources else patterns),
+        zone,
         least_interval=policy.floor,
-        adapts=policy.adapts,
+        cpu=cpu_of_other_threads if policy.adapts else None,
         patterns=patterns,
         queue=chosen.queue,
+        at=at,
     )
     if policy.remark:
-        view.session.say(policy.remark)
+        view.main.say(policy.remark)
     elif chosen.debug and os.isatty(2):
-        view.session.say("To get --debug's lines, start again with 2>log")
+        view.main.say("To get --debug's lines, start again with 2>log")
     elif entries[0].origin == FALLBACK:
-        view.session.say("No cluster is set up, so this is the local machine. Try --from demo:")
+        view.main.say("No cluster is set up, so this is the local machine. Try --from demo:")
     runtime.switch_threads_quickly()
     with view.monitor:
         if keyboard != 0:

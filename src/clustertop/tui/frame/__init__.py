@@ -1,1 +1,1 @@
-"""What surrounds a page: the bars, and the single lines from the title to the footer."""
+"""What stands above every page: the title, the bars, and what is wrong."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from msgspec import Struct
+from rich.text import Text
 
 from clustertop.analysis.summary import SummaryRow
 from clustertop.model import Report, Total
@@ -11,9 +12,9 @@ from clustertop.model.keys import BYTES, is_accelerator
 from clustertop.render import cells
 from clustertop.render.cells import Bar, Cell, Toned
 from clustertop.render.table import Column
-from clustertop.render.text import BAR_WIDTH, GAP, Look, column_widths, draw_bar, draw_cell
+from clustertop.render.text import BAR_WIDTH, GAP, Look, column_widths
 from clustertop.tui.frame.trend import Trend
-from clustertop.tui.rows.grid import printable
+from clustertop.tui.styles import TONES, fitted_cell, glyphs, slim_bar
 
 _LONGEST_BAR = 40
 _NARROW, _ROOMY = 66, 96
@@ -61,21 +62,18 @@ class GaugePanel:
         self._bar_width = max(BAR_WIDTH, min(_LONGEST_BAR, look.width - others))
         self.width = min(look.width, others + self._bar_width)
 
-    def line(self, gauge: Gauge) -> str:
-        return self._gap.join(self._cell(gauge, column, width) for column, width in self._layout)
+    def line(self, gauge: Gauge) -> Text:
+        return Text(self._gap).join(self._cell(gauge, column, width) for column, width in self._layout)
 
-    def _cell(self, gauge: Gauge, column: Column[Gauge], width: int) -> str:
-        cell = printable(column.cell(gauge), self._look)
+    def _cell(self, gauge: Gauge, column: Column[Gauge], width: int) -> Text:
+        cell = column.cell(gauge)
         if column.key != "bar":
-            return draw_cell(cell, width, column.right, self._look)
-        bar = slim_bar(cell, self._look, self._bar_width) if isinstance(cell, Bar) else " " * self._bar_width
+            text, tone = fitted_cell(cell, width, column.right, self._look)
+            return Text.assemble((text, TONES[tone]))
+        bar = slim_bar(cell, self._bar_width) if isinstance(cell, Bar) else " " * self._bar_width
         # Where a source cannot tell held from unavailable, the bar must not claim either.
-        return bar if gauge.row.allocated is not None else bar.replace("■", "▓").replace("#", "▓")
-
-
-def slim_bar(bar: Bar, look: Look, width: int) -> str:
-    """Draws a bar in the devices' glyphs, because full blocks on neighbouring lines run into each other."""
-    return draw_bar(bar, look, width).replace("█", "■").replace("▒", "✕")
+        bar = bar if gauge.row.allocated is not None else bar.replace("■", "▓")
+        return Text(bar) if gauge.stale else glyphs(bar)
 
 
 def _bar(gauge: Gauge) -> Cell:

@@ -1,1 +1,1 @@
-"""What fills the screen below the tabs: a table, a text or the fit form. `tabs` says which leads to which."""
+"""What fills the screen below the tabs: a table, a text, a chart or a form. `tabs` says which leads to which."""

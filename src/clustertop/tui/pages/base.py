@@ -1,29 +1,30 @@
 """What every page can do, and what all of them share."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from clustertop.fleet.state import FleetState
+from textual.widget import Widget
+
 from clustertop.render.text import Look
-from clustertop.tui.background import Background, Post
+from clustertop.tui import keys
+from clustertop.tui.background import Background
 from clustertop.tui.measuring import Measuring
-from clustertop.tui.styles import DIM, styled
+from clustertop.tui.timeline import ShownFleet, Timeline
+from clustertop.tui.widgets.fields import Prompt
+from clustertop.tui.widgets.lines import Window
 
 MARGINS = 2
 """The margins take one column for marks on the left, and one for the scroll bar on the right."""
 
-Hints = Sequence[tuple[str, str]]
-"""The footer's hints, the most useful first. Each has a key as people write it, and what that key does."""
-
 
 @dataclass
 class Shared:
-    """What all pages share."""
-
-    post: Post
+    changed: Callable[[], object]
+    """Asks for the screen to be brought up to date. Any thread may call it."""
+    background: Callable[[], Background]
     open: Callable[["Page"], None]
-    state: FleetState
+    timeline: Timeline
+    prompt: Prompt
     measuring: Measuring
     look: Look
     """How a page's text is shown. Its width is that inside the margins."""
@@ -32,68 +33,57 @@ class Shared:
     attended: bool = True
     """Whether somebody has used the view lately, so that it pays to prepare for their next key."""
 
+    @property
+    def fleet(self) -> ShownFleet:
+        return self.timeline.shown
 
-class Page(ABC):
+
+class Page(Widget, can_focus=True):
+    """A page takes those of `keys.PAGE` for which it has an action."""
+
+    BINDINGS = keys.PAGE
     needs_room = True
     """Whether the bars make way for this page on a short terminal."""
+    hints: tuple[str, ...] = ()
+    """Which of the keys that work everywhere come first in the footer while it is on show."""
 
-    def __init__(self, shared: Shared, title: str) -> None:
-        self.shared, self.title = shared, title
-        self.background = Background(shared.post)
+    def __init__(self, shared: Shared, title: str, window: Window) -> None:
+        super().__init__()
+        self.shared, self.title, self.window = shared, title, window
+        self.background = shared.background()
 
     @property
     def busy(self) -> bool:
         return self.background.busy
 
-    @abstractmethod
-    def hints(self) -> Hints: ...
+    @property
+    def waiting_job(self) -> str | None:
+        """The id of the waiting job that the user is looking at."""
+        return None
 
-    @abstractmethod
-    def update(self) -> None:
-        """Starts whatever work is due. It is called before each frame, and only for the page on show."""
+    def update(self, height: int) -> None:
+        """Starts whatever work is due, and draws what is ready. It is called only for the page on show."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def lines(self, height: int) -> list[str]: ...
+    def move(self, lines: int) -> None:
+        self.window.scroll_to_line(self.window.top + lines)
 
-    @abstractmethod
-    def act(self, action: str) -> bool:
-        """Performs an action from `keys`, and returns whether it means something on this page."""
-
-    @abstractmethod
-    def scroll(self, lines: int) -> None: ...
-
-    @abstractmethod
-    def position(self) -> str: ...
-
-    def click(self, x: int, y: int) -> None:  # noqa: B027
-        pass
-
-    def press(self, key: str) -> bool:
-        """Whether the page took the key for itself, as it does while somebody types."""
+    def shift(self, columns: int) -> bool:
+        """Scrolls sideways, and returns whether this page can."""
         return False
 
-    def paste(self, text: str) -> None:  # noqa: B027
-        pass
-
-    def prompt(self) -> str | None:
-        """Returns the line that replaces the footer while somebody types."""
-        return None
+    def position(self) -> str:
+        return ""
 
     def active_filters(self) -> list[str]:
         return []
 
+    def focus_target(self) -> Widget:
+        return self
 
-def step_of(action: str, height: int, count: int) -> int | None:
-    """Returns how many rows an action moves by, or None if it is no move."""
-    half = max(1, height // 2)
-    down = {"down": 1, "half_down": half, "page_down": max(1, height), "last": count}
-    up = {"up": -1, "half_up": -half, "page_up": -max(1, height), "first": -count}
-    return (down | up).get(action)
+    def conditions(self) -> dict[str, object]:
+        """For each action that is not always on offer, whether it is now."""
+        return {}
 
-
-def scroll_bar(top: int, height: int, count: int) -> list[str]:
-    if count <= height or height < 1:
-        return [" "] * height
-    size = max(1, height * height // count)
-    start = round(top * (height - size) / (count - height))
-    return ["┃" if start <= y < start + size else styled("│", DIM) for y in range(height)]
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return hasattr(self, f"action_{action}") and bool(self.conditions().get(action, True))

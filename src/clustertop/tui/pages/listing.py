@@ -4,14 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from clustertop.analysis.hidden import UNMATCHABLE
 from clustertop.answers.declarations import Context, Table
 from clustertop.answers.parameters import Typed
-from clustertop.model import Report
+from clustertop.render.table import Column, Link
 from clustertop.text import some_of
 from clustertop.tui.pages.base import Page, Shared
-
-Open = Callable[[Shared, Any, Typed], Page | None]
-"""Makes the page behind a row, if there is one. It also gets the parameters with which the row was listed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,17 +18,25 @@ class Listing:
 
     title: str
     table: Table[Any]
-    open: Open
-    describe: Open
+    open: Callable[[Shared, Any, Link | None, Typed], Page | None]
+    """Makes the page behind a row's link, if there is one. It also gets the parameters of the row's table."""
+    describe: Callable[[Shared, Any], Page | None]
     cluster: str | None = None
     """If it is set, only this cluster's rows are listed."""
     fixed: Typed = field(default_factory=dict)
     """The parameters that define this part of the table, which the user cannot clear."""
     by_cluster: bool = False
     """Whether a cluster's rows and their order depend on no other cluster, so they can be kept while others change."""
+    first_figure: str | None = None
+    """The key of the column that Enter opens at first, where that is not the first with a link."""
+    share_of_page: int = 1
+    """Its rows take at most one in so many lines of the page."""
 
-    def reports_among(self, reports: Sequence[Report]) -> list[Report]:
-        return [report for report in reports if self.cluster in (None, report.cluster)]
+
+def targets_of(columns: Sequence[Column[Any]], row: Any) -> list[Column[Any]]:
+    """The columns whose cells in this row lead somewhere. Of those that lead to one place, it gives the first."""
+    links = [column.link(row) if column.link else None for column in columns]
+    return [columns[position] for position, link in enumerate(links) if link and links.index(link) == position]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Notes:
 
 def notes_of(table: Table[Any], context: Context, rows: Sequence[Any]) -> Notes:
     incomplete, warnings = table.incomplete(context), table.warnings(context)
+    if unmatchable := table.unmatchable(context):
+        warnings = [*warnings, f"{some_of(sorted(unmatchable))}: {UNMATCHABLE.message}"]
     why_empty = [table.why_empty(context)]
     if incomplete and context.filters.mine:
         why_empty.append("A list of your own needs a cluster that can say who you are.")

@@ -1,1 +1,1 @@
-"""Tables of any length: a RowIndex sorts and filters the rows, a Cursor moves over them, and a Grid draws a few."""
+"""Tables of any length: a RowIndex sorts and filters the rows, and a Grid draws the few that are on screen."""

@@ -12,6 +12,8 @@ from clustertop.model import Status, Total
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column
 
+_DROP_ORDER = {"unavailable": 2, "allocated": 3, "total": 4}
+"""The two further columns leave too little room on a narrow terminal. What is free and what waits stay."""
 _STATUS = Column[Any](
     "status",
     "STATUS",
@@ -43,6 +45,7 @@ def with_every_cluster(summary: Table[Any]) -> Table[Any]:
                 )
 
     resource, *figures = summary.columns
-    unindented = replace(resource, header="RESOURCE", cell=lambda row: cells.resource_label(row.resource), shrink_to=14)
+    unindented = replace(resource, header="RESOURCE", cell=lambda row: cells.resource_label(row.resource), shrink_to=20)
+    figures = [replace(column, drop_order=_DROP_ORDER.get(column.key, column.drop_order)) for column in figures]
     columns = [replace(CLUSTER, needed=None), unindented, _STATUS, *figures]
     return replace(summary, row_type=ClusterRow, rows_of=rows_of, columns=columns)

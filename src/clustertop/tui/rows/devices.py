@@ -1,6 +1,5 @@
 """The node table with a glyph for each device, in place of its bar."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
@@ -16,7 +15,6 @@ from clustertop.model.keys import is_accelerator
 from clustertop.render import cells
 from clustertop.render.cells import Cell, Toned
 from clustertop.render.table import Column
-from clustertop.tui.styles import styled
 
 MOST_CELLS = 16
 LEGEND = (
@@ -25,8 +23,6 @@ LEGEND = (
 )
 _PLACED = {"allocated": "■", "free": "□", "restricted": "□", "unavailable": "✕", "unknown": cells.UNKNOWN}
 _COUNTED = _PLACED | {"allocated": "●", "free": "○", "restricted": "○"}
-_COLOURS = {"■": "34", "●": "34", "□": "1;32", "○": "1;32", "✕": "31"}
-_RUN_OF_GLYPHS = re.compile(rf"([{''.join(_COLOURS)}])\1*")
 
 
 class DeviceRow(NodeRow, frozen=True, kw_only=True):
@@ -42,10 +38,6 @@ def with_devices(nodes: Table[Any]) -> Table[Any]:
     last_dropped = max(column.drop_order for column in nodes.columns)
     columns = [_adapted(column, last_dropped) for column in nodes.columns]
     return replace(nodes, row_type=DeviceRow, rows_of=rows_of, columns=columns)
-
-
-def coloured(text: str) -> str:
-    return _RUN_OF_GLYPHS.sub(lambda run: styled(run[0], _COLOURS[run[1]]), text)
 
 
 def _devices(node: Node) -> Cell:

@@ -1,35 +1,37 @@
 """Draws the few rows of a RowIndex that are on screen, in columns that keep still while they scroll."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from clustertop.render.cells import Bar, Cell, Toned
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
 from clustertop.render.table import Column
-from clustertop.render.text import GAP, Look, column_widths, draw_cell
-from clustertop.tui.rows import devices
+from clustertop.render.text import GAP, Look, column_widths
 from clustertop.tui.rows.row_index import Query, RowIndex, widest_rows
-from clustertop.tui.styles import BOLD, REVERSE, padded, styled, unstyled, width_of
+from clustertop.tui.styles import PLAIN, TONES, fitted_cell, glyphs, padded, strip_of
 
 _LEAST_EXTRA = 24
 """A wide-only column of text is not worth showing in fewer characters than this."""
 _LINES_KEPT = 1000
+_STYLES = {tone: PLAIN + Style.parse(style) for tone, style in TONES.items()}
+_SELECTED = PLAIN + Style(reverse=True)
+_TARGET = _SELECTED + Style(bold=True, underline=True)
 
 Layout = list[tuple[Column[Any], int]]
-
-
-def printable(cell: Cell, look: Look) -> Cell:
-    if isinstance(cell, Bar):
-        return cell
-    return look.spell(cell) if isinstance(cell, str) else Toned(look.spell(cell.text), cell.tone)
 
 
 class Grid:
     """Widths start from the `widest` rows, and grow when a wider one comes into view."""
 
-    def __init__(self, index: RowIndex, widest: Sequence[Any], look: Look, shift: int) -> None:
-        self.index, self._widest, self.look, self.shift = index, widest, look, shift
-        self._lines: dict[int, str] = {}
+    def __init__(self, index: RowIndex, widest: Sequence[Any], look: Look, shift: int, stale: frozenset[str]) -> None:
+        """The rows of `stale` clusters get a mark, and nothing in them is green."""
+        self.index, self._widest, self.look, self.shift, self._stale = index, widest, look, shift, stale
+        self._lines: dict[int, Strip] = {}
+        self._heading: tuple[object, Strip] | None = None
         self._pinned = 0
         self.layout = self._lay_out()
 
@@ -38,25 +40,27 @@ class Grid:
         """Whether a further `shift` would bring more into view."""
         return _total_width(self.layout) > self.look.width and len(self.layout) > self._pinned + 1
 
-    def lines(self, rows: Sequence[Any], selected: int) -> list[str]:
+    def lines(self, rows: Sequence[Any]) -> list[Strip]:
         if unseen := [row for row in rows if id(row) not in self._lines]:
             widest = widest_rows(self.index.table.columns, [*self._widest, *unseen])
             if len(self._lines) > _LINES_KEPT or any(a is not b for a, b in zip(widest, self._widest, strict=True)):
-                self._widest, self._lines = widest, {}
+                self._widest, self._lines, self._heading = widest, {}, None
                 self.layout = self._lay_out()
-            self._lines |= {id(row): self._line(row) for row in rows if id(row) not in self._lines}
-        return [self._line(row, selected=True) if n == selected else self._lines[id(row)] for n, row in enumerate(rows)]
+            self._lines |= {id(row): self.line(row) for row in rows if id(row) not in self._lines}
+        return [self._lines[id(row)] for row in rows]
 
-    def header(self, query: Query) -> str:
-        line = ""
-        for column, width in self.layout:
-            text = self.look.spell(column.header)
-            is_sorted = bool(text) and column.key == query.sort
-            arrow = "▼" if query.descending else "▲"
-            title = styled(text, "1;4") + arrow if is_sorted else styled(text, BOLD)
-            indent = " " * (width - len(text)) if column.right else ""
-            line += padded(indent + title, width + len(GAP))
-        return padded(line.rstrip(), self.look.width + 1)
+    def heading(self, query: Query) -> Strip:
+        if self._heading is None or self._heading[0] != query:
+            line = Text(" ")
+            for column, width in self.layout:
+                text = self.look.spell(column.header)
+                is_sorted = bool(text) and column.key == query.sort
+                arrow = ("▼" if query.descending else "▲") if is_sorted else ""
+                indent = " " * (width - len(text)) if column.right else ""
+                title = Text.assemble(indent, (text, "bold underline" if is_sorted else "bold"), arrow)
+                line += padded(title, width + len(GAP))
+            self._heading = query, strip_of(line)
+        return self._heading[1]
 
     def column_at(self, x: int) -> Column[Any] | None:
         for column, width in self.layout:
@@ -64,21 +68,25 @@ class Grid:
                 return column
         return None
 
-    def _line(self, row: Any, *, selected: bool = False) -> str:
-        def marked(text: str) -> str:
-            return styled(unstyled(text), REVERSE) if selected else text
-
-        pieces = []
+    def line(self, row: Any, *, selected: bool = False, target: Column[Any] | None = None) -> Strip:
+        """`target` is the column of the selected row that Enter opens."""
+        is_stale, around = row.cluster in self._stale, _SELECTED if selected else PLAIN
+        segments = [Segment("!" if is_stale else " ", _STYLES["warn"])]
         for column, width in self.layout:
-            cell = printable(column.cell(row), self.look)
-            text = draw_cell(cell, width, column.right, self.look)
+            text, tone = fitted_cell(column.cell(row), width, column.right, self.look)
             if column.terminal_only:  # In reverse video, a full bar would look empty.
                 drawn = text.rstrip()
-                pieces.append(devices.coloured(drawn) + marked(text[len(drawn) :]))
+                segments += strip_of(Text(drawn) if is_stale else glyphs(drawn))
+                segments.append(Segment(text[len(drawn) :], around))
+            elif column is target:
+                segments += _underlined(text)
             else:
-                pieces.append(marked(text))
-        line = marked(GAP).join(pieces)
-        return padded(line + marked(" " * (self.look.width - width_of(line))), self.look.width)
+                segments.append(Segment(text, around if selected or (is_stale and tone == "good") else _STYLES[tone]))
+            segments.append(Segment(GAP, around))
+        line, width = Strip(segments[:-1]), self.look.width + 1
+        if line.cell_length > width:
+            return Strip([*line.crop(0, width - 1), Segment("…", around)])
+        return line.adjust_cell_length(width, around)
 
     def _lay_out(self) -> Layout:
         uncut = replace(self.look, wide=True)
@@ -109,3 +117,8 @@ def _with_wide_cells(columns: Sequence[Column[Any]]) -> list[Column[Any]]:
 
 def _total_width(layout: Layout) -> int:
     return sum(width + len(GAP) for _, width in layout) - len(GAP)
+
+
+def _underlined(cell: str) -> Iterator[Segment]:
+    before, text, after = cell.partition(cell.strip() or " ")
+    yield from (Segment(before, _SELECTED), Segment(text, _TARGET), Segment(after, _SELECTED))
