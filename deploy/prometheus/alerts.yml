@@ -48,6 +48,14 @@ groups:
         annotations:
           summary: clustertop still runs its old config; its log says what is wrong with the new one.
 
+      - alert: ClustertopHistoryLosesReads
+        # The gauge would flicker where only one of several clusters is refused, but the counter keeps growing.
+        expr: increase(clustertop_history_lost_reads_total[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: clustertop cannot store its reads, so its history will have a gap; its log says why.
+
       - alert: NodeDown
         expr: |
           clustertop_node_state{state="down"}

@@ -115,3 +115,16 @@ tests:
           - exp_labels: {severity: info, cluster: lab, queue: gpu}
             exp_annotations:
               summary: "A job in gpu on lab was submitted over a day ago and is pending; ask `clustertop why`."
+
+  - interval: 1m
+    input_series:
+      - {series: 'clustertop_history_lost_reads_total{instance="full"}', values: '0+1x30'}
+      - {series: 'clustertop_history_lost_reads_total{instance="mended"}', values: '0 1 2x28'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ClustertopHistoryLosesReads, exp_alerts: []}
+      - eval_time: 20m
+        alertname: ClustertopHistoryLosesReads
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: full}
+            exp_annotations:
+              summary: "clustertop cannot store its reads, so its history will have a gap; its log says why."

@@ -128,7 +128,8 @@ def test_the_unit_feeds_every_alert_to_a_prometheus_without_a_token(tmp_path, mo
     unit = Settings(address=ListenAddress.parse(given["listen"]), interval=1, no_token=given["no_token"])
     assert given["token_file"] is None
     monkeypatch.setattr(guard, "is_own_user", lambda client, server: False)
-    selectors = set(re.findall(r"clustertop_\w+", ALERTS.read_text()))
+    # This server keeps no history. `test_past.py` scrapes one that does.
+    selectors = set(re.findall(r"clustertop_(?!history)\w+", ALERTS.read_text()))
     with (
         site(*read(DEMO, LAB), rules=unit.rules()) as server,
         prometheus(tmp_path, [server.host], config={"rule_files": [str(ALERTS)]}) as store,

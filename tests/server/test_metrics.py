@@ -117,7 +117,7 @@ def test_awkward_names_stay_labels_and_promtool_accepts_every_family():
     odd = replace(changed(demo, nodes=nodes, totals=totals_of(nodes), queues=queues, jobs=jobs), cluster=name)
     page = scrape(odd, *read(DEMO), per_user=True)
     assert page.value("clustertop_node_accelerators", cluster=name, node=name, state="free") == 7
-    assert set(page.types) == {family.name for family in FAMILIES}
+    assert set(page.types) == {family.name for family in FAMILIES if family not in SECTIONS["History"]}
     lint = promtool("check", "metrics", stdin=page.text)
     assert lint.returncode == 0
     assert lint.stderr == ""

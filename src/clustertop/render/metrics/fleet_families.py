@@ -63,6 +63,11 @@ LAST_SUCCESS = _gauge("last_success_timestamp_seconds", "When the newest figures
 DURATION = _gauge("collect_duration_seconds", "How long the latest read took, whether or not it worked.")
 RELOADED = Family("clustertop_config_last_reload_successful", "gauge", "0 if the latest SIGHUP was refused, else 1.")
 
+_WITH_HISTORY = "Only a server that keeps a history has it."
+HISTORY_UP = Family("clustertop_history_up", "gauge", f"0 if the latest read was not stored, else 1. {_WITH_HISTORY}")
+HISTORY_STORED = Family("clustertop_history_stored_reads_total", "counter", "Reads that this process has stored.")
+HISTORY_LOST = Family("clustertop_history_lost_reads_total", "counter", "Good reads that it could not store.")
+
 INFO = _gauge("cluster_info", "Always 1; the labels say what runs the cluster.", "scheduler", "version")
 ADDS_NODES = _gauge("adds_nodes", "1 if the cluster adds and removes nodes on demand.")
 WARNINGS = _gauge("warnings", "Warnings from the latest read.", "code")
@@ -107,6 +112,7 @@ USER_SPLIT = Figure("user", "", f"that a user's {_HOLD_OR_ASK}", by_state=True)
 
 SECTIONS: dict[str, tuple[Family, ...]] = {
     "Health": (UP, PARTIAL, LAST_SUCCESS, DURATION, RELOADED),
+    "History": (HISTORY_UP, HISTORY_STORED, HISTORY_LOST),
     "Clusters": (
         INFO,
         ADDS_NODES,
