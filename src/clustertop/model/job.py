@@ -187,6 +187,8 @@ class Accounting(Struct, frozen=True, gc=False, kw_only=True):
     """What it takes that is on no node."""
     run: int = 0
     """How often it has run before, where the scheduler keeps the submit time of a job that goes back to the queue."""
+    resized_at: datetime | None = None
+    """When it last changed its size while it ran. The scheduler's accounting begins a new record then."""
 
 
 class Queueing(Struct, frozen=True, gc=False, kw_only=True):

@@ -137,7 +137,10 @@ def lasting_id(job_id: str) -> str:
 
 
 def key_of(job: Job) -> RunKey:
-    return RunKey(lasting_id(job.id), job.submitted_at, job.accounting.run if job.accounting else 0)
+    """A job that was resized is another run from then on, which counts as submitted and started at that time."""
+    if job.accounting is None:
+        return RunKey(lasting_id(job.id), job.submitted_at, 0)
+    return RunKey(lasting_id(job.id), job.accounting.resized_at or job.submitted_at, job.accounting.run)
 
 
 def run_of(job: Job) -> Run:
@@ -146,10 +149,11 @@ def run_of(job: Job) -> Run:
     outcome: RunOutcome = "waiting" if waits else "running"
     if job.state == "finished":
         outcome = job.ending or "unknown"
-    started_at = None if waits else job.started_at
+    key, resized_at = key_of(job), job.accounting.resized_at if job.accounting else None
+    started_at = None if waits else resized_at or job.started_at
     return Run(
         id=job.id,
-        run=key_of(job).run,
+        run=key.run,
         count=job.count,
         name=job.name,
         user=job.user,
@@ -158,7 +162,7 @@ def run_of(job: Job) -> Run:
         queue=job.queues[0] if job.queues else None,
         qos=job.qos,
         labels=job.labels,
-        submitted_at=job.submitted_at,
+        submitted_at=key.submitted_at,
         eligible_at=job.queueing.eligible_at if job.queueing else None,
         started_at=started_at,
         ended_at=job.ended_at,

@@ -20,6 +20,8 @@ _DAY, _SHORTEST_QUERY = timedelta(days=1), timedelta(hours=1)
 _BACKING_OFF = RetryPolicy(first=1.0, longest=30.0)
 _MOST_FAILURES = 4
 _LONGEST_REST_SECONDS = 10.0
+_QUICK_SECONDS = 1.0
+"""A query that takes less has mostly waited for its connection, and was no load on the database."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +100,7 @@ def day_by_day(
 ) -> Iterator[RunPeriod]:
     """Asks for a long period in pieces, so that the site's database stays free for others.
 
-    After each query it rests as long as the query took. A query that is too slow or too large is asked again for half
+    After a slow query it rests as long as the query took. One that is too slow or too large is asked again for half
     the time, after a growing pause, and later queries keep to that length.
     """
     present = now().replace(microsecond=0)
@@ -121,5 +123,6 @@ def day_by_day(
                 length = max(_SHORTEST_QUERY, timedelta(seconds=(end - start).total_seconds() // 2))
             rest = _BACKING_OFF.pause(failures)
             continue
-        start, failures, rest = end, 0, min(time.monotonic() - began, _LONGEST_REST_SECONDS)
+        took = time.monotonic() - began
+        start, failures, rest = end, 0, 0 if took < _QUICK_SECONDS else min(took, _LONGEST_REST_SECONDS)
         yield period

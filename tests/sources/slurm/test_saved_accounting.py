@@ -1,5 +1,7 @@
 """Saved output of sacct, as runs."""
 
+import csv
+import io
 import os
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -249,3 +251,28 @@ def test_several_clusters_are_refused(saved):
 def test_text_without_times_says_what_to_save():
     with pytest.raises(SourceError, match="no start and end times"):
         runs_at(RECORDED / "sacct-steps.txt")
+
+
+@pytest.mark.parametrize(
+    "dialect", [{}, {"quoting": csv.QUOTE_ALL}, {"quoting": csv.QUOTE_ALL, "delimiter": ";"}], ids=str
+)
+def test_text_that_a_spreadsheet_saved_gives_the_same_runs(saved, dialect):
+    lines = COLUMNS, line(name='a, "b"'), line("2", user="bo")
+    csv.writer(text := io.StringIO(), **dialect).writerows(row.split("|") for row in lines)
+    assert runs_at(saved("\ufeff" + text.getvalue(), name="sacct.csv", end="")) == runs_at(saved(*lines))
+
+
+def test_a_line_whose_commas_are_not_quoted_is_left_out_with_a_warning(saved):
+    lines = COLUMNS, line(tres="cpu=2"), line("2"), line("3", user="bo", tres="cpu=2")
+    (period,) = periods_at(saved(*(row.replace("|", ",") for row in lines)))
+    assert [run.id for run in period.runs] == ["1", "3"]
+    assert "from line 3 on" in period.warnings[0].message
+
+
+@pytest.mark.parametrize("submit_column", ["Submit", "Other"])
+def test_a_resized_jobs_second_record_starts_where_the_first_ends(saved, submit_column):
+    """Both records have the start of the whole job, as Slurm 22.05 prints them."""
+    first, second = line(state="RESIZING"), line(submit="11:00", end="13:00", elapsed=10800)
+    runs = runs_at(saved(COLUMNS.replace("Submit", submit_column), first, second))
+    assert [(run.started_at.hour, run.ended_at.hour) for run in runs] == [(10, 11), (11, 13)]
+    assert runs[1].eligible_at == runs[1].started_at

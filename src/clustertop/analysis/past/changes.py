@@ -49,7 +49,8 @@ def compare(
     event = partial(event, at=snapshot.observed_at)
     events = [event(kind="cluster_state", before="down", after="up")] if seen.is_down else []
     nodes = {node.name: node for node in snapshot.nodes or ()}
-    runs = {key_of(job): job for job in snapshot.jobs or ()} if jobs else {}
+    # A job that is resized is still the same job, although its run ends.
+    runs = {key_of(job)._replace(submitted_at=job.submitted_at): job for job in snapshot.jobs or ()} if jobs else {}
     events += _node_events(
         seen, nodes.values() if changed_nodes is None else map(nodes.__getitem__, changed_nodes), event
     )

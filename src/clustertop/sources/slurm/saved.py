@@ -25,7 +25,9 @@ _TEXT = re.compile(
 # The envelope's `meta` comes first or last, depending on the release.
 _META = re.compile(rb'"[Ss]lurm"\s*:\s*\{\s*"(?:version|release|cluster)"')
 _RECORDS = re.compile(r'"(?:alloc_memory|gres_drained|array_task_string|tres_req_str)"\s*:')
-_SACCT_HEADER = re.compile(r"(?m)^(?=[A-Za-z]+([|;\t]))(?:[A-Za-z]+\1)*JobID(?:Raw)?(?:\1[A-Za-z]+)*\1? *$")
+_SACCT_HEADER = re.compile(
+    r'(?m)^(?="?[A-Za-z]+"?([|;,\t]))(?:"?[A-Za-z]+"?\1)*"?JobID(?:Raw)?"?(?:\1"?[A-Za-z]+"?)*\1? *$'
+)
 _SACCT_JSON = re.compile(rb'"allocation_nodes"\s*:|"(?:openapi\\?/(?:dbv0|slurmdbd)[^"]*"[^]]*\]\s*,\s*"jobs|sacct)"')
 
 

@@ -108,7 +108,7 @@ class JobConverter:
             priority=job.priority,
             count=count,
             requested=demand.requested if demand else None,
-            accounting=_accounting(job.request.licenses) if job.request.licenses else None,
+            accounting=_accounting_of(job, waits=waits),
             queueing=self._queueing(job, demand) if waits else None,
             chunks=demand.chunks if demand else None,
             constraints=demand.constraints if demand else (),
@@ -120,6 +120,7 @@ class JobConverter:
             expected_start_at=moment(job.start_time) if waits else None,
             ended_at=moment(job.end_time) if state == "finished" else None,
             is_starting=native == "CONFIGURING",
+            is_ending=native == "COMPLETING",
             ending=job_states.ENDINGS.get(native) if state == "finished" else None,
             exit_code=job_states.exit_code_of(native, job.exit_code or 0) if state == "finished" else None,
             time_limit_seconds=times(job.time_limit, 60),
@@ -240,6 +241,14 @@ def job_id(job: wire.Job) -> str:
     if job.array_task_id is not None:
         return f"{job.array_job_id}_{job.array_task_id}"
     return f"{job.het_job_id}+{job.het_job_offset or 0}" if job.het_job_id else str(job.job_id)
+
+
+def _accounting_of(job: wire.Job, *, waits: bool) -> Accounting | None:
+    accounting = _accounting(job.request.licenses) if job.request.licenses else None
+    # A job that was resized and then requeued may still have that time, from its earlier run.
+    if job.resize_time and not waits and job.resize_time >= (job.start_time or 0):
+        return replace(accounting or Accounting(), resized_at=moment(job.resize_time))
+    return accounting
 
 
 @lru_cache(maxsize=1024)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import pairwise
+from math import inf
 
 from msgspec.structs import replace
 
@@ -88,6 +90,9 @@ def _each_run_once(rows: Iterable[Row]) -> Iterator[tuple[int, Row, bool]]:
             yield 0, listed[0], True
             continue
         runs, number = _merged(listed), 0
+        for earlier, later in pairwise(runs):
+            if earlier.state == "RESIZING" and later.submit is None:  # The text was saved without that column.
+                later.submit = earlier.end
         for place, row in enumerate(runs):
             number = number + 1 if place and row.submit == runs[place - 1].submit else 0
             yield number, row, row is runs[-1] or job_id.endswith("]")
@@ -104,7 +109,7 @@ def _merged(rows: Sequence[Row]) -> list[Row]:
             for name in Row.__struct_fields__:
                 if getattr(known, name) in (None, "", []) or (name == "cpu_seconds" and not known.cpu_seconds):
                     setattr(known, name, getattr(row, name))
-    return sorted(runs, key=lambda row: (row.submit or 0, row.start is None, row.start or 0))
+    return sorted(runs, key=lambda row: (row.submit or 0, row.start is None, row.start or 0, row.end or inf))
 
 
 def _is_same_run(known: Row, row: Row) -> bool:
@@ -112,6 +117,8 @@ def _is_same_run(known: Row, row: Row) -> bool:
         return known.end is None and row.end is None
     if not (row.submit or row.start):
         return known.state == row.state and known.elapsed == row.elapsed
+    if "RESIZING" in (known.state, row.state) and None in (known.submit, row.submit):
+        return known.end == row.end  # All sizes of a job have one start.
     return (known.submit == row.submit or None in (known.submit, row.submit)) and row.start in (None, known.start)
 
 
@@ -121,8 +128,10 @@ def _run(row: Row, number: int, amounts: Callable[[str | None], Amounts | None])
     has_started = outcome != "waiting" and _has_started(row)
     held = amounts(row.allocated_tres or None) if has_started else {}
     group = _GROUP.match(row.id)
-    eligible = row.eligible
-    if eligible and (left_queue := row.start or row.end) and eligible > left_queue:  # Its start time never came.
+    eligible, start = row.eligible, _own_start(row)
+    if start != row.start:  # A job does not wait for its new size.
+        eligible = start
+    elif eligible and (left_queue := row.start or row.end) and eligible > left_queue:  # Its start time never came.
         eligible = row.start if has_started else None
     run = Run(
         id=row.id,
@@ -137,7 +146,7 @@ def _run(row: Row, number: int, amounts: Callable[[str | None], Amounts | None])
         labels=labels_of(row.qos, row.reservation),
         submitted_at=moment(row.submit),
         eligible_at=moment(eligible),
-        started_at=moment(row.start) if has_started else None,
+        started_at=moment(start) if has_started else None,
         ended_at=moment(row.end) if has_ended else None,
         outcome=outcome,
         native_state=row.state or None,
@@ -149,6 +158,13 @@ def _run(row: Row, number: int, amounts: Callable[[str | None], Amounts | None])
         node_count=row.node_count or tres(row.allocated_tres or row.requested_tres or "").get("node"),
     )
     return _with_use(run, row) if has_ended and (row.steps or row.cpu_seconds) else run
+
+
+def _own_start(row: Row) -> int | None:
+    """The record of a job's new size is submitted when it was resized, but keeps the start of the whole job."""
+    if row.start and row.submit and row.start < row.submit <= (row.end or row.submit):
+        return row.submit
+    return row.start
 
 
 def _outcome(row: Row) -> RunOutcome:

@@ -133,6 +133,7 @@ class Job(Record, frozen=True, kw_only=True):
     time_limit: int | None = None
     submit_time: int | None = None
     start_time: int | None = None
+    resize_time: int | None = None
     end_time: int | None = None
     exit_code: int | None = None
     """As a shell gives it. It is read only where it is not 0."""

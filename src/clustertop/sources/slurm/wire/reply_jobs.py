@@ -69,6 +69,7 @@ class JsonJob(Struct, gc=False):
     time_limit: Number = None
     submit_time: Number = None
     start_time: Number = None
+    resize_time: Number = None
     end_time: Number = None
     exit_code: int | Exit | None = None
     nodes: Text = None
@@ -135,6 +136,7 @@ def read_job(job: JsonJob) -> wire.Job:
         time_limit=as_number(job.time_limit),
         submit_time=as_number(job.submit_time) or None,
         start_time=as_number(job.start_time) or None,
+        resize_time=as_number(job.resize_time) or None,
         end_time=as_number(job.end_time) or None,
         exit_code=as_exit_code(job.exit_code) or None,
         nodes=job.nodes or "",

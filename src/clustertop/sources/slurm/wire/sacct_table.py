@@ -1,5 +1,10 @@
-"""Splits `sacct -P` text into records by its header. sacct quotes nothing, so a name can hold `|` and line ends."""
+"""Splits `sacct -P` text into records by its header. sacct quotes nothing, so a name can hold `|` and line ends.
 
+A spreadsheet that has saved the text does quote, so such a file is read as CSV.
+"""
+
+import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +16,7 @@ _ID = re.compile(r"[0-9]{1,10}(?:_[0-9]{1,10}|_\[[0-9a-fA-Fx,:%.-]+\]?|\+[0-9]{1
 _TIME = re.compile(r"[0-9][0-9T :+.Z-]*|Unknown|None|")
 _NUMBER, _TRES = re.compile(r"[0-9.]*[KMG]?"), re.compile(r"(?:\S+=\S+)?")
 _DURATION = re.compile(r"[0-9-]+:[0-9:.]+|INVALID")
-_DELIMITER = re.compile(r"JobID(?:Raw)?([|;\t])|([|;\t])JobID")
+_DELIMITER = re.compile(r'JobID(?:Raw)?"?([|;,\t])|([|;,\t])"?JobID')
 _SHAPES = {
     **dict.fromkeys(("JobID", "JobIDRaw"), _ID),
     **dict.fromkeys(("Submit", "Eligible", "Start", "End"), _TIME),
@@ -34,13 +39,29 @@ class Table:
 
     def __init__(self, text: str, delimiter: str | None = None) -> None:
         header = _DELIMITER.search(text, 0, 65_536)
-        self._lines, self._delimiter = text.split("\n"), delimiter or (header[1] or header[2] if header else "|")
+        self._text, self._delimiter = text, delimiter or (header[1] or header[2] if header else "|")
+        self._is_csv = not delimiter and header is not None and (self._delimiter == "," or '"' in header[0])
+        self._lines = [] if self._is_csv else text.split("\n")
         self._columns: list[str] = []
         self._id_column = 0
         self.unreadable: list[int] = []
         """The numbers of the lines that were left out."""
 
     def __iter__(self) -> Iterator[dict[str, str]]:
+        return self._quoted_records() if self._is_csv else self._plain_records()
+
+    def _quoted_records(self) -> Iterator[dict[str, str]]:
+        reader = csv.reader(io.StringIO(self._text), delimiter=self._delimiter)
+        try:
+            for values in reader:
+                if self._is_record(values):
+                    yield dict(zip(self._columns, values, strict=True))
+                elif any(values) and not self._take_header(values) and self._columns:
+                    self.unreadable.append(reader.line_num)
+        except csv.Error:  # A quote is never closed, so the rest of the file is one value.
+            self.unreadable += range(reader.line_num, self._text.count("\n") + 2)
+
+    def _plain_records(self) -> Iterator[dict[str, str]]:
         position, may_go_on = 0, False
         while position < len(self._lines):
             line = self._lines[position]

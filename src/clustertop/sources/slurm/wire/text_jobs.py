@@ -35,6 +35,7 @@ _OWNER = re.compile(r"UserId=([^\n(=]*)(?:\([^\s()]*\))? GroupId=")
 _ACCOUNT = re.compile(r"Priority=([0-9]{1,19}) Nice=\S+ Account=(.{0,1024}?) QOS=(\S*)", re.DOTALL)
 _STATE = re.compile(r"JobState=(\S+) Reason=(\S*) (?:FailedNode=\S+ )?Dependency=(\S*)")
 _PERIOD = re.compile(r"StartTime=([^\n=]*) EndTime=([^\n=]*) Deadline=")
+_RESIZED = re.compile(r"ResizeTime=([^\n=]*?)\s+$")
 _PLACE = re.compile(r"Partition=([^ =]*) AllocNode:Sid=\S*\s+ReqNodeList=(\S*) ExcNodeList=(\S*)\s+NodeList=(\S*)")
 _PLAN = re.compile(r"\s+SchedNodeList=(\S*)")
 _SIZE = re.compile(
@@ -176,6 +177,8 @@ def _job(
         job = replace(job, shares=tuple(map(_share, shares)))
     if not is_waiting and (status := _BAD_EXIT.search(text, state.end(), times.start())):
         job = replace(job, exit_code=shell_status(int(status[1]), int(status[2])))
+    if not is_waiting and (resized := _RESIZED.search(text, times.end(), period.start())):
+        job = replace(job, resize_time=clock.past(resized[1]))
     if is_waiting and (plan := _PLAN.match(text, place.end())):
         job = replace(job, scheduled_nodes=value_of(plan[1]))
     if sharing and (reservation := _RESERVATION.search(text, needs.end(), sharing.start(1))):
