@@ -221,13 +221,18 @@ def watched(writer: Writer, reads: int, folder: Path) -> None:
     verdict(f"bytes for a watched job, over {jobs:,}", (size_of(writer.store) - before) / jobs, at_most=600)
 
     # Each job that comes changes a job at three stages and two nodes.
-    one_percent, ratios = (NODES + RUNNING + WAITING) // 100 // 5, []
-    for _ in range(21):
-        fresh = json.decode(json.encode(cluster.read(one_percent)), type=Snapshot)  # It shares no object with the last.
-        start = time.process_time()
-        writer.write_read(reading(fresh))
-        ratios.append((time.process_time() - start) / cpu_seconds(lambda fresh=fresh: json.encode(fresh), runs=1))
-    verdict("storing a read in which 1% changed, to encoding it as JSON", statistics.median(ratios), at_most=1)
+    one_percent = (NODES + RUNNING + WAITING) // 100 // 5
+    for is_watched in True, False:
+        ratios = []
+        for _ in range(21):
+            snapshot = cluster.read(one_percent)
+            copy = json.decode(json.encode(snapshot), type=Snapshot)  # It shares no object with the last read.
+            start = time.process_time()
+            writer.write_read(reading(snapshot if is_watched else copy))
+            seconds = time.process_time() - start
+            ratios.append(seconds / cpu_seconds(lambda copy=copy: json.encode(copy), runs=1))
+        how = "whose unchanged records are the same objects" if is_watched else "whose records are all new objects"
+        verdict(f"storing a read in which 1% changed, {how}, to its JSON", statistics.median(ratios), at_most=1)
 
     (file := folder / "middle.json").write_bytes(json.encode(SnapshotFile(FORMAT, (reading(middle).report,))))
 

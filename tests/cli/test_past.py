@@ -18,7 +18,7 @@ from clustertop.history.writer import Writer
 from clustertop.model import ConfigError
 from tests.support.past import import_runs, run
 from tests.support.programs import ROOT
-from tests.support.recording import at, node, record, snapshot
+from tests.support.recording import at, job, node, record, snapshot, stored_runs
 
 SAVED_AT = datetime(2026, 12, 25, 17, 15, 53, tzinfo=UTC)
 EVENING = "--since", "2026-12-25T17:05:00Z", "--until", "2026-12-25T17:12:00Z"
@@ -78,6 +78,22 @@ def test_the_accounting_fills_what_the_store_lacks_and_nothing_counts_twice(cli,
     assert cli.rows("jobs", *store, *sacct, *EVENING) == cli.rows("jobs", *sacct, *EVENING)
 
 
+def test_an_accounting_that_hides_users_takes_nothing_from_the_reads_between_two_gaps(cli, tmp_path):
+    with Store(locate(tmp_path / "history.db"), writes=True) as store:
+        record(Writer(store), *(snapshot(minute, job(started=20)) for minute in (20, 30)), snapshot(600))
+    own = f"5|bo|COMPLETED|{at(0):%FT%T}|{at(60):%FT%T}|cpu=1,node=1"
+    (saved := tmp_path / "own.txt").write_text(f"JobID|User|State|Start|End|AllocTRES\n{own}\n")
+    os.utime(saved, (at(60).timestamp(),) * 2)
+    rows = cli.rows("report", "--history", tmp_path / "history.db", "--from", f"lab=file:{saved}?timezone=UTC", *HOUR)
+    assert {row["name"]: row["allocated_seconds"] for row in rows}["ana"] == {"gpu/l4": 2 * 600}
+
+
+def test_known_hours_are_a_lower_bound_where_other_runs_held_unknown_cards(cli, tmp_path):
+    with Store(locate(tmp_path / "history.db"), writes=True) as store:
+        import_runs(Writer(store), [run(), run("2", held={"gpu": None})], at(0), at(60))
+    assert re.search(r"ana +≥2\.0 ", cli("report", "--history", tmp_path / "history.db", *HOUR).stdout)
+
+
 @pytest.mark.parametrize("command", [["report"], ["history"], ["events"]])
 def test_without_any_past_it_says_how_to_get_one(cli, command):
     result = cli(*command, "--from", ROOT / "tests/data/slurm/24.11", status=3)
@@ -90,6 +106,14 @@ def test_without_any_past_the_jobs_of_the_present_read_are_listed(cli):
     answer = cli.json("jobs", "--since", "2000", *source)
     assert {row["id"] for row in answer["rows"]} == {row["id"] for row in cli.rows("jobs", "--all", *source)}
     assert answer["clusters"][0]["status"] == "partial"
+
+
+def test_keep_also_drops_what_saved_accounting_brings(cli, tmp_path):
+    saved, store = tmp_path / "old.txt", tmp_path / "history.db"
+    saved.write_text("JobID|User|State|Start|End\n5|bo|COMPLETED|2020-01-01T10:00:00|2020-01-01T11:00:00\n")
+    cli("record", "--once", "--keep", "30d", "--history", store, "--from", f"file:{saved}?timezone=UTC")
+    with Store(locate(store)) as opened:
+        assert stored_runs(opened) == []
 
 
 def test_a_store_that_was_named_must_exist(cli, tmp_path):

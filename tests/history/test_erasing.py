@@ -10,7 +10,7 @@ from clustertop.history.erasing import drop_before, forget_user
 from clustertop.history.moments import reports_at
 from clustertop.history.store import Store
 from clustertop.history.writer import Writer
-from clustertop.model import Access, Device, Limit, Notice, Queue, Viewer
+from clustertop.model import Access, Device, Gap, Limit, Notice, Queue, Viewer
 from clustertop.model.site_rules import Membership, SiteRules
 from tests.support.recording import at, busy_snapshot, job, minute_of, node, record, row_counts, snapshot, stored_runs
 
@@ -79,3 +79,19 @@ def test_keep_drops_the_old_and_leaves_every_later_moment_whole(writer):
     assert reports_at(writer.store, at(31))[0].status == "down"
     assert min(minute_of(run.ended_at) for run in stored_runs(writer.store) if run.ended_at) == 33
     assert row_counts(writer.store)["spans"] < before["spans"] / 2
+
+
+def test_people_whose_names_contain_the_forgotten_one_stay_as_they_are(writer):
+    others = "ana-maria", "ana.b", "ana_2", "jo.ana", "banana"
+    queues = (Queue(name="gpu", state="open", access=Access(users=others)),)
+    theirs = [job(f"{user}-1", user=user) for user in others]
+    record(writer, snapshot(0, job("ana-1"), *theirs, queues=queues))
+    forget_user(writer, "ana")
+    assert reports_at(writer.store, at(0))[0].snapshot == snapshot(0, *theirs, queues=queues)
+
+
+def test_keep_drops_runs_that_partial_reads_never_ended(writer):
+    hidden = (Gap.JOBS_INCOMPLETE.notice("some jobs are hidden"),)
+    record(writer, snapshot(0, job("1"), job("2"), warnings=hidden), snapshot(5, job("2"), warnings=hidden))
+    drop_before(writer, 1, at(10))
+    assert [run.job_id for run in stored_runs(writer.store)] == ["2"]

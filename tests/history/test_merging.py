@@ -9,6 +9,7 @@ from clustertop.history.schema import runs
 from clustertop.history.shared import load_mappings
 from clustertop.history.writer import Writer
 from clustertop.model import Gap
+from clustertop.model.job import Accounting, Chunk
 from clustertop.model.run import Run, RunPeriod
 from tests.support.recording import at, job, minute_of, reading, record, snapshot, stored_runs
 
@@ -153,3 +154,40 @@ def test_a_run_whose_submit_time_is_told_only_while_it_waits_counts_once(writer)
     account(writer, 20, run(2, 7))
     assert times(writer) == [(2, 7)]
     assert whole_runs(writer)[0].submitted_at == at(-10)
+
+
+@pytest.mark.parametrize("told", [{"gpu": 2}, {"gpu": None}, {}], ids=["no model", "not counted", "left out"])
+@pytest.mark.parametrize("ended", [None, 7])
+def test_an_accounting_that_knows_less_of_cards_does_not_undo_what_a_read_saw(writer, told, ended):
+    record(writer, snapshot(5, job()))
+    changed = [account(writer, 8, run(0, ended, held={"cpu": 4000, **told})) for _ in range(2)]
+    assert whole_runs(writer)[0].held == {"cpu": 4000, "gpu/l4": 2}
+    assert changed == [1, 0]
+
+
+def test_a_poorer_accounting_does_not_undo_a_richer_one(writer):
+    account(writer, 8, run(0, 7, held={"cpu": 4000, "memory": 9, "gpu/l4": 2}))
+    account(writer, 9, run(0, 7, held={"cpu": 4000, "memory": None, "gpu": None}))
+    assert whole_runs(writer)[0].held == {"cpu": 4000, "memory": 9, "gpu/l4": 2}
+
+
+def test_a_job_that_is_giving_its_nodes_back_counts_with_all_that_it_held(writer):
+    record(writer, snapshot(5, job(gpus=8)), snapshot(6, job(is_ending=True), job("2", is_ending=True)))
+    account(writer, 8, run(0, 7, id="2", held={"gpu/l4": 8}))
+    assert [whole.held for whole in whole_runs(writer)] == [{"gpu/l4": 8}] * 2
+
+
+def test_each_size_of_a_resized_job_counts_for_its_own_time(writer):
+    resized = job(gpus=2, accounting=Accounting(resized_at=at(7)))
+    record(writer, snapshot(5, job(gpus=8)), snapshot(10, resized))
+    assert times(writer) == [(0, 7), (7, None)]
+    account(writer, 12, run(0, 7, held={"gpu/l4": 8}), run(7, submitted_at=at(7)))
+    record(writer, snapshot(15, resized))
+    assert times(writer) == [(0, 7), (7, None)]
+    assert [whole.held["gpu/l4"] for whole in whole_runs(writer)] == [8, 2]
+
+
+def test_a_job_that_asks_for_absurd_amounts_does_not_stop_the_recording(writer):
+    absurd = job("2", started=None, gpus=2**70, chunks=(Chunk(2**40, {}),), time_limit_seconds=2**70)
+    record(writer, snapshot(5, job(), absurd))
+    assert times(writer) == [(0, None), (None, None)]

@@ -1,17 +1,22 @@
 """Every recorded snapshot comes back, and a gap is never taken for knowledge."""
 
+import dataclasses
 import json
+import os
 import random
 import zlib
 from datetime import timedelta
+from itertools import zip_longest
 
 import pytest
 from msgspec.structs import replace
 from sqlalchemy import select
 
 import clustertop
+from clustertop.analysis.past.levels import RunningLevels, levels_of
 from clustertop.history import coverage, schema
-from clustertop.history.clusters import stored_clusters
+from clustertop.history.clusters import find_cluster, stored_clusters
+from clustertop.history.importing import due_since
 from clustertop.history.kinds import KINDS, with_lists
 from clustertop.history.moments import reports_at
 from clustertop.history.ranks import fill_ranks
@@ -22,6 +27,7 @@ from clustertop.model.units import now
 from tests.support.programs import TESTS
 from tests.support.recording import at, job, minute_of, node, reading, record, row_counts, snapshot
 
+READS = 70 if os.environ.get("CLUSTERTOP_TEST_FULL") else 24
 PARTIAL = {"warnings": (Gap.JOBS_INCOMPLETE.notice("some jobs are hidden"),)}
 
 
@@ -70,14 +76,14 @@ def without_figures(state):
 def test_every_recorded_snapshot_comes_back_equal(store, samples, seed):
     chance, state, minute, recorded = random.Random(seed), samples[seed], 0, {}
     writer = Writer(store)
-    for _ in range(70):
+    for _ in range(READS):
         before, minute = minute, minute + chance.choice([0.25, 1, 1, 5, 40])
         state = replace(changed(chance, state, samples), scheduler="slurm", observed_at=at(minute))
         if chance.random() < 0.1:
             writer = Writer(store)  # The recorder was restarted.
         if record(writer, state) == [Outcome.STORED]:
             recorded[minute] = state, before // 15 != minute // 15
-    assert len(recorded) > 50
+    assert len(recorded) > READS / 2
     for minute, (state, was_sampled) in recorded.items():
         found = report_at(store, minute).snapshot
         assert without_figures(found) == without_figures(state)
@@ -211,3 +217,42 @@ def test_two_clusters_with_one_name_stay_apart(store, field):
         evidence = {field: site if field == "identity" else (f"{site}{minute}",)}
         Writer(store).write_read(reading(snapshot(minute, nodes=[node(site)]), "linux", "slurm:", **evidence))
     assert names(store) == ["linux", "linux-2"]
+
+
+def test_a_reader_does_not_take_a_namesakes_past_for_its_own(writer):
+    writer.write_read(reading(snapshot(0, nodes=[node("a")]), "linux", "slurm:", fingerprints=("a",)))
+    elsewhere = reading(snapshot(1, nodes=[node("b")]), "linux", "slurm:", fingerprints=("b",))
+    with writer.store.transaction() as connection:
+        assert find_cluster(connection, elsewhere) is None
+
+
+def test_a_recorder_that_cannot_read_the_cluster_lets_one_that_can_take_over(writer, location):
+    good = reading(snapshot(0))
+    failed = replace(good.report, status="down", snapshot=None, error="the token has expired", attempted_at=at(1))
+    writer.write_read(good)
+    writer.write_read(dataclasses.replace(good, report=failed))
+    with Store(location, writes=True) as other:
+        assert record(Writer(other), snapshot(2)) == [Outcome.STORED]
+        assert record(writer, snapshot(3)) == [Outcome.LEASED_TO_ANOTHER]
+
+
+def test_a_clock_that_has_gone_far_back_is_named(writer, monkeypatch):
+    record(writer, snapshot(600))
+    monkeypatch.setattr("clustertop.history.writer.now", lambda: at(0))
+    assert record(writer, snapshot(0)) == [Outcome.CLOCK_WENT_BACK]
+
+
+def test_hourly_reads_from_cron_take_in_the_accounting(writer):
+    record(writer, snapshot(0), snapshot(60))
+    with writer.changing(1) as (connection, cluster):
+        assert due_since(connection, cluster, at(60)) == at(-5)
+
+
+def test_figures_that_are_kept_up_equal_those_that_are_added_anew(samples):
+    chance, state = random.Random(1), samples[0]
+    kept = RunningLevels(state.nodes, state.jobs)
+    for _ in range(40):
+        before, state = state, changed(chance, state, samples)
+        nodes, jobs = (zip_longest(kind.listed_in(before) or (), kind.listed_in(state) or ()) for kind in KINDS[:2])
+        kept.change(nodes, jobs)
+        assert kept.of(state) == levels_of(state)

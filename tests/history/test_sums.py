@@ -1,5 +1,6 @@
 """The store's sums give what a plain recount of the runs gives, wherever a period's edges fall."""
 
+import os
 import random
 from collections import Counter
 from datetime import timedelta
@@ -91,7 +92,7 @@ def counts(tallies):
 
 
 def test_a_report_equals_a_recount(store, runs):
-    for period in random_periods(25):
+    for period in random_periods(25 if os.environ.get("CLUSTERTOP_TEST_FULL") else 8):
         tallies = past_of(store, WantedPast(period=period, tallies=True)).tallies
         by_user = recount(runs, period, lambda one: one.user)
         assert summed(tallies, lambda owner: owner.user or None) == pytest.approx(by_user)

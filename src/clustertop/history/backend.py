@@ -37,6 +37,10 @@ class Backend(ABC):
         """Whether this process may record the cluster. It keeps the lease until it closes the store, or dies."""
 
     @abstractmethod
+    def give_up_lease(self, connection: Connection, cluster_id: int) -> None:
+        """Lets another recorder have a lease that this process holds."""
+
+    @abstractmethod
     def scrub(self) -> None:
         """Removes what deleted rows have left behind in the database's files."""
 

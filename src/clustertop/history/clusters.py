@@ -1,6 +1,6 @@
 """Which of a store's clusters a reading is of, by whatever name or route it came."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
 
 from msgspec import Struct
@@ -8,7 +8,9 @@ from sqlalchemy import Connection, bindparam, select
 
 from clustertop.fleet.naming import lasting_name, select_names
 from clustertop.fleet.reading import Reading, is_live
+from clustertop.history.kinds import NODES
 from clustertop.history.schema import cluster_keys, clusters
+from clustertop.history.spans import read_lists
 from clustertop.model import Report
 
 _BY_ID = select(clusters).where(clusters.c.id == bindparam("id")).with_for_update()
@@ -39,14 +41,9 @@ def locked_cluster(connection: Connection, cluster_id: int) -> StoredCluster:
     return StoredCluster(*connection.execute(_BY_ID, {"id": cluster_id}).one())
 
 
-def find_cluster(
-    connection: Connection,
-    reading: Reading | Report,
-    is_namesake: Callable[[StoredCluster], bool] = lambda cluster: False,
-) -> StoredCluster | None:
+def find_cluster(connection: Connection, reading: Reading | Report) -> StoredCluster | None:
     """Goes by the scheduler's own identity, else by a fingerprint of the newest read, else by the name.
 
-    `is_namesake` may know that a cluster which has only the name in common is another one.
     A report alone does not tell its address, so any cluster of its name will do.
     """
     report = reading if isinstance(reading, Report) else reading.report
@@ -71,7 +68,15 @@ def find_cluster(
     named += with_key("name", report.cluster)
     if isinstance(reading, Report) or not is_live(reading.entry):
         named += [cluster for cluster in possible if cluster.name == report.cluster]
-    return next((cluster for cluster in named if not is_namesake(cluster)), None)
+    return next((cluster for cluster in named if not _has_other_nodes(connection, report, cluster)), None)
+
+
+def _has_other_nodes(connection: Connection, report: Report, cluster: StoredCluster) -> bool:
+    """Many sites call their cluster `linux`. Two live ones that share no fingerprint and no node are two clusters."""
+    if not (report.fingerprints and report.snapshot and report.snapshot.nodes and cluster.last_read):
+        return False
+    stored = read_lists(connection, cluster.id, cluster.last_read, cluster.last_read)[NODES.code].records
+    return bool(stored) and {node.name for node in stored}.isdisjoint(node.name for node in report.snapshot.nodes)
 
 
 def add_cluster(connection: Connection, reading: Reading, scheduler: str, max_gap: int) -> int:

@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -45,15 +45,17 @@ def drop_before(writer: Writer, cluster_id: int, moment: datetime) -> None:
         drop_levels_before(connection, cluster_id, cutoff)
         connection.execute(events.delete().where(events.c.cluster_id == cluster_id, events.c.at < cutoff))
     # The runs go after their coverage, so that a period never counts as known while a part of them is gone.
-    old_runs = select(runs).where(runs.c.cluster_id == cluster_id, runs.c.ended_at < cutoff).limit(_RUNS_AT_ONCE)
+    # Where every read is partial, no run ever ends, so one also goes once it was last seen before the moment.
     labels: set[int | None] = set()
-    while True:
-        with writer.changing(cluster_id) as (connection, cluster):
-            rows = by_key(connection.execute(old_runs)).values()
-            writer.change_runs(connection, cluster, [(row, None) for row in rows])
-        labels.update(row.labels_id for row in rows)
-        if len(rows) < _RUNS_AT_ONCE:
-            break
+    for is_old in runs.c.ended_at < cutoff, runs.c.ended_at.is_(None) & (runs.c.seen_at < cutoff):
+        old_runs = select(runs).where(runs.c.cluster_id == cluster_id, is_old).limit(_RUNS_AT_ONCE)
+        while True:
+            with writer.changing(cluster_id) as (connection, cluster):
+                rows = by_key(connection.execute(old_runs)).values()
+                writer.change_runs(connection, cluster, [(row, None) for row in rows])
+            labels.update(row.labels_id for row in rows)
+            if len(rows) < _RUNS_AT_ONCE:
+                break
     with writer.changing(cluster_id) as (connection, cluster):
         _drop_unused(connection, cluster_id, labels)
         writer.outdate_memories(connection, cluster)
@@ -71,7 +73,8 @@ def forget_user(writer: Writer, user: str, patterns: Collection[str] = ()) -> di
     """Erases a person's jobs, limits and sums, and blanks their name elsewhere. It counts the runs by cluster."""
     with writer.store.transaction() as connection:
         chosen = stored_clusters(connection, list(patterns))
-    erased, word = {}, re.compile(rf"(?<![^\W_]){re.escape(user)}(?![^\W_])")
+    # `ana-maria`, `ana.b` and `ana_2` are other people, but a sentence may end with `ana.` and a list deny `-ana`.
+    erased, word = {}, re.compile(rf"(?<!\w)(?<!\w[.-]){re.escape(user)}(?![.-]?\w)")
     for cluster_id in (cluster.id for cluster in chosen):
         with writer.changing(cluster_id) as (connection, cluster):
             theirs = select(runs).where(runs.c.cluster_id == cluster_id, runs.c.user_name == user)
@@ -101,20 +104,19 @@ def _forget_in_spans(connection: Connection, cluster_id: int, user: str, word: r
             naming[shape_id] = json.decode(text)
     their_own = [shape_id for shape_id, shape in naming.items() if _is_own_record(shape, user)]
     kinds = spans.c.kind.in_([JOBS.code, LIMITS.code, MEMBERSHIPS.code])
-    has_named_jobs = False
+    named_jobs: set[str] = set()
     for batch in batches(their_own, 10_000):
         theirs = spans.c.cluster_id == cluster_id, kinds, spans.c.shape_id.in_(batch)
         packed = connection.scalars(select(spans.c.own).where(*theirs, spans.c.kind == JOBS.code)).all()
-        job_ids = (own[0] for own, _ in map(msgpack.decode, packed))
-        has_named_jobs = has_named_jobs or any(map(word.search, job_ids))
+        named_jobs.update(own[0] for own, _ in map(msgpack.decode, packed) if user in own[0])
         connection.execute(spans.delete().where(*theirs))
     for shape_id, shape in naming.items():
         if (blanked := _blanked(shape, lambda text: word.sub(FORGOTTEN, text))) != shape:
             # The old digest would let somebody check a guess of the name.
             values = {"body": zlib.compress(json.encode(blanked)), "digest": os.urandom(16)}
             connection.execute(shapes.update().filter_by(id=shape_id).values(values))
-    if has_named_jobs:
-        _blank_holders_of_cards(connection, cluster_id, word)
+    if named_jobs:
+        _blank_holders_of_cards(connection, cluster_id, {job: job.replace(user, FORGOTTEN) for job in named_jobs})
 
 
 def _is_own_record(shape: dict[str, Any], user: str) -> bool:
@@ -133,7 +135,7 @@ def _blanked(value: Any, blank: Callable[[str], str], names_people: bool = False
     return blank(value) if names_people and isinstance(value, str) else value
 
 
-def _blank_holders_of_cards(connection: Connection, cluster_id: int, word: re.Pattern[str]) -> None:
+def _blank_holders_of_cards(connection: Connection, cluster_id: int, blank_ids: Mapping[str, str]) -> None:
     """A node says which jobs hold its cards, and on some schedulers a job's id has its user's name in it."""
     key = spans.primary_key.columns
     changed = []
@@ -141,7 +143,7 @@ def _blank_holders_of_cards(connection: Connection, cluster_id: int, word: re.Pa
         select(*key, spans.c.own).filter_by(cluster_id=cluster_id, kind=NODES.code)
     ):
         (since, allocated, holdings, pointers), figures = msgpack.decode(packed)
-        blanked = [[state, ids and [word.sub(FORGOTTEN, job_id) for job_id in ids]] for state, ids in holdings]
+        blanked = [[state, ids and [blank_ids.get(job_id, job_id) for job_id in ids]] for state, ids in holdings]
         if blanked != holdings:
             changed.append((values, msgpack.encode([[since, allocated, blanked, pointers], figures])))
     for values, own in changed:

@@ -35,7 +35,7 @@ def due_since(connection: Connection, cluster: StoredCluster, now: datetime) -> 
     if asked := covered(connection, cluster, "asked", end):
         start = asked[-1][1]
     elif watched := covered(connection, cluster, "reads", end):
-        start = watched[-1][0]
+        start = watched[0][0]  # Not the latest period's start: reads that cron makes each hour are each a period.
     else:
         return None
     return from_microseconds(start - _OVERLAP) if end - start >= ASK_EVERY else None

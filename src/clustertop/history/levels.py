@@ -31,7 +31,7 @@ _SINCE_TOTALS = (
 _REPLACE = levels.update().where(levels.c.cluster_id == bindparam("cluster"), levels.c.at == bindparam("moment"))
 _INSERT = levels.insert()
 _decode_figures = json.Decoder(dict[Figure, dict[str, int | None]]).decode
-_decode_totals = json.Decoder(dict[Figure, Integral]).decode
+_decode_totals = json.Decoder(dict[Figure, tuple[int, dict[str, int], dict[str, int]]]).decode
 
 
 def store_levels(connection: Connection, cluster_id: int, at: int, figures: Levels) -> None:
@@ -44,7 +44,7 @@ def store_levels(connection: Connection, cluster_id: int, at: int, figures: Leve
     if latest_at is None or latest_at < quarter:
         totals, standing = _totals_at(connection, cluster_id, quarter), latest.figures if latest else _packed({})
         connection.execute(
-            _INSERT, {"cluster_id": cluster_id, "at": quarter, "figures": standing, "totals": _packed(totals)}
+            _INSERT, {"cluster_id": cluster_id, "at": quarter, "figures": standing, "totals": _packed_totals(totals)}
         )
         latest_at = quarter
     if latest_at == at:
@@ -64,7 +64,7 @@ def drop_levels_before(connection: Connection, cluster_id: int, moment: int) -> 
     """A row at the moment itself takes over the totals and the figures that stood then."""
     where = {"cluster": cluster_id, "moment": moment}
     if standing := connection.execute(_LATEST, where).first():
-        totals = _packed(_totals_at(connection, cluster_id, moment))
+        totals = _packed_totals(_totals_at(connection, cluster_id, moment))
         connection.execute(levels.delete().where(*_UP_TO), where)
         connection.execute(
             _INSERT, {"cluster_id": cluster_id, "at": moment, "figures": standing.figures, "totals": totals}
@@ -83,10 +83,18 @@ def _totals_at(connection: Connection, cluster_id: int, moment: int) -> Integral
         for row, length in zip(rows, lengths, strict=True)
         if length
     ]
-    totals = _decode_totals(zlib.decompress(rows[0].totals))
+    totals = {
+        figure: Integral(known=known, sums=sums, unknown=unknown)
+        for figure, (known, sums, unknown) in _decode_totals(zlib.decompress(rows[0].totals)).items()
+    }
     return added([totals, *since_then]) if since_then else totals
 
 
-def _packed(value: Levels | Integrals) -> bytes:
+def _packed_totals(totals: Integrals) -> bytes:
+    """The order of the three values is a stored format, so it does not follow the model's."""
+    return _packed({figure: (total.known, total.sums, total.unknown) for figure, total in totals.items()})
+
+
+def _packed(value: object) -> bytes:
     """JSON, because the totals outgrow 64 bits."""
     return zlib.compress(json.encode(value, order="deterministic"))

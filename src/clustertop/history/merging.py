@@ -14,7 +14,8 @@ from sqlalchemy import Connection, select
 from clustertop.history.runs import RowKey, RunChange, StoredRun, as_rows, by_key, find_runs, row_key
 from clustertop.history.schema import SECOND, runs, to_microseconds
 from clustertop.history.shared import Mappings
-from clustertop.model import Job
+from clustertop.model import Amounts, Job
+from clustertop.model.keys import is_accelerator
 from clustertop.model.run import Run, key_of, run_of
 
 _KEPT_IF_UNTOLD = (
@@ -22,6 +23,7 @@ _KEPT_IF_UNTOLD = (
     *("node_count", "eligible_at", "exit_code", "time_limit_seconds"),
     *("cpu_seconds", "peak_memory_bytes", "gpu_use", "peak_gpu_memory_bytes"),
 )
+_ACCELERATORS = "all accelerators"
 
 
 class ReadTimes(NamedTuple):
@@ -75,7 +77,10 @@ class WatchedRuns:
             if not row.submitted_at and (waited := submitted.get(row.job_id)):
                 # Some schedulers tell the submit time only while a job waits.
                 row = replace(row, eligible_at=row.eligible_at or waited.eligible_at or waited.submitted_at)
-            after[row.key] = _as_watched(old, row, times, is_suspended=row.key in self._suspended)
+            job = present[row.key]
+            if job.state == "suspended" or job.is_ending:
+                row = replace(row, held_was_seen=False)  # It may show less than it held while it ran.
+            after[row.key] = _as_watched(old, row, times)
         self.may_have_unseen = self.may_have_unseen and not has_all_jobs
         resubmitted = {key[1]: key[0] for key in present}
         for key in gone & after.keys():
@@ -117,9 +122,37 @@ def accounted_changes(
         old = after.pop(key, None)
         if key[3]:  # It made way for a later run, which now has its key.
             row = replace(row, submitted_at=key[0], run=key[2], uid=key[3])
+        if old and old.started_at is not None and row.started_at is not None:
+            row = _with_best_held(connection, mappings, old, row)
         merged = _as_accounted(old, row, observed_at)
         after[merged.key] = merged
     return _differences(before, after)
+
+
+def _with_best_held(connection: Connection, mappings: Mappings, old: StoredRun, told: StoredRun) -> StoredRun:
+    told = replace(told, held_was_seen=old.held_was_seen)
+    if old.held_id is None or told.held_id in (None, old.held_id):
+        return told
+    accounted, earlier = (mappings.value(connection, row.held_id or 0) for row in (told, old))
+    held = _best_amounts(accounted, earlier, were_seen=old.held_was_seen)
+    return replace(told, held_id=mappings.ids(connection, told.cluster_id, [held])[0])
+
+
+def _best_amounts(accounted: Amounts, earlier: Amounts, *, were_seen: bool) -> Amounts:
+    """The accounting wins where it knows an amount, except over the accelerators that a read saw.
+
+    Those are taken together, since what an accounting calls `gpu` may be `gpu/a100` or a slice in a read.
+    """
+
+    def part_of(key: str) -> str:
+        return _ACCELERATORS if is_accelerator(key) else key
+
+    def unknown_in(amounts: Amounts) -> set[str]:
+        return {part_of(key) for key, amount in amounts.items() if amount is None}
+
+    taken = (unknown_in(accounted) | ({_ACCELERATORS} if were_seen else set())) - unknown_in(earlier)
+    kept = {key: amount for key, amount in accounted.items() if part_of(key) not in taken}
+    return kept | {key: amount for key, amount in earlier.items() if part_of(key) in taken}
 
 
 def _key(job: Job) -> RowKey:
@@ -149,13 +182,13 @@ def _ended(row: StoredRun, times: ReadTimes, not_after: int | None = None) -> St
     return replace(row, ended_at=end, end_is_estimate=True, seen_at=None, outcome="unknown", native_state=None)
 
 
-def _as_watched(old: StoredRun | None, new: StoredRun, times: ReadTimes, *, is_suspended: bool) -> StoredRun:
+def _as_watched(old: StoredRun | None, new: StoredRun, times: ReadTimes) -> StoredRun:
     if old and old.is_accounted and (old.has_known_end or (new.outcome == "waiting" and old.started_at)):
         # The accounting knows more, or is newer than this read.
         return replace(old, labels_id=old.labels_id or new.labels_id, seen_at=None)
     if old:
-        keeps_held = old.started_at is not None and (is_suspended or new.outcome != "running")
-        held = {"held_id": old.held_id, "node_count": old.node_count} if keeps_held else {}
+        keeps_held = old.started_at is not None and old.held_id is not None and not new.held_was_seen
+        held = {name: getattr(old, name) for name in ("held_id", "held_was_seen", "node_count") if keeps_held}
         new = replace(
             _completed(new, old), is_accounted=old.is_accounted, suspended_seconds=old.suspended_seconds, **held
         )

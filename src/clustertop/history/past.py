@@ -216,7 +216,7 @@ class _Gathering:
             stored.covered(kind, period) if stored else [] for kind in ("reads", "jobs", "accounting")
         )
         if self._reading and wanted.asks_accounting and (gaps := period.without([*with_jobs, *imported])):
-            self._ask_accounting(self._reading, joined(gaps, _ONE_QUERY))
+            self._ask_accounting(self._reading, gaps)
         accounted = joined([*imported, *(part for parts in self._asked_in_full.values() for part in parts)])
         runs = list(self._runs.values())
         if stored:
@@ -253,9 +253,12 @@ class _Gathering:
             return
         try:
             if accounting := accountings_of(reading.entry).get(self._name):
-                for gap in gaps if accounting.is_saved else self._worth_asking(gaps):
-                    for told in accounting.periods(gap.start, gap.end, self._tell):
-                        if part := gap.overlap(Period(told.since, told.until)):
+                queries = joined(gaps, _ONE_QUERY)
+                for query in queries if accounting.is_saved else self._worth_asking(queries):
+                    for told in accounting.periods(query.start, query.end, self._tell):
+                        # Between the gaps the store counts, since the accounting may hide users or lack GPUs.
+                        answered = query.overlap(Period(told.since, told.until))
+                        for part in answered.parts_in(gaps) if answered else ():
                             self._add_accounted(told, part)
         except SourceError as error:
             if error.code == "not_found":

@@ -92,6 +92,10 @@ class PostgresqlBackend(Backend):
             leases.add(cluster_id)
         return cluster_id in leases
 
+    def give_up_lease(self, connection: Connection, cluster_id: int) -> None:
+        connection.execute(select(func.pg_advisory_unlock(_LOCK_SPACE, cluster_id)))
+        connection.info["leases"].remove(cluster_id)
+
     def scrub(self) -> None:
         with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")

@@ -93,6 +93,11 @@ class Recorder:
                 warnings = dict.fromkeys([*imported.warnings, *(warning.message for warning in period.warnings)])
                 imported = Imported(imported.runs + runs, period.until, tuple(warnings))
                 progress(imported)
+        if accounting.is_saved and imported.until:  # It comes without a read, after which the old would be dropped.
+            with self._writing() as writer:
+                assert cluster_id is not None
+                self._dropped_at.pop(cluster_id, None)
+                self._drop_old(writer, cluster_id)
         return imported
 
     def _wanted(
@@ -156,5 +161,7 @@ def complaint_about(outcome: Outcome) -> str | None:
         Outcome.NAMES_HIDDEN: "its names are stand-ins that change whenever its server restarts, so every user and job "
         "would count again each time; record the cluster itself, or add --history to that server",
         Outcome.IN_THE_FUTURE: "its read is dated over an hour ahead; set the clock of this host or of the scheduler's",
+        Outcome.CLOCK_WENT_BACK: "the history's newest read of it is dated after the present; set this host's clock, "
+        "or if it was wrong then, wait until that time or name another --history",
         Outcome.LEASED_TO_ANOTHER: "another recorder is recording it",
     }.get(outcome)

@@ -42,6 +42,7 @@ class StoredRun(Struct, frozen=True, gc=False):
     start_is_estimate: bool
     end_is_estimate: bool
     is_accounted: bool
+    held_was_seen: bool
     outcome: RunOutcome
     native_state: str | None
     exit_code: int | None
@@ -99,7 +100,7 @@ def as_rows(
             labels_id=next(ids),
             requested_id=next(ids),
             held_id=next(ids),
-            node_count=run.node_count,
+            node_count=_if_it_fits(run.node_count, 32),
             eligible_at=_microseconds(run.eligible_at),
             expected_start_at=_microseconds(run.expected_start_at),
             started_at=_microseconds(run.started_at),
@@ -108,15 +109,16 @@ def as_rows(
             start_is_estimate=False,
             end_is_estimate=False,
             is_accounted=is_accounted,
+            held_was_seen=not is_accounted and run.outcome == "running" and bool(run.held),
             outcome=run.outcome,
             native_state=_text(run.native_state),
-            exit_code=run.exit_code,
-            time_limit_seconds=run.time_limit_seconds,
+            exit_code=_if_it_fits(run.exit_code),
+            time_limit_seconds=_if_it_fits(run.time_limit_seconds),
             suspended_seconds=run.suspended_seconds,
             cpu_seconds=run.cpu_seconds,
-            peak_memory_bytes=run.peak_memory_bytes,
+            peak_memory_bytes=_if_it_fits(run.peak_memory_bytes),
             gpu_use=run.gpu_use,
-            peak_gpu_memory_bytes=run.peak_gpu_memory_bytes,
+            peak_gpu_memory_bytes=_if_it_fits(run.peak_gpu_memory_bytes),
         )
         for key, run in keyed.items()
     ]
@@ -178,6 +180,11 @@ def write_runs(connection: Connection, changes: Sequence[RunChange]) -> None:
 
 def _microseconds(moment: datetime | None) -> int | None:
     return to_microseconds(moment) if moment else None
+
+
+def _if_it_fits(number: int | None, bits: int = 64) -> int | None:
+    """Anybody can submit a job that asks for more than a column holds, and that must not stop the recording."""
+    return number if number is None or number.bit_length() < bits else None
 
 
 def _text(text: str | None) -> str | None:

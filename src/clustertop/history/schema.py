@@ -180,6 +180,8 @@ runs = Table(
     Column("start_is_estimate", Boolean, nullable=False),
     Column("end_is_estimate", Boolean, nullable=False),
     Column("is_accounted", Boolean, nullable=False),
+    # A read showed what it held. That names models and devices which an accounting often does not count.
+    Column("held_was_seen", Boolean, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("native_state", Text),
     Column("exit_code", BigInteger),

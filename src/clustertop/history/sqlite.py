@@ -123,6 +123,9 @@ class SqliteBackend(Backend):
             self._leases[cluster_id] = descriptor
         return cluster_id in self._leases
 
+    def give_up_lease(self, connection: Connection, cluster_id: int) -> None:
+        os.close(self._leases.pop(cluster_id))
+
     def _locks_folder(self) -> Path:
         folder = self._path.with_name(f"{self._path.name}-locks")
         folder.mkdir(mode=0o700, exist_ok=True)

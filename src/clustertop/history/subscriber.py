@@ -8,7 +8,7 @@ from typing import Self
 
 from clustertop.fleet.reading import Reading
 from clustertop.history.recorder import Recorder, complaint_about
-from clustertop.history.writer import Outcome
+from clustertop.history.writer import REFUSALS, Outcome
 from clustertop.model import ClustertopError, SourceError
 from clustertop.model.recording import RecordingHealth
 
@@ -90,7 +90,7 @@ class RecordingSubscriber:
             self._trouble(route, f"{name} is not recorded here: {complaint}")
         elif outcome == Outcome.STORED:
             self._mended(route, f"{name} is recorded here from now on")
-        if outcome in (Outcome.NAMES_HIDDEN, Outcome.IN_THE_FUTURE):
+        if outcome in REFUSALS:
             self._lose(reading)
             return
         self._mended(None, "history is being recorded again")

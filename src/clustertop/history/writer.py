@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, bindparam
 
 from clustertop.analysis.past.changes import Seen, compare
-from clustertop.analysis.past.levels import levels_of
+from clustertop.analysis.past.levels import RunningLevels
 from clustertop.fleet.reading import Reading
 from clustertop.history import clusters, coverage, schema
 from clustertop.history.clusters import StoredCluster
@@ -53,6 +53,12 @@ class Outcome(Enum):
     """Its stand-ins change whenever their server restarts, so every user and job would count again each time."""
     IN_THE_FUTURE = auto()
     """Once stored, it would make all reads until then too old."""
+    CLOCK_WENT_BACK = auto()
+    """The store's newest read is later than the present, so nothing can be stored until then."""
+
+
+REFUSALS = Outcome.NAMES_HIDDEN, Outcome.IN_THE_FUTURE, Outcome.CLOCK_WENT_BACK
+"""A good read is lost, and so will the next be until somebody acts."""
 
 
 class _Memory:
@@ -65,6 +71,7 @@ class _Memory:
         self.snapshot = head.whole_snapshot(lists) if head else None
         self.spans: list[OpenSpans[Any]] = [OpenSpans(kind, lists[kind.code]) for kind in KINDS]
         self.runs = WatchedRuns(cluster.id, lists[JOBS.code].records)
+        self.levels = RunningLevels(lists[NODES.code].records, lists[JOBS.code].records)
         self.fingerprints: Sequence[str] = ()
         self.seen = compare(Seen(), replace(head.report, snapshot=self.snapshot))[0] if head else Seen()
 
@@ -98,7 +105,8 @@ class Writer:
                 # A hub that has lost the cluster goes on relaying its last good snapshot.
                 if report.status == "stale" and to_microseconds(report.attempted_at) > (cluster.last_read_at or 0):
                     self._store_failure(connection, cluster, report)
-                return Outcome.NOT_NEWER
+                is_ahead = (cluster.last_read_at or 0) > to_microseconds(now()) + self._max_gap
+                return Outcome.CLOCK_WENT_BACK if is_ahead else Outcome.NOT_NEWER
             self._store_read(connection, cluster, Head(cluster.last_read + 1, report, snapshot, has_finished_jobs))
             return Outcome.STORED
 
@@ -127,9 +135,7 @@ class Writer:
         if route not in self._cluster_ids:
             with self.store.transaction() as connection:
                 self.store.backend.lock_clusters(connection)
-                found = clusters.find_cluster(
-                    connection, reading, partial(_has_other_nodes, connection, reading.report)
-                )
+                found = clusters.find_cluster(connection, reading)
                 if snapshot is None:
                     return found.id if found else None
                 if found is None:
@@ -191,7 +197,8 @@ class Writer:
         self.change_runs(connection, cluster, run_changes)
         if previous and not is_contiguous:
             store_levels(connection, cluster.id, previous_at, {})
-        store_levels(connection, cluster.id, at, levels_of(snapshot))
+        memory.levels.change(changes[NODES.code], changes[JOBS.code])
+        store_levels(connection, cluster.id, at, memory.levels.of(snapshot))
         changed_nodes = [node.name for _, node in changes[NODES.code] if node]
         memory.seen = store_events(
             connection, cluster, memory.seen, replace(head.report, snapshot=snapshot), changed_nodes
@@ -205,13 +212,9 @@ class Writer:
         memory.snapshot, memory.fingerprints = snapshot, head.report.fingerprints
 
     def _store_failure(self, connection: Connection, cluster: StoredCluster, report: Report) -> None:
-        """A failed read ends nothing: the read before it stands until the next, or until the gap is too long."""
+        """A failed read ends nothing: the read before it stands until the next, or until the gap is too long.
+
+        The fault may be this recorder's own, such as a token that has expired, so one that stands by gets its turn.
+        """
         store_events(connection, cluster, Seen(), report)
-
-
-def _has_other_nodes(connection: Connection, report: Report, cluster: StoredCluster) -> bool:
-    """Many sites call their cluster `linux`. Two live ones that share no fingerprint and no node are two clusters."""
-    if not (report.fingerprints and report.snapshot and report.snapshot.nodes and cluster.last_read):
-        return False
-    stored = read_lists(connection, cluster.id, cluster.last_read, cluster.last_read)[NODES.code].records
-    return bool(stored) and {node.name for node in stored}.isdisjoint(node.name for node in report.snapshot.nodes)
+        self.store.backend.give_up_lease(connection, cluster.id)

@@ -50,14 +50,17 @@ def run_some_jobs(slurm):
     jobs.suspended = slurm.submit("-p", "gpu", "--gres=gpu:v100:2")
     jobs.array = slurm.submit("-p", "gpu", "--gres=gpu:t4:1", "--array=1-4")
     jobs.hetjob = slurm.submit("-n1", ":", "-n2")
+    jobs.resized = slurm.submit("-N2", "-n2")
     jobs.measured = shell(f"srun {sys.executable} -c 'import time; x = b\"x\" * 2**26; time.sleep(3)'; exit 3")
     jobs.lost, jobs.forgotten = shell("true"), shell("true")
-    for job in jobs.preempted, jobs.suspended, f"{jobs.array}_2", f"{jobs.hetjob}+1":
+    for job in jobs.preempted, jobs.suspended, jobs.resized, f"{jobs.array}_2", f"{jobs.hetjob}+1":
         slurm.wait_for_state(job, "RUNNING")
     watch()
     slurm.run("scontrol", "suspend", jobs.suspended)
     wait_for("a job to fail", lambda: jobs.measured not in slurm.states())
     slurm.run("scontrol", "resume", jobs.suspended)
+    # scontrol leaves scripts for the job in its working folder.
+    slurm.run("env", "-C", slurm.folder, "scontrol", "update", f"JobId={jobs.resized}", "NumNodes=1")
     urgent = shell("sleep 1", *on_gpu01, "--gres=gpu:2", "--qos=high")
     wait_for("the urgent job to end", lambda: urgent not in slurm.states())
     slurm.run("scontrol", "update", f"JobId={jobs.preempted}", "StartTime=now")
@@ -132,6 +135,15 @@ def test_a_history_of_reads_and_a_backfill_has_the_gpu_seconds_of_sacct(site, cl
     rows = cli.rows("report", *store, "--since", "1h", "--by", "account")
     assert {row["cluster"] for row in rows} == {"hpc"}
     assert {row["name"]: class_amount(row["allocated_seconds"], "gpu") for row in rows} == pytest.approx(site.want)
+    assert "gpu/t4" in {row["name"] for row in cli.rows("report", *store, "--since", "1h", "--by", "model")}
+
+
+@interfaces
+def test_the_sizes_of_a_resized_job_follow_one_another(site, interface):
+    first, second = runs(site, interface, site.jobs.resized)
+    assert [first.node_count, second.node_count] == [2, 1]
+    assert second.started_at == first.ended_at
+    assert {run.key for run in site.watched if run.id == site.jobs.resized} == {first.key, second.key}
 
 
 def reported(cli, *source):

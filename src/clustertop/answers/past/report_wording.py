@@ -36,7 +36,9 @@ def hours_text(amount: float | None) -> str:
 def held_text(kind: str, usage: ReportRow) -> str:
     """A lower bound of zero says nothing, so it is shown as unknown."""
     amount = hours(usage.allocated_seconds, kind)
-    if not usage.is_lower_bound:
+    if amount is None:  # Some runs held an unknown amount, and the others still count.
+        amount = hours({key: seconds for key, seconds in usage.allocated_seconds.items() if seconds}, kind)
+    elif not usage.is_lower_bound:
         return hours_text(amount)
     if not amount or amount < 0.1:
         return ">0" if amount else cells.UNKNOWN

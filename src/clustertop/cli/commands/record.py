@@ -76,7 +76,7 @@ def command(once: bool, interval: str | None, backfill: str | None, max_gap: str
 
 def _record_once(recorder: "Recorder", entries: Sequence[ConfiguredSource], since: datetime | None) -> bool:
     from clustertop.history.recorder import complaint_about
-    from clustertop.history.writer import Outcome
+    from clustertop.history.writer import REFUSALS, Outcome
 
     terminal_is_free.set()
     monitor = Monitor(entries, patterns=split_commas(settings().clusters), finished_jobs="if cheap")
@@ -92,7 +92,7 @@ def _record_once(recorder: "Recorder", entries: Sequence[ConfiguredSource], sinc
         outcome, name = recorder.store(reading), reading.report.cluster
         if outcome is None:
             continue
-        if outcome in (Outcome.NAMES_HIDDEN, Outcome.IN_THE_FUTURE):
+        if outcome in REFUSALS:
             tell(f"error: {name} was not recorded: {complaint_about(outcome)}", "bad")
             is_whole = False
             continue

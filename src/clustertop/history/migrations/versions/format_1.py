@@ -161,6 +161,7 @@ def _create_tables() -> None:
         sa.Column("start_is_estimate", sa.Boolean(), nullable=False),
         sa.Column("end_is_estimate", sa.Boolean(), nullable=False),
         sa.Column("is_accounted", sa.Boolean(), nullable=False),
+        sa.Column("held_was_seen", sa.Boolean(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("native_state", sa.Text(), nullable=True),
         sa.Column("exit_code", sa.BigInteger(), nullable=True),
