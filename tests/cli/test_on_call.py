@@ -51,7 +51,7 @@ def test_a_check_passes_on_an_old_file_but_not_on_a_hub_that_relays_it(cli, save
     os.utime(path := save(*HEALTHY), (1_000_000_000, 1_000_000_000))
     cli("nodes", "--problems", "--check", "--from", path, status=0)
     with site(*read(path)) as hub:
-        cli("nodes", "--problems", "--check", "--from", f"http://{hub.host}", status=3)
+        cli("nodes", "--problems", "--check", "--from", f"clustertop+http://{hub.host}", status=3)
 
 
 def test_without_check_a_problem_is_no_failure(cli, save):
