@@ -72,7 +72,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._stacks: dict[str, list[Page]] = {name: [] for name in self._listings}
         """The pages that are open in each tab, and in each cover: a page that is no tab, and lies over them."""
         self._covers = covers(self.shared, self._listings, self._status.tries)
-        self._tab, self._cover = "nodes", ""
+        self._tab, self._covering = "nodes", ""
         self._with_bars = True
         self._message = "", 0.0
         self._used_at = self._clock()
@@ -88,9 +88,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @property
     def stack(self) -> list[Page]:
-        name = self._cover or self._tab
+        name = self._covering or self._tab
         if not (stack := self._stacks.setdefault(name, [])):
-            stack.append(self._covers[name]() if self._cover else TablePage(self.shared, self._listings[name]))
+            stack.append(self._covers[name]() if self._covering else TablePage(self.shared, self._listings[name]))
         return stack
 
     @property
@@ -133,7 +133,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         page = self.page
         only_mine = self.shared.mine and isinstance(page, TablePage) and page.parameters.takes_mine
         conditions = {
-            "back": (self._cover or len(self.stack) > 1) and not page.check_action("clear", ()),
+            "back": (self._covering or len(self.stack) > 1) and not page.check_action("clear", ()),
             "mine": not only_mine,
             "everyones": only_mine,
             "pause": not self._refresher.paused,
@@ -161,7 +161,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """A tab remembers how far it was opened; choosing it again goes back to its start."""
         if number < len(self._listings):
             name = list(self._listings)[number]
-            if name == self._tab and not self._cover:
+            if name == self._tab and not self._covering:
                 del self.stack[1:]
             self._go_to(name)
 
@@ -176,11 +176,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if len(self.stack) > 1:
             self.stack.pop()
         else:
-            self._cover = ""
+            self._covering = ""
 
     def action_cover(self, name: str) -> None:
-        self._go_to(self._tab, cover="" if self._cover == name else name)
-        if self._cover:
+        self._go_to(self._tab, cover="" if self._covering == name else name)
+        if self._covering:
             del self.stack[1:]
 
     def action_when(self) -> None:
@@ -236,7 +236,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _go_to(self, tab: str, cover: str = "") -> None:
         self.shared.prompt.close()
-        self._tab, self._cover = tab, cover
+        self._tab, self._covering = tab, cover
 
     def _click_tab(self, number: int) -> None:
         self.action_tab(number)
@@ -260,7 +260,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _show_tabs(self, position: str, width: int) -> None:
         position = f" {position} " if position else ""
-        current = None if self._cover else list(self._listings).index(self._tab)
+        current = None if self._covering else list(self._listings).index(self._tab)
         rest = width - self._tab_bar.lay_out(current, width, len(position)) - len(position)
         self._position.show([Text.assemble(((" " + "─" * rest)[:rest], "dim"), position)])
 
@@ -268,7 +268,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """Shows the pages that led here and the active filters. With nothing to say, it takes no line."""
         look = self.shared.look
         words = [*self.page.active_filters(), *(["wide"] if look.wide else [])]
-        if len(self.stack) == 1 and not words and not self._cover:
+        if len(self.stack) == 1 and not words and not self._covering:
             return []
         *before, here = [page.title for page in self.stack]
         way = toned("".join(f"{name} ▸ " for name in before), "dim", look) + toned(here, "strong", look)

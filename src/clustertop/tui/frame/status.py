@@ -56,7 +56,8 @@ class Status:
         notices = [(troubles([report], self.now)[0], tries.get(report.cluster, "")) for report in troubled]
         if fleet.history.error:
             notices.append((Toned(fleet.history.error, "warn"), ""))
-        lines, spare = [], most - len(notices)
+        lines: list[Text] = []
+        spare = most - len(notices)
         for number, ((text, tone), tried) in enumerate(notices[:most], start=1):
             more = f"(and {-spare} more: press e) " if number == most and spare < 0 else ""
             sentence, times = toned(f" {more}{text}", tone, look), toned(tried and f"  {tried} ", "dim", look)

@@ -83,7 +83,7 @@ class FormPage(TextPage, can_focus=False, inherit_bindings=False):
         return key in _FORM_KEYS
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        clicked = (name for name in self._names() if event.screen_offset in self._boxes[name].region)
+        clicked = (name for name in self._names() if self._boxes[name].region.contains(*event.screen_offset))
         self._focus = next(clicked, self._focus)
         self.shared.changed()
 

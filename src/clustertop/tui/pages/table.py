@@ -141,7 +141,7 @@ class TablePage(Page):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         window = self.window
-        if event.button != 1 or event.screen_offset not in window.scrollable_content_region or not self._grid:
+        if event.button != 1 or not window.scrollable_content_region.contains(*event.screen_offset) or not self._grid:
             return
         x, y = event.screen_offset - window.region.offset
         column = self._grid.column_at(x - 1)
