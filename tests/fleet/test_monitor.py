@@ -28,7 +28,7 @@ class Scripted(Source):
     def __init__(self, *names, name="site"):
         self.name, self.names, self.many = name, list(names), len(names) != 1
         self.calls, self.failing, self.relayed, self.gates = Counter(), set(), {}, {}
-        self.closed = False
+        self.closed, self.error_code = False, "unreachable"
 
     def hold(self, name):
         self.gates[name] = threading.Event()
@@ -40,7 +40,7 @@ class Scripted(Source):
         if name in self.gates:
             self.gates[name].wait(PATIENCE)
         if name in self.failing:
-            raise SourceError("unreachable", f"{name or 'the list'} is unreachable", "")
+            raise SourceError(self.error_code, f"{name or 'the list'} is unreachable", "")
 
     def clusters(self, attempt):
         self._call(None, attempt)
@@ -101,9 +101,22 @@ def test_each_cluster_is_read_once_per_interval():
 
 
 @pytest.mark.parametrize("failing", ["a", None])
-def test_failures_double_the_wait_up_to_a_cap_and_success_resets_it(failing):
+def test_a_cluster_that_could_not_be_reached_is_soon_seen_to_be_back(failing):
     source = Scripted("a", "b")
     source.failing = {failing}
+    bench = Bench(source)
+    for _ in range(60):
+        bench.advance(10)
+    source.failing = set()
+    for _ in range(3):
+        reports = bench.advance(10)
+    assert reports["a"].status == "ok"
+
+
+@pytest.mark.parametrize("failing", ["a", None])
+def test_failures_double_the_wait_up_to_a_cap_and_success_resets_it(failing):
+    source = Scripted("a", "b")
+    source.failing, source.error_code = {failing}, "timeout"
     bench = Bench(source, longest_backoff=80)
     tries = []
     for step in range(33):

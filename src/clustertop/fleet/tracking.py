@@ -19,6 +19,7 @@ from clustertop.fleet.naming import is_wanted, lasting_name
 from clustertop.fleet.reading import Reading, failed_reading, list_clusters, read_cluster
 from clustertop.fleet.routes import RouteMemory
 from clustertop.fleet.tasks import Task, Tasks
+from clustertop.model.errors import Failure
 from clustertop.model.limit import WantedLimits
 from clustertop.sources.base import Attempt, Cluster, Following
 from clustertop.transport.deadline import Deadline
@@ -35,6 +36,10 @@ class Addressable(Protocol):
     def cluster_with_id(self, native_id: str) -> Cluster: ...
 
 
+LONGEST_PAUSE_WHILE_UNREACHABLE = 30.0
+"""A try that reaches no server burdens none, and a long pause would show a cluster as down well after it is back."""
+
+
 @dataclass(kw_only=True)
 class Plan:
     """How all the sources of a Monitor are read. The Monitor explains the fields."""
@@ -49,10 +54,13 @@ class Plan:
     on_read: Callable[[Reading], None]
     hub_id: str | None = None
 
-    def rounds_until_next_try(self, failures: int) -> int:
+    def rounds_until_next_try(self, failures: int, latest: Failure | None) -> int:
         if not failures or not self.interval:
             return 1
-        retries = RetryPolicy(first=2 * self.interval, longest=self.longest_backoff)
+        longest = self.longest_backoff
+        if latest and latest.code == "unreachable":
+            longest = min(longest, LONGEST_PAUSE_WHILE_UNREACHABLE)
+        retries = RetryPolicy(first=2 * self.interval, longest=longest)
         return max(1, int(retries.pause(failures) / self.interval))
 
     def pause_before_news(self, failures: int) -> float:
@@ -208,7 +216,7 @@ class TrackedSource(Tracked):
             reading = failed_reading(entry, cluster, outcome, watch) if isinstance(outcome, Exception) else outcome
             # A relayed report that is down has no failure of ours, and whoever made it does their own backing off.
             tracked.failures = tracked.failures + 1 if reading.failure else 0
-            tracked.rounds_to_skip = self._plan.rounds_until_next_try(tracked.failures) - 1
+            tracked.rounds_to_skip = self._plan.rounds_until_next_try(tracked.failures, reading.failure) - 1
             tracked.ended_at = self._tasks.clock.monotonic()
             tracked.news_due_at = tracked.ended_at + self._plan.pause_before_news(tracked.failures)
             records = reading.records if self._plan.keep_records else None
@@ -290,7 +298,7 @@ class TrackedSource(Tracked):
 
     def _listing_failed(self, reading: Reading) -> None:
         self.failures += 1
-        rounds = self._plan.rounds_until_next_try(self.failures)
+        rounds = self._plan.rounds_until_next_try(self.failures, reading.failure)
         self.due_at = self._tasks.clock.monotonic() + rounds * (self._plan.interval or 0)
         self.failed_listing = reading = replace(reading, next_try_at=self._time_of_round(0))
         if not self.names:
