@@ -52,6 +52,20 @@ class KeyBar(Footer):
     first: Sequence[str] = ()
     """The hints that matter more than usual on the page on show."""
 
+    async def recompose(self) -> None:
+        """Relabels the keys that are there. Mounting them all anew costs many times as much as a key press."""
+        with self._context():
+            wanted: list[Any] = list(self.compose())
+        mounted: list[Any] = list(self.children)
+        for key, new in zip(mounted, wanted, strict=False):
+            if key.description != new.description:
+                key.key, key.key_display, key.description = new.key, new.key_display, new.description
+                key.refresh(layout=True)
+        for position, key in enumerate(mounted):
+            key.display = position < len(wanted)
+        if self.is_attached and len(wanted) > len(mounted):
+            await self.mount_all(wanted[len(mounted) :])
+
     def compose(self) -> ComposeResult:
         def width_of(key: Any) -> int:
             return len(f" {key.key_display} {key.description} ")
