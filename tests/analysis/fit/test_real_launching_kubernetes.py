@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import count
 from random import Random
 
+import pytest
 import yaml
 
 import clustertop
@@ -157,3 +158,24 @@ def test_a_place_names_its_context_and_namespace(kube):
         assert submit.context == yaml.safe_load(file)["current-context"]
     flags = f"--kubeconfig={submit.kubeconfig}", f"--context={submit.context}", "--namespace=default"
     assert submit.argv == ("kubectl", *flags, "create", "-f", "-")
+
+
+MERGED = """\
+apiVersion: v1
+kind: Pod
+metadata: {name: merged, labels: {trial: "yes"}}
+spec:
+  <<: {nodeSelector: {zone: a}, tolerations: [{key: other, operator: Exists}]}
+  containers: [{name: main, image: example.invalid/app, resources: {requests: {cpu: "1"}}}]
+"""
+
+
+@pytest.mark.parametrize("merge", ["{", "\n    - {"])
+def test_kubectl_sees_what_is_added_beside_a_merge(kube, merge):
+    kube.clear()
+    kube.create(node("kept", labels={"zone": "a"}, taints=[taint("team", "a")]))
+    file = job_file_of("pod.yaml", MERGED.replace("<<: {", f"<<: {merge}").encode())
+    emitted = emit(clustertop.collect(kube.address), file, parse_request({"tolerate": "team"}, file.request))
+    (made,) = submitted(kube, emitted.answer.places[0].submit, emitted.text)
+    assert {"team", "other"} <= {toleration["key"] for toleration in made["spec"]["tolerations"]}
+    assert node_of(kube, made) == "kept"

@@ -15,6 +15,7 @@ from clustertop.sources.kubernetes.policy.yaml_lines import text as scalar_text
 from clustertop.transport.decoding import json_documents
 
 _MOST_PASSES = 4
+_MERGE = "<<"
 
 
 class _Node(NamedTuple):
@@ -107,7 +108,10 @@ def _edits(text: str, node: _Node, old: Any, new: Any) -> Iterator[_Edit]:
             if key in values:
                 yield from _edits(text, values[key], old[key], new[key])
         added = [f"{_flow(key)}: {_flow(new[key])}" for key in changed if key not in values]
-        yield from _before(text, node, node.children[0].start, added)
+        if _MERGE in values:
+            yield from _after_merge(text, node, values[_MERGE], added)
+        else:
+            yield from _before(text, node, node.children[0].start, added)
     else:
         added, kept = new[: len(new) - len(old)], new[len(new) - len(old) :]
         for child, before, after in zip(node.children, old, kept, strict=False):
@@ -124,6 +128,16 @@ def _before(text: str, node: _Node, position: int, entries: list[str]) -> Iterat
     separator = ", " if node.event.flow_style else "\n" + " " * column
     if entries:
         yield _Edit(position, position, "".join(entry + separator for entry in entries))
+
+
+def _after_merge(text: str, node: _Node, merged: _Node, entries: list[str]) -> Iterator[_Edit]:
+    """kubectl lets a merge overwrite the keys that stand before it, although YAML says otherwise."""
+    while merged.children and not merged.event.flow_style:
+        merged = merged.children[-1]
+    first = node.children[0].start
+    separator = ", " if node.event.flow_style else "\n" + " " * (first - text.rfind("\n", 0, first) - 1)
+    if entries:
+        yield _Edit(merged.end, merged.end, "".join(separator + entry for entry in entries))
 
 
 def _flow(value: Any) -> str:
