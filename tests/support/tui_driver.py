@@ -50,7 +50,7 @@ class Driver:
         view, screen = self.view, self.view.main
         if view.is_due or view.message_queue_size or (self.waits_for_workers and view.workers):
             return False
-        if screen._layout_required or screen._callbacks or not screen.children[-1].children:
+        if screen.hints_timer or screen._layout_required or screen._callbacks or not screen.children[-1].children:
             return False
         return all(widget.is_mounted and not widget.message_queue_size for widget in screen.walk_children())
 

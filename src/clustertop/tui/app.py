@@ -134,6 +134,7 @@ class LiveView(App[int], inherit_bindings=False):
         is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if is_typed or isinstance(event, events.MouseDown):
             self.main.note_use()
+        self.is_due |= is_typed  # The update below serves whatever the key changes.
         await super().on_event(event)
         if is_typed:
             taken = asyncio.Event()

@@ -11,6 +11,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container, HorizontalGroup
 from textual.screen import Screen
+from textual.timer import Timer
 
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.refreshing import Refresher
@@ -36,6 +37,7 @@ from clustertop.tui.widgets.lines import Lines
 LEAST_WIDTH, LEAST_HEIGHT = 40, 8
 _TALL = 40
 _MESSAGE_SECONDS = 5
+_REST_SECONDS = 0.25
 _ATTENDED_SECONDS = 120
 
 
@@ -76,7 +78,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._with_bars = True
         self._message = "", 0.0
         self._used_at = self._clock()
-        self._hints: object = None
+        self._hints: tuple[object, list[str]] = None, []
+        self.hints_timer: Timer | None = None
         self._top, self._position, self._breadcrumbs, self._remark = Lines(), Lines(), Lines(), Lines()
         self._tab_bar = TabBar([listing.title for listing in self._listings.values()], self._click_tab)
         self._pages, self._footer = Container(), KeyBar(compact=True, show_command_palette=False)
@@ -124,10 +127,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             widget.show(lines)
         page.update(max(1, height - sum(map(len, around.values())) - (3 if shared.prompt.asking else 2)))
         self._show_tabs(page.position(), width)
-        hints = [active.binding.description for active in self.active_bindings.values() if active.binding.show]
-        if self._hints != (hints, width, page.hints):
-            self._hints, self._footer.first = (hints, width, page.hints), page.hints
-            self.refresh_bindings()
+        self._show_hints(page, width)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         page = self.page
@@ -257,6 +257,23 @@ class MainScreen(Screen[None], inherit_bindings=False):
         with_bars = self._with_bars and (height >= _TALL or not self.page.needs_room)
         bars = self._header.lines(look, height * 3 // 8 - len(notices) if with_bars else 0, self._status.now)
         return [self._status.title(look, with_legend=bool(bars)), *bars, *notices]
+
+    def _show_hints(self, page: Page, width: int) -> None:
+        """A new footer needs a layout of the whole screen, so hints about the selected row wait until it rests."""
+        place = id(page), self.shared.prompt.asking, width
+        hints = [active.binding.description for active in self.active_bindings.values() if active.binding.show]
+        (place_before, hints_before), self._hints = self._hints, (place, hints)
+        if place != place_before:
+            self._footer.first = page.hints
+            self.refresh_bindings()
+        elif hints != hints_before:
+            if self.hints_timer:
+                self.hints_timer.stop()
+            self.hints_timer = self.set_timer(_REST_SECONDS, self._renew_hints)
+
+    def _renew_hints(self) -> None:
+        self._footer.bindings_changed(self)
+        self.hints_timer = None
 
     def _show_tabs(self, position: str, width: int) -> None:
         position = f" {position} " if position else ""
