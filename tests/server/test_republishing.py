@@ -49,3 +49,10 @@ def test_an_unchanged_cluster_keeps_its_records_and_gets_the_new_time(hidden_nam
     after = published(publisher, later(report)).fleet.reports[0].snapshot
     assert after.jobs is before.jobs
     assert after.observed_at == later(report).snapshot.observed_at
+
+
+def test_a_change_hides_no_unchanged_job_again():
+    (report,), publisher = read(LAB), Publisher(1, hidden_names=True)
+    before = published(publisher, report).fleet.reports[0].snapshot
+    after = published(publisher, changed(report, jobs=report.snapshot.jobs[1:])).fleet.reports[0].snapshot
+    assert after.jobs[0] is before.jobs[1]

@@ -16,6 +16,7 @@ from clustertop.model import Report
 from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.model.recording import RecordingHealth
 from clustertop.model.units import now
+from clustertop.privacy.reuse import HiddenRecords
 from clustertop.render.metrics.fleet import ClusterRenderer, Lines, cluster_lines
 from clustertop.server.change_log import ChangeLog
 from clustertop.server.outage_log import OutageLog, Say
@@ -34,6 +35,7 @@ class _PreparedCluster:
     shown: Report
     lines: Lines
     renderer: ClusterRenderer
+    hidden: HiddenRecords
     logged: Report
     """The log is the operator's, so it gets the whole error even where readers do not."""
 
@@ -108,8 +110,9 @@ class Publisher:
         if before and _is_unchanged(before.read, report):
             return before
         renderer = before.renderer if before else ClusterRenderer(self._per_user)
+        hidden = before.hidden if before else HiddenRecords()
         try:
-            shown = self._shown(report, before)
+            shown = self._shown(report, before, hidden)
             lines = renderer.lines(shown)
         except Exception as error:  # Otherwise every cluster's old figures would be served as fresh from now on.
             log.debug("preparing %s failed", report.cluster, exc_info=error)
@@ -117,15 +120,15 @@ class Publisher:
             # Hiding may be what failed, so with hidden names nothing but the cluster's name is taken over.
             shown = _down(report.cluster, "internal", bug_message(error)) if self._redactor.hides_names else failed
             return _PreparedCluster(
-                read=report, shown=shown, lines=cluster_lines(shown), renderer=renderer, logged=failed
+                read=report, shown=shown, lines=cluster_lines(shown), renderer=renderer, hidden=hidden, logged=failed
             )
-        return _PreparedCluster(read=report, shown=shown, lines=lines, renderer=renderer, logged=report)
+        return _PreparedCluster(read=report, shown=shown, lines=lines, renderer=renderer, hidden=hidden, logged=report)
 
-    def _shown(self, report: Report, before: _PreparedCluster | None) -> Report:
+    def _shown(self, report: Report, before: _PreparedCluster | None, hidden: HiddenRecords) -> Report:
         """The snapshot of a cluster that is stale, or in which nothing has changed, is not redacted again."""
         earlier, shown = (before.read.snapshot, before.shown.snapshot) if before else (None, None)
         if not (earlier and shown and report.snapshot and report.snapshot.is_repeat_of(earlier)):
-            return self._redactor.report(report)
+            return self._redactor.report(report, hidden)
         if report.snapshot is not earlier:
             shown = replace(shown, observed_at=report.snapshot.observed_at)
         return replace(self._redactor.report(replace(report, snapshot=None)), snapshot=shown)
@@ -135,7 +138,7 @@ class Publisher:
         if before and before[0] is latest:
             return before[1]
         try:
-            shown = self._shown(replace(cluster.read, snapshot=latest.snapshot), cluster)
+            shown = self._shown(replace(cluster.read, snapshot=latest.snapshot), cluster, cluster.hidden)
             assert shown.snapshot
             return self._redactor.measurements(latest, shown.snapshot)
         except Exception as error:

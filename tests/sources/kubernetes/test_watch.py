@@ -2,6 +2,7 @@
 
 import gc
 import json
+import random
 import threading
 import time
 import weakref
@@ -16,7 +17,7 @@ from clustertop.model import SourceError
 from clustertop.model.units import now
 from clustertop.sources.kubernetes.client import follower, stream
 from clustertop.sources.kubernetes.client.cache import Cache, after_changes
-from clustertop.sources.kubernetes.wire.events import Bookmark, EventDecoder, Refusal
+from clustertop.sources.kubernetes.wire.events import Bookmark, Change, EventDecoder, Refusal
 from clustertop.sources.kubernetes.wire.lists import Listing
 from clustertop.transport.http import Response
 from tests.support.following import following, report_when
@@ -351,6 +352,15 @@ def test_the_cache_goes_by_uid_and_forgets():
     assert after(cache, "DELETED", pod("p"), uid="an earlier one") is cache
     assert after(cache, "DELETED", pod("p")) == Cache([], [])
     assert len(cache.records) == 1
+
+
+def test_the_cache_stays_sorted_through_any_batch_of_changes():
+    chance, cache, expected = random.Random(1), Cache(), {}
+    for step in range(200):
+        batch = [Change("1", chance.choice("abcdefgh"), chance.choice([None, step + 1])) for _ in range(step % 6)]
+        cache = after_changes(cache, batch)
+        expected |= {change.key: change.record for change in batch}
+        assert list(zip(*cache, strict=True)) == sorted(pair for pair in expected.items() if pair[1])
 
 
 def test_the_decoder_forgets_the_parts_of_pods_that_have_gone():

@@ -27,11 +27,17 @@ def after_changes(cache: Cache, changes: Iterable[Change]) -> Cache:
     different = {key: record for key, record in latest.items() if cache.get(key) != record}
     if not different:
         return cache
-    keys, records = list(cache.keys), list(cache.records)
-    for key, record in different.items():
-        start = bisect_left(keys, key)
-        end = start + 1 if keys[start : start + 1] == [key] else start
-        keys[start:end], records[start:end] = ([], []) if record is None else ([key], [record])
+    keys, records, copied = list[str](), list[wire.Native](), 0
+    for key in sorted(different):
+        position = bisect_left(cache.keys, key, copied)
+        keys += cache.keys[copied:position]
+        records += cache.records[copied:position]
+        copied = position + 1 if key in cache.keys[position : position + 1] else position
+        if (record := different[key]) is not None:
+            keys.append(key)
+            records.append(record)
+    keys += cache.keys[copied:]
+    records += cache.records[copied:]
     return Cache(keys, records)
 
 
