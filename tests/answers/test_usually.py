@@ -74,6 +74,13 @@ def test_a_large_cluster_is_judged_in_blocks(cli, history, monkeypatch):
     assert [hours["Tue", hour][0] for hour in (6, 8, 9, 11)] == [1, 1, 0, 0]
 
 
+def test_of_a_very_large_cluster_only_the_latest_moments_are_judged(cli, history, monkeypatch):
+    monkeypatch.setattr(usually, "_RECORDS_A_WEEK", 1)
+    monkeypatch.setattr(usually, "_FEWEST_MOMENTS", 1)
+    rows = cli.json(*asked(history))["rows"]
+    assert sum(row["moments"] for row in rows) == 12  # They are the hours of one block.
+
+
 def test_a_job_that_never_fits_is_told_so(cli, history):
     assert "could never have started" in cli(*asked(history, gpus=9)).stdout
 

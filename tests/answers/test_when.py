@@ -199,3 +199,17 @@ def test_times_are_as_rough_as_a_forecast(seconds, words):
 
 def test_limits_are_worded_in_their_largest_unit():
     assert list(map(limit_text, (1800, 8 * 3600, 86_400))) == ["a 30-minute limit", "an 8-hour limit", "a 1-day limit"]
+
+
+def test_every_place_has_its_lines():
+    answer = when(*demo(), gpu="4", time="4h")
+    waiting_rows = tuple(row for row in answer.rows if row.outlook == "later")
+    text = text_of(replace(answer, rows=waiting_rows))
+    assert len({row.cluster for row in waiting_rows}) < len(waiting_rows)
+    assert [row.queue for row in waiting_rows if not row.lines or " ".join(row.lines[0].split()) not in text] == []
+
+
+def test_one_way_to_start_now_is_shown():
+    answer = when(*demo(), gpu="8", nodes="2", time="4h")
+    assert len(answer.alternatives) > 1
+    assert text_of(answer).count("It starts now") == 1

@@ -25,17 +25,15 @@ def when_lines(answer: WhenAnswer, look: Look) -> list[str]:
         lines += [*look.wrap(f"A job with {request_text(answer.request, answer.in_bytes)} starts:", "strong"), ""]
     for position, row in enumerate(shown):
         lines += [""] if position else []
-        lines += _row(row, answer, look, with_lines=look.wide or _is_first_of_cluster(row, shown))
+        lines += _row(row, answer, look)
     if rest := len(answer.rows) - len(shown):
         never = ", where it never can" if len(shown) == len(possible) else ""
         lines += "", look.paint(f"and {counted(rest, 'more place')}{never} ({look.widen_with} lists all)", "dim")
-    several = len(answer.clusters) > 1
-    subject = "It" if answer.request else "If you submit it again, it"
-    lines += alternative_lines(answer.alternatives, look, subject, names_clusters=several and bool(answer.request))
     for shortcut in answer.shortcuts:
         end = ":" if shortcut.wait.lines else "."
         lines += "", *look.wrap(shortcut_text(shortcut) + end, "strong")
         lines += to_paste(shortcut.wait.lines, look)
+    lines += _alternatives(answer, look)
     if notes := [line for note in forecast_notes(shown) for line in look.wrap(note, "dim")]:
         lines += "", *notes
     return lines
@@ -60,17 +58,21 @@ def where(row: Wait) -> str:
     return f"{row.queue} on {row.cluster}" if row.queue else row.cluster
 
 
-def _is_first_of_cluster(row: Wait, rows: Sequence[Wait]) -> bool:
-    return row is next(other for other in rows if other.cluster == row.cluster)
+def _alternatives(answer: WhenAnswer, look: Look) -> Iterator[str]:
+    """The question is about the job as it is, so one way to start at once is enough."""
+    shown = answer.alternatives if look.wide else answer.alternatives[:1]
+    subject = "It" if answer.request else "If you submit it again, it"
+    yield from alternative_lines(shown, look, subject, names_clusters=len(answer.clusters) > 1 and bool(answer.request))
+    if rest := len(answer.alternatives) - len(shown):
+        yield from ("", look.paint(f"and {counted(rest, 'more alternative')} ({look.widen_with} lists all)", "dim"))
 
 
-def _row(row: Wait, answer: WhenAnswer, look: Look, *, with_lines: bool) -> Iterator[str]:
+def _row(row: Wait, answer: WhenAnswer, look: Look) -> Iterator[str]:
     job = f"{row.id}{' in' if row.queue else ' on'} " if row.id else ""
     yield from look.wrap(f"{job}{where(row)}: {row.message}.", _TONES.get(row.outlook, "strong"))
     for detail in details(row, answer):
         yield from look.wrap(f"  {detail}", "dim", indent="  ")
-    if with_lines:
-        yield from to_paste(row.lines, look)
+    yield from to_paste(row.lines, look)
 
 
 def details(row: Wait, answer: WhenAnswer) -> Iterator[str]:

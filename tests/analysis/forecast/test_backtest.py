@@ -172,3 +172,28 @@ def test_odd_records_do_no_harm():
         replace(usual, id="backwards", started_at=at(0), ended_at=at(-5)),
     ]
     assert forecasts(steady(100, 0) + odd)["99"].bound == 0
+
+
+def sweeps(lengths):
+    """One a day, each submitted within one second, to a machine that runs one job a minute."""
+    runs = []
+    for day, length in enumerate(lengths):
+        for position in range(length):
+            submitted, started = at(86_400 * day), at(86_400 * day + 60 * position)
+            times = {"submitted_at": submitted, "started_at": started, "ended_at": started + timedelta(minutes=1)}
+            runs.append(Run(id=str(len(runs)), user="ada", outcome="completed", requested={"cpu": 1000}, **times))
+    return runs
+
+
+def test_a_job_is_forecast_behind_those_that_its_user_submitted_in_the_same_second():
+    runs = sweeps([40, 30, 40, 30, 400])
+    found = forecasts(runs)
+    first, last = found[runs[-400].id], found[runs[-1].id]
+    assert first.likely < 600
+    assert last.likely > 3600
+    assert last.bound > 399 * 60
+
+
+def test_the_jobs_that_follow_in_its_own_second_do_not_change_a_forecast():
+    runs = sweeps([40, 30, 40, 30])
+    assert forecasts(runs[:-15])[runs[-16].id] == forecasts(runs)[runs[-16].id]

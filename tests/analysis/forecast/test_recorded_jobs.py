@@ -4,6 +4,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from clustertop.analysis.when.scores import backtest_rows
 from clustertop.answers.when import answer_when
@@ -46,3 +47,18 @@ def test_a_recorded_job_gets_the_forecast_that_its_owner_would_have_got(tmp_path
     assert (live.outlook == "now") == has_room
     assert rows[run.id].likely_wait_seconds == pytest.approx(live.likely_wait_seconds, rel=0.01)
     assert rows[run.id].bound_wait_seconds == pytest.approx(live.bound_wait_seconds, rel=0.01)
+
+
+def test_a_read_that_is_dated_before_a_job_but_shows_it_is_not_used(tmp_path):
+    runs = simulated_runs(100, seed=2, load=0.8)
+    submitted = runs[90].submitted_at
+    end = submitted + timedelta(seconds=30)
+    slow = replace(snapshot_at(runs, submitted + timedelta(seconds=1)), observed_at=submitted - timedelta(seconds=1))
+    period = Period(BEGINNING, end + timedelta(seconds=1))
+    with Store(locate(tmp_path / "history.db"), writes=True) as store:
+        writer = Writer(store)
+        for snapshot in slow, snapshot_at(runs, end):
+            writer.write_read(reading(snapshot), has_finished_jobs=False)
+        import_runs(writer, known_at(runs, end), BEGINNING, end)
+        past = past_of(store, WantedPast(period=period, runs=True, moments=True), period.end)
+        assert not any(row.saw_nodes for row in backtest_rows(past, policy_for))

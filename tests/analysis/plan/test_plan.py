@@ -303,3 +303,38 @@ def test_one_node_jobs_start_as_in_a_search_of_every_hour(seed):
         assert found[job_id].start_at == NOW + timedelta(hours=earliest)
         assert has_room(found[job_id].nodes[0], asked, earliest, length)
         take(found[job_id].nodes[0], asked, earliest, length)
+
+
+class Ganged(Policy):
+    def gang_of(self, job):
+        return job.group
+
+
+def first_of_gang(*sizes, hours_left=2):
+    gang = [job(f"w{number}", size, 5, group="train") for number, size in enumerate(sizes)]
+    return Plan(half_busy(*gang, hours_left=hours_left), Ganged()).of_job(gang[0])
+
+
+def test_a_gang_starts_when_its_last_job_does():
+    assert first_of_gang(2, 2).outcome == "now"
+    assert first_of_gang(4, 4).start_at == NOW + 2 * HOUR
+
+
+def test_a_gang_has_no_time_if_one_of_its_jobs_has_none():
+    assert first_of_gang(4, 4, hours_left=None).outcome == "in_line"
+    assert first_of_gang(4, 9).reason.startswith("w1 of its gang has no start")
+
+
+def test_a_gang_that_has_no_room_for_all_its_jobs_at_once_has_no_time():
+    assert first_of_gang(4, 4, 4).start_at is None
+
+
+def test_openpbs_takes_queues_of_one_priority_one_after_the_other():
+    jobs = [
+        job(name, 8, 1, queues=(queue,), submitted_at=NOW - age * HOUR)
+        for name, queue, age in [("old", "second", 3), ("young", "first", 1), ("urgent", "express", 0)]
+    ]
+    priorities = {"first": 0, "second": 0, "express": 100}
+    queues = tuple(Queue(name=name, state="open", all_nodes=True, priority=rank) for name, rank in priorities.items())
+    found = starts(half_busy(*jobs, scheduler="openpbs", queues=queues))
+    assert list(found) == ["urgent", "young", "old"]

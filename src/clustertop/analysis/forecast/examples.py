@@ -73,7 +73,8 @@ def _own(tracks: Sequence[Track], resource: str) -> Iterator[tuple[int, Track]]:
     """
     bursts: dict[object, int] = {}
     for number, track in enumerate(tracks):
-        if track.resource == resource and resource in track.asked and track.tasks_before.bit_count() <= 1:
+        is_skipped_task = track.run.group and track.tasks_before.bit_count() > 1
+        if track.resource == resource and resource in track.asked and not is_skipped_task:
             before = bursts.get(burst := track.burst, 0)
             bursts[burst] = before + 1
             if before % (1 << (before // _WHOLE_BURST).bit_length()) == 0:

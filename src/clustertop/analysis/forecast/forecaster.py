@@ -135,6 +135,8 @@ class Forecaster:
         depth = self._depths[job] if isinstance(job, int) else job[_DEPTH].mean()
         waits = np.where(waits > AT_ONCE_SECONDS, waits * np.exp((depth - self._depths[near]) / 2), waits)
         found, is_seen = _quantiles(waits, has_started, weights)
+        # Where its line is longer than theirs were, a bound must allow for the other half too.
+        found[1:] *= math.exp(max(0, depth - self._depths[near] @ weights / weights.sum()) / 2)
         # A hundred jobs of one burst are a single case, and the worst of a few cases is easily exceeded.
         bursts = self._bursts[near]
         found[1:] *= math.exp(2 / _effective_count(np.bincount(bursts - bursts.min(), weights)))

@@ -56,7 +56,7 @@ class Track(Struct, gc=False):
     """When it stopped waiting, whether it started or was cancelled."""
     ended: float
     tasks_before: int = 0
-    """How many tasks of its own array come before it."""
+    """How many jobs of its `batch` come before it."""
     resource: str = "cpu"
     """Its lane's."""
 
@@ -64,6 +64,18 @@ class Track(Struct, gc=False):
     def burst(self) -> tuple[str | None, float]:
         """The jobs that one user submits in one hour share one fate, more or less."""
         return self.run.user, self.eligible // 3_600
+
+    @property
+    def batch(self) -> object:
+        """The same for the jobs that join the line together: an array's tasks, or what a user submits in one second.
+
+        Times are in whole seconds, but a scheduler that numbers its jobs still tells which of them came first.
+        """
+        if self.run.group:
+            return self.run.group, self.eligible
+        if self.eligible == self.submitted and self.run.id.partition(".")[0].isdecimal():
+            return self.run.user, self.queue, self.resource, self.submitted
+        return None
 
     def shape(self, resource: str) -> Shape:
         return Shape.of(self.run, self.asked, resource)
@@ -78,13 +90,13 @@ class Lanes:
         self.tracks = sorted(self._tracks(runs), key=lambda track: (track.eligible, len(track.run.id), track.run.id))
         self._first_held = _first_held(self.tracks)
         self._in_queue: defaultdict[str | None, list[Track]] = defaultdict(list)
-        tasks: Counter[tuple[str, float]] = Counter()
+        tasks: Counter[object] = Counter()
         for track in self.tracks:
             track.resource = self.lane_of(track.queue, track.asked, track.submitted).resource
             self._in_queue[track.queue].append(track)
-            if group := track.run.group:
-                track.tasks_before = tasks[group, track.eligible]
-                tasks[group, track.eligible] += track.run.count
+            if batch := track.batch:
+                track.tasks_before = tasks[batch]
+                tasks[batch] += track.run.count
 
     def in_lane(self, lane: Lane) -> list[Track]:
         """All that ask for or hold the lane's resource, so a lane of CPUs has the jobs with GPUs too."""

@@ -24,7 +24,7 @@ class Situation(NamedTuple):
     moment: float
     shape: Shape
     tasks_before: int = 0
-    """Tasks of its own array that join the line with it."""
+    """Jobs of its own array or batch that join the line just before it."""
     number: int | None = None
     """Its position among the lane's tracks, if it is in line already."""
     waited: float = 0

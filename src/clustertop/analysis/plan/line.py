@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from clustertop.model import WAITING_STATES, Job
+from clustertop.model import HOLDING_STATES, WAITING_STATES, Job
 from clustertop.policy import Policy, Site
 from clustertop.policy.scheduling import Turn
 
@@ -37,6 +37,28 @@ class Line:
             waiting = [Waiting(job, self._policy.turn_of(job, self._site)) for job in jobs]
             self._among[queues] = sorted(waiting, key=attrgetter("turn.order"))
         return self._among[queues]
+
+    def last_of_gang(self, job: Job) -> Sequence[Job]:
+        """Of the jobs that wait with it in one gang, the last in line of each size. The others start before those."""
+        waiting = (other for other in self._gang_of(job) if other.state == "pending")
+        last_of_size = {frozenset((other.requested or {}).items()): other for other in waiting}
+        return [last for last in last_of_size.values() if last.id != job.id]
+
+    def gang_ids(self, job: Job) -> set[str]:
+        """Those of its gang's jobs, whether they wait or run."""
+        return {other.id for other in self._gang_of(job)}
+
+    def _gang_of(self, job: Job) -> Sequence[Job]:
+        gang = self._policy.gang_of(job) if job.state == "pending" else None
+        return self._gangs[gang] if gang else ()
+
+    @cached_property
+    def _gangs(self) -> defaultdict[str | None, list[Job]]:
+        gangs: defaultdict[str | None, list[Job]] = defaultdict(list)
+        placed = (job for job in self._site.snapshot.jobs or () if job.state in HOLDING_STATES)
+        for job in *placed, *(waiting.job for waiting in self.among(frozenset())):
+            gangs[self._policy.gang_of(job)].append(job)
+        return gangs
 
     def rival_queues(self, queues: Iterable[str]) -> frozenset[str]:
         """These, and all whose jobs can delay theirs: by a node in common, or a job that waits in both. None is all."""

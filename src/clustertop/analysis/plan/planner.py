@@ -31,6 +31,7 @@ NEW_JOB_ID = ""
 _UNSEEN_JOBS = Notice("priority", "the jobs that cannot be seen, which may go first")
 _RANKS: tuple[Outcome, ...] = "now", "planned", "in_line", "beyond_depth", "unknown", "never"
 _TOO_LARGE = "no nodes would do, even when empty"
+_GANG_TOO_LARGE = "the plan finds room for some of its gang only after others of it have ended"
 _REFUSED_NOW = "the scheduler keeps the room from it now, for a reason that the plan does not follow"
 
 
@@ -62,7 +63,21 @@ class Plan:
         return starts
 
     def of_job(self, job: Job) -> PlannedStart:
-        """For a job that waits. Only the jobs that can delay it count towards the depth."""
+        """For a job that waits. A gang works only once all of it has started, so its jobs get the last one's start."""
+        own = self._of_one(job)
+        others = [(self._of_one(other), other) for other in self._line.last_of_gang(job)]
+        last, other = max([(own, job), *others], key=lambda pair: _lateness(pair[0]))
+        if other is not job and last.outcome in ("unknown", "never"):
+            return PlannedStart(outcome="unknown", reason=f"{other.id} of its gang has no start: {last.reason}")
+        if not self._line.gang_ids(job).isdisjoint(last.after):
+            return PlannedStart(outcome="unknown", reason=_GANG_TOO_LARGE)
+        if other is job:
+            return own
+        after = tuple(dict.fromkeys([*own.after, *last.after]))
+        return replace(last, nodes=own.nodes, place_in_line=own.place_in_line, after=after)
+
+    def _of_one(self, job: Job) -> PlannedStart:
+        """Only the jobs that can delay it count towards the depth."""
         queues = self._line.rival_queues(job.queues)
         line = self._line.among(queues)
         position = next(position for position, waiting in enumerate(line) if waiting.job.id == job.id)
@@ -232,6 +247,10 @@ class Plan:
     @cached_property
     def _beyond_depth(self) -> str:
         return f"it is behind the first {self.depth:,} jobs, which is as far as the plan goes"
+
+
+def _lateness(start: PlannedStart) -> tuple[int, float]:
+    return _RANKS.index(start.outcome), start.start_at.timestamp() if start.start_at else 0
 
 
 def _tasks_in_line(job: Job) -> int:

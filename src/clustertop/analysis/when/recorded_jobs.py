@@ -44,6 +44,8 @@ def forecasts_on_nodes(
         # A read that lacks the job before this one would promise it the same room.
         if snapshot is None or before.status == "stale" or snapshot.observed_at.timestamp() < previous.submitted:
             continue
+        if _has_seen(snapshot, track.submitted):
+            continue
         policy = policy_for(snapshot)
         if (request := _request_of(track, later, policy)) is None:
             continue
@@ -63,6 +65,12 @@ def _with_predecessor(tracks: Sequence[Track], past: ClusterPast) -> Iterator[tu
         is_plain = previous.submitted < track.submitted == track.eligible and not track.tasks_before
         if is_plain and any(_moment(track.submitted) in period for period in past.watched):
             yield previous, track
+
+
+def _has_seen(snapshot: Snapshot, moment: float) -> bool:
+    """A read takes time, and clocks differ, so one that is dated earlier can still show what came later."""
+    times = (time for job in snapshot.jobs or () for time in (job.submitted_at, job.started_at))
+    return any(time and time.timestamp() >= moment for time in times)
 
 
 def _request_of(track: Track, report: Report, policy: Policy) -> Request | None:

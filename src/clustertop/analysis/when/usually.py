@@ -1,5 +1,6 @@
 """The week, hour by hour, with the chance that a request had room. `fit`'s judge is put to past moments."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, time, timedelta
@@ -21,10 +22,12 @@ Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 HOURS = 7 * 24
 
-_RECORDS_A_WEEK = 250_000
+_RECORDS_A_WEEK = 100_000
 """About so many nodes and jobs are read back for each week, which bounds the time that a large cluster takes."""
 _BLOCK_HOURS = 1, 2, 3, 6, 12
 """One moment is judged in each block of so many hours."""
+_FEWEST_MOMENTS = 28
+"""Where even the longest blocks would cost too much, only the latest moments are judged, but two weeks of them."""
 _MOST_UNSURE = 1 / 4
 """The judge's doubts mostly come with room, so leaving out more moments than this would understate the chance."""
 _GOLDEN_RATIO = 0.618
@@ -67,8 +70,11 @@ def judge_week(
     if not (past.moments and past.watched):
         return Judged(())
     (latest,) = past.moments([past.watched[-1].end - timedelta(microseconds=1)])
-    block_hours, requests = _block_hours(latest.snapshot), one_for_each_model(request)
+    records = len(latest.snapshot.nodes or ()) + len(latest.snapshot.jobs or ()) if latest.snapshot else 0
+    block_hours, requests = _block_hours(records), one_for_each_model(request)
     moments = [moment for moment in _moments(past.period, zone, block_hours) if _is_in(moment, past.watched)]
+    affordable = math.ceil(past.period.seconds / 3_600 / HOURS) * _RECORDS_A_WEEK // max(1, records)
+    moments = moments[-max(affordable, _FEWEST_MOMENTS) :]
     verdicts: defaultdict[tuple[int, int], Counter[Verdict]] = defaultdict(Counter)
     days: defaultdict[tuple[int, int], set[object]] = defaultdict(set)
     doubts: Counter[str] = Counter()
@@ -110,8 +116,7 @@ def _outcome(report: Report, requests: Sequence[Request], policy_for: Callable[[
     return outcome
 
 
-def _block_hours(snapshot: Snapshot | None) -> int:
-    records = len(snapshot.nodes or ()) + len(snapshot.jobs or ()) if snapshot else 0
+def _block_hours(records: int) -> int:
     return next((hours for hours in _BLOCK_HOURS if HOURS // hours * records <= _RECORDS_A_WEEK), _BLOCK_HOURS[-1])
 
 

@@ -40,12 +40,12 @@ class OpenPbs(PbsPolicy):
         return Scheduling(keeps_room_for=int(depth) if depth.isdecimal() and len(depth) < 10 else 0)
 
     def turn_of(self, job: Job, site: Site) -> Turn:
-        """As it is shipped, the scheduler takes queues by their priority, and their jobs in the order of arrival."""
+        """As it is shipped, the scheduler takes one queue after another, and the jobs of each as they arrived."""
         queue = site.queues.get(job.queues[0]) if job.queues else None
-        return super().turn_of(job, site)._replace(order=_order_in(queue))
+        return super().turn_of(job, site)._replace(order=_order_in(queue, site))
 
     def turn_of_new(self, request: Request, candidate: Candidate, site: Site, viewer: Viewer) -> Turn:
-        return Turn(_order_in(candidate.queue))
+        return Turn(_order_in(candidate.queue, site))
 
     def placed(self, bare: Candidate, submission: Submission) -> Candidate:
         queue, request = bare.queue, submission.request
@@ -155,8 +155,11 @@ def _default_place(queue: Queue, parts: Sequence[Part], submission: Submission) 
     return Place.parse("" if says_place else queue.rules.get("resources_default.place", ""))
 
 
-def _order_in(queue: Queue | None) -> Order:
-    return (-((queue and queue.priority) or 0),)
+def _order_in(queue: Queue | None, site: Site) -> Order:
+    """Queues of one priority are not merged either. They keep the order in which the server lists them."""
+    if queue is None or queue.name not in site.queues:
+        return 0, len(site.queues)
+    return -(queue.priority or 0), list(site.queues).index(queue.name)
 
 
 def _obstacles(queue: Queue | None, submission: Submission) -> Iterator[Obstacle]:
