@@ -75,7 +75,7 @@ def test_a_large_cluster_is_judged_in_blocks(cli, history, monkeypatch):
 
 
 def test_of_a_very_large_cluster_only_the_latest_moments_are_judged(cli, history, monkeypatch):
-    monkeypatch.setattr(usually, "_RECORDS_A_WEEK", 1)
+    monkeypatch.setattr(usually, "_RECORDS_A_WEEK", 0)
     monkeypatch.setattr(usually, "_FEWEST_MOMENTS", 1)
     rows = cli.json(*asked(history))["rows"]
     assert sum(row["moments"] for row in rows) == 12  # They are the hours of one block.

@@ -44,6 +44,8 @@ class Entry(NamedTuple):
 
     Any parameter that only it has chooses it too.
     """
+    is_slow: bool = False
+    """It takes seconds of CPU, so a server keeps it out of the other readers' way."""
 
     def load(self) -> "Table[Any] | Question[Any]":
         module, _, name = self.home.partition(":")
@@ -95,6 +97,7 @@ ENTRIES = [
         "Show how well the forecast has done on the recorded jobs.",
         front_ends=_NOT_LIVE,
         command="when --backtest",
+        is_slow=True,
     ),
     Entry(
         "usually",
@@ -102,6 +105,7 @@ ENTRIES = [
         "Show at which hours of the week this request had room.",
         front_ends=_NOT_LIVE,
         command="when --usually",
+        is_slow=True,
     ),
     Entry("idle", ".idle:IDLE", "Which held GPUs do nothing?"),
     Entry("limits", ".limits:LIMITS", "What binds you, and how much of it is left."),

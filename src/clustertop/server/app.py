@@ -98,7 +98,7 @@ async def _answer(endpoint: Endpoint, publisher: Publisher, turns: Turns, reques
         work = partial(_changes, endpoint, publisher, state, since, encoding)
         return await state.replies.get((changes.HEADER, since, encoding), work, turns.questions)
     work = partial(_work_out, endpoint, publisher, state, query, encoding)
-    workers = turns.searches if query.value(SEARCH) else turns.questions
+    workers = turns.line_for(endpoint.path, is_search=bool(query.value(SEARCH)))
     return await state.replies.get((endpoint.path, query.key, encoding), work, workers)
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+from clustertop.answers import catalog
 from clustertop.model import SourceError
 from clustertop.model.units import MIB
 from clustertop.server.replies import Reply
@@ -18,12 +19,20 @@ _MOST_KEPT, _MOST_KEPT_BYTES = 256, 128 * MIB
 class Turns:
     """A search that is typed asks anew at every key. So searches wait in a line of their own, and hold up nobody else.
 
-    They go one at a time, because the first makes the texts that the others look in.
+    They go one at a time, because the first makes the texts that the others look in. The catalog's slow tables, which
+    could otherwise take every worker for many seconds, have such a line too.
     """
 
     def __init__(self) -> None:
         self.questions = asyncio.Semaphore(WORKERS)
-        self.searches = asyncio.Semaphore(1)
+        self._searches, self._slow = asyncio.Semaphore(1), asyncio.Semaphore(1)
+        self._slow_names = {name for name, entry in catalog.entries().items() if entry.is_slow}
+
+    def line_for(self, path: str, *, is_search: bool) -> asyncio.Semaphore:
+        """The API's and the page's routes of a table all end with its name."""
+        if path.rpartition("/")[2] in self._slow_names:
+            return self._slow
+        return self._searches if is_search else self.questions
 
 
 @dataclass

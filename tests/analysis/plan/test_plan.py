@@ -321,7 +321,7 @@ def test_a_gang_starts_when_its_last_job_does():
 
 
 def test_a_gang_has_no_time_if_one_of_its_jobs_has_none():
-    assert first_of_gang(4, 4, hours_left=None).outcome == "in_line"
+    assert first_of_gang(4, 4, hours_left=None).start_at is None
     assert first_of_gang(4, 9).reason.startswith("w1 of its gang has no start")
 
 
