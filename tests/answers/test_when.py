@@ -213,3 +213,9 @@ def test_one_way_to_start_now_is_shown():
     answer = when(*demo(), gpu="8", nodes="2", time="4h")
     assert len(answer.alternatives) > 1
     assert text_of(answer).count("It starts now") == 1
+
+
+def test_the_librarys_fit_has_the_forecast():
+    request = parse_request({"gpu": "v100:4", "time": "4h"})
+    answer = clustertop.fit("demo:?at=2026-01-05T08:00:00Z", request)
+    assert [found.cluster for found in answer.clusters if found.forecast] == ["demo-hpc"]

@@ -116,3 +116,12 @@ def test_the_backtest_is_the_same_from_the_store_and_from_the_accounting(cli, si
 )
 def test_wrong_words_are_refused(cli, words, advice):
     assert advice in cli("when", *words, "--from", "demo:", status=2).stderr
+
+
+def test_on_the_demo_fit_and_why_end_with_the_forecast_of_when(cli):
+    demo = "demo:?at=2026-01-05T08:00:00Z"
+    source = "--from", demo, "--cluster", "demo-hpc"
+    (row, *_) = cli.json("when", "--gpu", "v100:4", "--time", "4h", *source)["rows"]
+    assert row["basis_jobs"]
+    assert row["message"] in " ".join(cli("fit", "--gpu", "v100:4", "--time", "4h", *source, status=1).stdout.split())
+    assert "Forecast:    probably in" in cli("why", "294688", *source).stdout

@@ -1,4 +1,4 @@
-"""What a forecast needs of the past. `fit` and `why` ask for it only after a no, and only of a store."""
+"""What a forecast needs of the past. `fit` and `why` ask for it only after a no, and never ask an accounting."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -32,5 +32,5 @@ def stored_runs(context: Context, is_wanted: Callable[[Report], bool]) -> Sequen
         if report.snapshot and report.status != "stale" and len(report.snapshot.jobs or ()) <= MAX_JOBS
         if is_wanted(report)
     ]
-    wanted = replace(wanted_past(context.now), asks_accounting=False, is_stored_only=True)
+    wanted = replace(wanted_past(context.now), asks_accounting=False)
     return [past for past in context.stored_past(wanted, reports) if past.runs] if reports else ()

@@ -61,6 +61,7 @@ class Gatherer:
 
     def __init__(self, locate: Callable[[], Location], warn: Callable[[str], None]) -> None:
         self._locate, self._warn = locate, warn
+        self._entries: Sequence[ConfiguredSource] = ()
         self._fetching = threading.Lock()
 
     @contextmanager
@@ -72,9 +73,9 @@ class Gatherer:
         on_demand = partial(stored_past, self._locate, self._warn)
         if at := asked.value(AT):
             with as_if_at(parse_past_moment(at, now(), parse_zone(asked.value(TIMEZONE)))):
-                yield replace(self._in_turn(self._recorded, asked), stored_past=on_demand)
+                yield replace(self._in_turn(self._recorded, asked), stored_past=partial(on_demand, ()))
         else:
-            yield replace(self._in_turn(self._present, asked), stored_past=on_demand)
+            yield replace(self._in_turn(self._present, asked), stored_past=partial(on_demand, self._entries))
 
     def _in_turn(self, fetch: Callable[[Asked], Context], asked: Asked) -> Context:
         with self._fetching:

@@ -127,16 +127,16 @@ def _filled(table: Table[Any], asked: Context, clusters: Sequence[tuple[Report, 
     return past_added(table, context, [entry for _, entry in clusters])
 
 
-def with_stored_past(context: Context) -> Context:
+def with_stored_past(context: Context, entries: Sequence[ConfiguredSource]) -> Context:
     def warn(message: str) -> None:
         tell(f"warning: {message}", "warn")
 
-    return replace(context, stored_past=partial(stored_past, history_location, warn))
+    return replace(context, stored_past=partial(stored_past, history_location, warn, entries))
 
 
 def past_added(declared: Declaration, context: Context, entries: Sequence[ConfiguredSource]) -> Context:
     if declared.needs_past(context) is None:
-        return with_stored_past(context)
+        return with_stored_past(context, entries)
     from clustertop.cli.past import with_past
 
     return with_past(declared, context, entries)

@@ -158,8 +158,7 @@ def _past(
 ) -> ClusterPast:
     """A source's own past is used only where the store has nothing of the cluster."""
     wanted = _up_to(reading.report, wanted) if reading else wanted
-    may_be_told = stored is None and not wanted.is_stored_only
-    if may_be_told and reading and (stored := _told_past(reading)) and wanted.accounting_seconds:
+    if stored is None and reading and (stored := _told_past(reading)) and wanted.accounting_seconds:
         end = wanted.period.end
         wanted = structs.replace(wanted, period=Period(end - timedelta(seconds=wanted.accounting_seconds), end))
     past = _Gathering(wanted, name, stored, reading, progress).past()

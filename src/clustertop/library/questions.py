@@ -55,7 +55,7 @@ def ask(
 def fit(reports: Clusters, request: Request) -> FitAnswer:
     """Where the request can start now, best first and with the lines to paste; else the nearest misses."""
     with context_for(Asked(questions.FIT, {}), reports) as context:
-        return questions.fit(context.reports, request)
+        return questions.with_forecast(questions.fit(context.reports, request), context)
 
 
 def why(reports: Clusters, job: str | int | None = None, **flags: Any) -> WhyAnswer:

@@ -59,8 +59,6 @@ class WantedPast(Struct, frozen=True, kw_only=True):
     """The answer is about the present, and does without a past. The clusters are then always read."""
     asks_accounting: bool = True
     """Whether a scheduler's accounting may be asked for what the store does not cover."""
-    is_stored_only: bool = False
-    """A source's own past, such as the demo's, is not worked out for it."""
 
 
 class Owner(NamedTuple):

@@ -153,6 +153,8 @@ class Placement(NamedTuple):
     copies: int = 1
     """How many copies the command must start, where the `CopyRules` say that one command starts them all."""
     login: Login = Login()
+    usable_nodes: Sequence[str] = ()
+    """For a job that will wait, all nodes that could take it. Lines that name nodes for their model may list these."""
 
     @property
     def has_alike_devices(self) -> bool:

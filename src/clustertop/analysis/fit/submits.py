@@ -49,6 +49,7 @@ class SubmitWriter:
         times: int = 1,
         copies: int = 1,
         must_name_nodes: bool = False,
+        usable_nodes: Sequence[str] = (),
     ) -> Written:
         """`request` is the judged one with the place's own part of an array."""
         state, policy, candidate = self._judgement.state, self._judgement.policy, start.trial.candidate
@@ -69,6 +70,7 @@ class SubmitWriter:
             sharing=self._sharing,
             copies=copies,
             login=self._login,
+            usable_nodes=usable_nodes,
         )
         if (submit := policy.submit(placement)) is None:
             return Written()

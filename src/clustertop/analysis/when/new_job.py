@@ -19,7 +19,10 @@ from clustertop.model import Job
 from clustertop.model.keys import class_of, is_accelerator, model_of
 from clustertop.model.request import Request
 from clustertop.model.units import CORE
-from clustertop.policy import Policy
+from clustertop.policy import Cause, Policy
+
+_HELD_BY_JOBS = Cause.NOT_FREE, Cause.IN_USE
+_MOST_LISTED = 32
 
 
 def waits_of_new_job(outcome: Outcome, request: Request, timing: Timing | None) -> list[Wait]:
@@ -56,9 +59,11 @@ def wait_in_queue(outcome: Outcome, judgement: Judgement, timing: Timing) -> Wai
     if wait.outlook == "never":
         return wait
     if start := _on_empty_cluster(judgement):
-        written = SubmitWriter(judgement, report.login).write(start)
-        # Lines that tie the job to these nodes would make it wait for longer than is told.
-        if set(re.findall(r"[\w.-]+", " ".join(written.lines))).isdisjoint(start.node_names):
+        usable = _usable_nodes(start.trial)
+        written = SubmitWriter(judgement, report.login).write(start, usable_nodes=usable)
+        # Lines that tie the job to only some of its nodes would make it wait for longer than is told.
+        words = set(re.findall(r"[\w.-]+", " ".join(written.lines)))
+        if words.isdisjoint(start.node_names) or (usable and words.issuperset(usable)):
             wait = replace(wait, lines=written.lines, submit=written.submit)
     if wait.outlook == "unknown":
         return wait
@@ -92,6 +97,13 @@ def _on_empty_cluster(judgement: Judgement) -> Start | None:
                 trial, [[_on_empty_node(taking, trial, judgement.policy) for taking in takings] for takings in layout]
             )
     return None
+
+
+def _usable_nodes(trial: Trial) -> list[str]:
+    """Those that only other jobs keep it from, if they are few enough to list."""
+    fits = trial.fits[0] if len(trial.parts) == 1 else ()
+    names = [fit.node.name for fit in fits if all(found.cause in _HELD_BY_JOBS for found in fit.obstacles)]
+    return names if len(names) <= _MOST_LISTED else []
 
 
 def _on_empty_node(taking: Taking, trial: Trial, policy: Policy) -> Taking:

@@ -20,6 +20,7 @@ from clustertop.cli.output import show_answer
 from clustertop.cli.tables import with_stored_past
 from clustertop.cli.terminal import tell, write_data
 from clustertop.cli.watch import rounds
+from clustertop.config.resolver import ConfiguredSource
 from clustertop.fleet.events import ProgramOutputs
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.refreshing import SHARE_OF_A_CORE, RefreshPolicy
@@ -55,14 +56,15 @@ def command(file: str | None, emits: bool, wait: bool, max_wait: str | None, **v
         seen = replace(asked, reports=reports).reports
         return emit(seen, own_file, request) if emits and own_file else Emitted(fit(seen, request))
 
-    reports, found = _look_until_room(asked, judge, patience)
+    entries = resolve_entries()
+    reports, found = _look_until_room(asked, entries, judge, patience)
     if emits:
         if found.text:
             write_data(found.text)
         for sentence in emitting_remarks(found):
             tell(sentence)
     else:
-        answer = with_forecast(found.answer, with_stored_past(replace(asked, reports=reports)))
+        answer = with_forecast(found.answer, with_stored_past(replace(asked, reports=reports), entries))
         show_answer(answer, lambda look: fit_lines(answer, look))
     tell_problems(reports)
     click.get_current_context().exit(EXIT_BY_VERDICT[found.verdict if emits else found.answer.verdict])
@@ -79,10 +81,10 @@ def _check_emitting(file: str | None, asked: Context) -> None:
 
 
 def _look_until_room(
-    asked: Context, judge: Callable[[Sequence[Report]], Emitted], patience: float
+    asked: Context, entries: Sequence[ConfiguredSource], judge: Callable[[Sequence[Report]], Emitted], patience: float
 ) -> tuple[Sequence[Report], Emitted]:
     has_advised = False
-    with closing(_reads(asked, patience)) as reads:
+    with closing(_reads(asked, entries, patience)) as reads:
         for look, reports in enumerate(reads):
             found = judge(reports)
             if found.text or is_settled(found.answer) or not patience:
@@ -96,8 +98,10 @@ def _look_until_room(
     return reports, found
 
 
-def _reads(asked: Context, patience: float) -> Generator[Sequence[Report], None, None]:
-    entries, limits = resolve_entries(), FIT.needs_limits(asked)
+def _reads(
+    asked: Context, entries: Sequence[ConfiguredSource], patience: float
+) -> Generator[Sequence[Report], None, None]:
+    limits = FIT.needs_limits(asked)
     if not patience:
         yield [reading.report for reading in read_fleet(entries, limits=limits)]
         return

@@ -61,7 +61,7 @@ def pod_placings(placement: Placement) -> Iterator[PodPlacing]:
             taints += queue_lines.flavor_taints(placement, assignments[0])
         names_model = asked.gpu_memory or not manifest_of(placement.request)
         if placement.must_name_model and names_model and any(assignment.devices for assignment in assignments):
-            selector, _ = _for_model(assignments, selector, ())
+            selector, _ = _for_model(assignments, selector, (), ())
         yield PodPlacing(name=asked.name, node_selector=selector, taints=tuple(taints))
 
 
@@ -94,7 +94,7 @@ def _changes(placement: Placement, manifest: Manifest) -> Iterator[str]:
         written = (placement.request.parts or placement.request.all_parts())[index]
         selector, choices = _tpu_selector(assignments[0]) if assignments else {}, part.constraints
         if part.gpu_memory and placement.must_name_model:
-            selector, choices = _for_model(assignments, selector, choices)
+            selector, choices = _for_model(assignments, selector, choices, placement.usable_nodes)
         if placement.must_name_nodes:
             choices = _on_nodes(assignments)
         needed: list[str] = []
@@ -144,9 +144,9 @@ def _pod(placement: Placement, pods: _Pods, *, must_name_nodes: bool) -> Iterato
         yield f"  priorityClassName: {text(placement.candidate.qos)}"
     selector, choices = _tpu_selector(first), asked.constraints
     if must_name_nodes or (placement.must_name_model and not claims.names_model):
-        choices = _on_nodes(assignments)
+        choices = _on_nodes(assignments, () if must_name_nodes else placement.usable_nodes)
     elif placement.must_name_model and devices:
-        selector, choices = _for_model(assignments, selector, choices)
+        selector, choices = _for_model(assignments, selector, choices, placement.usable_nodes)
     if queue_lines.has_flavor(placement):  # Kueue picks the flavor by labels, also where nodes are named.
         selector = {**pinned_labels(asked.constraints), **selector}
     if manifest and manifest.pods[0].node_name:
@@ -159,22 +159,23 @@ def _pod(placement: Placement, pods: _Pods, *, must_name_nodes: bool) -> Iterato
 
 
 def _for_model(
-    assignments: Sequence[NodeAssignment], selector: Mapping[str, str], choices: Choices
+    assignments: Sequence[NodeAssignment], selector: Mapping[str, str], choices: Choices, usable_nodes: Sequence[str]
 ) -> tuple[dict[str, str], Choices]:
     """Adds the label that gives these nodes' model. Only where they have none does it name the nodes."""
     nodes = [assignment.node for assignment in assignments]
     label = next((label for label in MODEL_LABELS if all(label in node.labels for node in nodes)), None)
     if label is None:
-        return dict(selector), _on_nodes(assignments)
+        return dict(selector), _on_nodes(assignments, usable_nodes)
     models = tuple(dict.fromkeys(node.labels[label] for node in nodes))
     if len(models) == 1:
         return {**selector, label: models[0]}, choices
     return dict(selector), tuple((*choice, Constraint(label, "in", models)) for choice in choices or [()])
 
 
-def _on_nodes(assignments: Sequence[NodeAssignment]) -> Choices:
+def _on_nodes(assignments: Sequence[NodeAssignment], instead: Sequence[str] = ()) -> Choices:
     """These nodes already meet the constraints. Kubernetes takes only one name in a term."""
-    return tuple((Constraint(NODE_NAME, "in", (assignment.node.name,)),) for assignment in assignments)
+    names = instead or [assignment.node.name for assignment in assignments]
+    return tuple((Constraint(NODE_NAME, "in", (name,)),) for name in names)
 
 
 def _taints(assignments: Sequence[NodeAssignment]) -> list[Restriction]:
