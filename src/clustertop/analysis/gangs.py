@@ -28,3 +28,14 @@ def partial_gangs(snapshot: Snapshot, policy: Policy) -> Iterator[PartialGang]:
     for name, jobs in placed.items():
         if any(is_accelerator(key) for job in jobs for held in job.allocations or () for key in held.resources):
             yield PartialGang(name, jobs, waiting[name])
+
+
+def gangs_by_node(snapshot: Snapshot, policy: Policy) -> dict[str, list[tuple[PartialGang, Job]]]:
+    """The jobs of partial gangs that hold accelerators on each node."""
+    holders: defaultdict[str, list[tuple[PartialGang, Job]]] = defaultdict(list)
+    for gang in partial_gangs(snapshot, policy) if snapshot.has_all_nodes else ():
+        for job in gang.placed:
+            for held in job.allocations or ():
+                if any(map(is_accelerator, held.resources)):
+                    holders[held.node].append((gang, job))
+    return dict(holders)

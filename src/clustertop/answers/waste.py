@@ -1,15 +1,13 @@
 """The problems that lie in how jobs are placed, and not in any one node, for `nodes --problems`."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clustertop.analysis.gangs import PartialGang, partial_gangs
+from clustertop.analysis.gangs import PartialGang, gangs_by_node
 from clustertop.analysis.judge.phrases import amount_text, listed
 from clustertop.analysis.moves.fragmentation import Fragmentation, fragmentation
 from clustertop.analysis.problems import Problem, held_accelerators, is_stuck
-from clustertop.model import Job, Snapshot
-from clustertop.model.keys import is_accelerator
+from clustertop.model import Snapshot
 from clustertop.sources.policies import policy_for
 from clustertop.text import some_of
 
@@ -29,13 +27,7 @@ def waste(snapshot: Snapshot) -> Iterator[Waste]:
     policy = policy_for(snapshot)
     for found in fragmentation(snapshot, policy):
         yield Waste(found.node, Problem("fragmented", found.key, {}, [found.job]), _fragmentation_text(found))
-    holders: defaultdict[str, list[tuple[PartialGang, Job]]] = defaultdict(list)
-    for gang in partial_gangs(snapshot, policy):
-        for job in gang.placed:
-            for held in job.allocations or ():
-                if any(map(is_accelerator, held.resources)):
-                    holders[held.node].append((gang, job))
-    for node, on_node in holders.items():
+    for node, on_node in gangs_by_node(snapshot, policy).items():
         jobs = [job for _, job in on_node]
         lost = held_accelerators([job for job in jobs if not is_stuck(job)], node)
         words = "; ".join(dict.fromkeys(_gang_text(gang) for gang, _ in on_node))

@@ -25,6 +25,7 @@ from clustertop.server.published import STARTING, PublishedState
 from clustertop.server.redaction import Redactor
 from clustertop.server.replies import bug_message
 from clustertop.server.shown import ShownFleet
+from clustertop.sources.policies import policy_for
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,7 @@ class Publisher:
         before = self._prepared.get(report.cluster)
         if before and _is_unchanged(before.read, report):
             return before
-        renderer = before.renderer if before else ClusterRenderer(self._per_user)
+        renderer = before.renderer if before else ClusterRenderer(self._per_user, policy_for)
         hidden = before.hidden if before else HiddenRecords()
         try:
             shown = self._shown(report, before, hidden)

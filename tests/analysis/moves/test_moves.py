@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from clustertop.answers.drain import IF_DRAINED
 from clustertop.answers.problems import PROBLEMS
 from clustertop.model import Allocation, Chunk, ConfigError, Constraint
+from tests.support import serve
 from tests.support.fit_clusters import amounts, cluster, node, running, waiting
 
 
@@ -135,3 +136,9 @@ def test_a_misspelt_node_is_an_error():
 
 def test_the_command_sums_up(cli):
     assert "would be hit" in cli("nodes", "a1", "--if-drained", "--from", "demo:?at=2026-01-05T10:00:00Z").stdout
+
+
+@pytest.mark.parametrize(("kind", "series"), [("PyTorchJob", 1), ("Deployment", 0)])
+def test_a_partial_gang_is_among_the_served_problems(kind, series):
+    with serve.site(with_workload(kind)) as site:
+        assert site.get("/metrics").data.count(b'node="n1",cause="partial_gang"} 1') == series

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import get_args
 
 from clustertop.analysis.counts import task_counts
+from clustertop.analysis.gangs import gangs_by_node
 from clustertop.analysis.holdings import demand_on_limits, held_by, requested_by, waiting_demand
 from clustertop.analysis.limits import resource_name, tightest_counts
 from clustertop.model import Amounts, Job, JobState, Node, NodeState, Report, Snapshot
 from clustertop.model.keys import ANY_MODEL, class_of
 from clustertop.model.units import CORE
+from clustertop.policy import Policy
 from clustertop.render.metrics import fleet_families as families
 from clustertop.render.metrics.alike_jobs import with_alike_jobs_folded
 from clustertop.render.metrics.family import Family
@@ -49,8 +51,8 @@ def cluster_lines(report: Report, per_user: bool = False) -> Lines:
 class ClusterRenderer:
     """Renders the successive reports of one cluster, and its figures again only when they have changed."""
 
-    def __init__(self, per_user: bool = False) -> None:
-        self._per_user = per_user
+    def __init__(self, per_user: bool = False, policy_for: Callable[[Snapshot], Policy] = lambda _: Policy()) -> None:
+        self._per_user, self._policy_for = per_user, policy_for
         self._last: tuple[str, Snapshot, Lines] | None = None
         self._nodes: NodeRenderer | None = None
 
@@ -66,6 +68,7 @@ class ClusterRenderer:
         return {**_status_lines(report), **figures}
 
     def _figures(self, cluster: str, snapshot: Snapshot) -> Lines:
+        with_partial_gangs = gangs_by_node(snapshot, self._policy_for(snapshot))  # Folding forgets who is in a gang.
         series, snapshot = _Series(cluster), with_alike_jobs_folded(snapshot)
         _add_totals(series, snapshot)
         _add_node_counts(series, snapshot)
@@ -75,7 +78,7 @@ class ClusterRenderer:
             _add_jobs(series, snapshot, self._per_user)
         if self._nodes is None or self._nodes.cluster != cluster:
             self._nodes = NodeRenderer(cluster)
-        return {**series.lines(), **self._nodes.lines(snapshot)}
+        return {**series.lines(), **self._nodes.lines(snapshot, with_partial_gangs)}
 
 
 def _status_lines(report: Report) -> Lines:

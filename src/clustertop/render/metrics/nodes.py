@@ -1,6 +1,6 @@
 """The series of each node. They are most of the page, so a node is rendered again only when it has changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class NodeRenderer:
         self.cluster = cluster
         self._rendered: dict[str, _Rendered] = {}
 
-    def lines(self, snapshot: Snapshot) -> dict[Family, bytes]:
+    def lines(self, snapshot: Snapshot, with_partial_gangs: Collection[str]) -> dict[Family, bytes]:
         stuck_by_node, before, self._rendered = stuck_jobs(snapshot), self._rendered, {}
         render = partial(self._render, cache(self._columns), Numbers())
         parts: dict[str, list[str]] = {family.name: [] for family in families.FAMILIES}
@@ -53,6 +53,8 @@ class NodeRenderer:
             self._rendered[label] = rendered
             for name, text in rendered.lines.items():
                 parts[name].append(text)
+            if node.name in with_partial_gangs:  # That changes with jobs on other nodes, so it is not kept.
+                parts[families.NODE_PROBLEM.name].append(self._flag(families.NODE_PROBLEM, node, "partial_gang"))
         return {family: "".join(texts).encode() for family in families.FAMILIES if (texts := parts[family.name])}
 
     def _render(
