@@ -25,18 +25,20 @@ from tests.support.simulated_site import simulated_runs
 
 BACKTEST_JOBS = 30_000
 YEAR = timedelta(days=365)
+OTHER_QUEUES = {"short": 0.24, "long": 0.12, "gpu": 0.06, "large": 0.04, "debug": 0.02, "viz": 0.01, "test": 0.01}
+"""Each one's share of the past jobs. The other half are of the queue that is asked about."""
 
 
 def year_of_runs(count: int, queue: str, end: datetime) -> list[Run]:
     """Copies of one simulated site's jobs, which is quicker than to simulate them all."""
-    block = simulated_runs(5000, queue=queue, key="cpu", size=256, load=0.95)
+    block = simulated_runs(min(count, 5000), queue=queue, key="cpu", size=256, load=0.95)
     first, copies = block[0].submitted_at, count // len(block)
     squeeze = YEAR / copies / (max(run.ended_at for run in block) - first)
     times = "submitted_at", "eligible_at", "started_at", "ended_at"
     return [
         replace(
             run,
-            id=f"{10**6 + copy * len(block) + int(run.id)}",
+            id=f"{10**6 + copy * len(block) + int(run.id)}.{queue}",
             **{name: end - YEAR + YEAR / copies * copy + (getattr(run, name) - first) * squeeze for name in times},
         )
         for copy in range(copies)
@@ -57,19 +59,20 @@ def submitted_lately(snapshot: Snapshot) -> Snapshot:
 
 def main() -> None:
     runtime.collect_garbage_less_often()  # as the program does
-    count = 1_000_000 if "--large" in sys.argv else 50_000
+    count = 2_000_000 if "--large" in sys.argv else 50_000
     heading(f"A forecast from {count:,} past jobs, for {NODES:,} nodes with {2 * NODES * JOBS_PER_NODE:,} jobs")
     snapshot = submitted_lately(busy_cluster(NODES))
     decoding = cpu_seconds(partial(json.Decoder(Snapshot).decode, json.encode(snapshot)))
     print(f"  msgspec decodes the snapshot in {decoding:.2f} s CPU")
     read, now = reading(snapshot), snapshot.observed_at
-    runs = tuple(year_of_runs(count, snapshot.queues[0].name, now))
     with TemporaryDirectory() as folder:
         file = Path(folder) / "history.db"
         with Store(locate(str(file)), writes=True) as store:
             writer = Writer(store)
-            period = RunPeriod(since=now - YEAR, until=now, observed_at=now, origin="sacct", runs=runs)
-            writer.write_accounting(writer.cluster_id(read), period)
+            for queue, share in {snapshot.queues[0].name: 0.5, **OTHER_QUEUES}.items():
+                runs = tuple(year_of_runs(round(count * share), queue, now))
+                period = RunPeriod(since=now - YEAR, until=now, observed_at=now, origin="sacct", runs=runs)
+                writer.write_accounting(writer.cluster_id(read), period)
         del runs, period
         new = clustertop.Request(resources={"cpu": 4000}, time_limit_seconds=3600)
         waiting = [job.id for job in snapshot.jobs if job.state == "pending" and "gpu" not in job.requested][50]

@@ -69,13 +69,13 @@ def test_it_agrees_with_fit_on_every_cluster(gpu, nodes):
         assert fit.verdict != "unknown" or "unknown" in outlooks
 
 
-def test_the_lines_for_later_are_not_cut_down_to_what_is_free_now_nor_tied_to_nodes():
+def test_the_lines_for_later_are_not_cut_down_to_what_is_free_now_nor_tied_to_one_node():
     rows = when(*demo(), gpu="v100:4", time="8h").rows
     assert rows[0].outlook == "later"
     assert rows[0].submit.options["mem"].endswith("G")
     rows = when(*demo(), gpu="8", nodes="2").rows
     assert rows[0].outlook == "later"
-    assert not any("h100-" in line for line in rows[0].lines)
+    assert sum("h100-" in line for line in rows[0].lines) > 1
 
 
 def test_held_and_hopeless_jobs_get_no_time():

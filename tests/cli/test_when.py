@@ -125,3 +125,10 @@ def test_on_the_demo_fit_and_why_end_with_the_forecast_of_when(cli):
     assert row["basis_jobs"]
     assert row["message"] in " ".join(cli("fit", "--gpu", "v100:4", "--time", "4h", *source, status=1).stdout.split())
     assert "Forecast:    probably in" in cli("why", "294688", *source).stdout
+
+
+def test_the_first_job_in_line_probably_starts_by_its_booking(cli):
+    (row,) = cli.rows("when", "293664", "--from", "demo:?at=2026-01-05T10:00:00Z", "--cluster", "demo-hpc")
+    assert row["place_in_line"] == 1
+    assert row["planned_start_at"] == "2026-01-05T10:16:50Z"
+    assert row["likely_wait_seconds"] - row["waited_seconds"] == 16 * 60 + 50

@@ -25,7 +25,7 @@ def stored_past(
     told = [
         Reading(entry=entry, key=report.cluster, report=report)
         for report in reports
-        if (entry := telling.get(report.source))
+        if (entry := telling.get(report.source or ""))
     ]
     if (location := locate()).is_unused_default and not told:
         return ()

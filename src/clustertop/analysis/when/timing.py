@@ -74,6 +74,7 @@ class Timing:
         if replayed.outcome in ("unknown", "never"):
             return wait  # It waits for more than its turn, such as for a repair, and of that the past says nothing.
         wait = self.with_forecast(replace(wait, replayed_start_at=replayed.start_at), job)
+        wait = self._no_later_than_booked(wait, planned)
         if wait.likely_wait_seconds is None or wait.bound_wait_seconds is None or not self.snapshot.reservations:
             return wait
         # Past jobs met no such reservation, so the forecast is held to what today's allow if every job ended at once.
@@ -81,6 +82,13 @@ class Timing:
         likely, bound = max(wait.likely_wait_seconds, earliest), wait.bound_wait_seconds
         bound = bound + likely - wait.likely_wait_seconds
         return replace(wait, likely_wait_seconds=likely, bound_wait_seconds=bound)
+
+    def _no_later_than_booked(self, wait: Wait, planned: PlannedStart) -> Wait:
+        """Only a newcomer can delay the first job in line once room is kept for it, and the bound allows for that."""
+        booked = self._seconds_until(planned.start_at) if planned.is_kept and planned.place_in_line == 1 else None
+        if booked is None or wait.likely_wait_seconds is None or wait.is_open_ended or planned.doubts:
+            return wait
+        return replace(wait, likely_wait_seconds=min(wait.likely_wait_seconds, wait.waited_seconds + round(booked)))
 
     def with_forecast(self, wait: Wait, job: Job) -> Wait:
         if self.forecasts is None:
