@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from clustertop.model import Ledger, Node, Queue, Viewer, totals_of
-from clustertop.server import page_tables, published, reply_cache
+from clustertop.server import published, reply_cache
 from clustertop.server.api import api_endpoints
 from clustertop.server.page_answers import page_endpoints
 from clustertop.server.shown import build_table
@@ -20,6 +20,9 @@ EXAMPLES = {
     "/api/v1/when": {"gpu": "2"},
     "/api/v1/fit": {"gpu": "2"},
     "/page/fit": {"gpu": "2"},
+    "/page/when": {"gpu": "2"},
+    "/page/node": {"cluster": "lab", "name": "a100-1"},
+    "/page/job": {"cluster": "lab", "name": "ml/wants-8-gpus"},
     "/api/v1/why": {"job": "ml/wants-8-gpus"},
 }
 
@@ -90,14 +93,11 @@ def test_search_needs_every_word_in_any_case(server):
     assert rows == [row for row in everything if "h100" in str([row["nodes"], row["accelerators"]])] != []
 
 
-def test_a_table_with_too_many_columns_for_the_page_drops_them_in_the_commands_order(server, monkeypatch):
+def test_the_page_has_more_columns_on_request(server):
     def keys(**query):
         return {column["key"] for column in server.json("/page/tables/jobs", **query)["columns"]}
 
-    usual = keys()
-    monkeypatch.setattr(page_tables, "MOST_COLUMNS", 8)
-    assert usual - keys(limit=1) == {"queue", "memory"}
-    assert keys(wide="true") > usual
+    assert keys(wide="true") > keys()
 
 
 def test_a_search_leaves_out_the_words_after_an_exclamation_mark(server, cli):

@@ -117,12 +117,16 @@ def test_hidden_names_reach_no_reader():
     names = {"planted", *(name for job in jobs for name in (job.user, job.name, job.account))} - {None, "serve"}
     names |= {queue.name for queue in reports[0].snapshot.queues}
     with site(*reports, hidden_names=True, per_user=True) as server:
-        waiting = server.json("/api/v1/jobs", state="pending")["rows"][0]["id"]
+        row = server.json("/api/v1/jobs", state="pending")["rows"][0]
+        waiting, node = row["id"], server.json("/api/v1/nodes", sort="-gpu")["rows"][0]
         queries = {"/api/v1/fit": "?gpu=1", "/page/fit": "?gpu=1", "/api/v1/why": f"?job={waiting}"}
-        queries["/api/v1/when"] = f"?job={waiting}"
+        queries |= dict.fromkeys(("/api/v1/when", "/page/when"), f"?job={waiting}")
+        queries["/page/job"] = f"?cluster={row['cluster']}&name={waiting}"
+        queries["/page/node"] = f"?cluster={node['cluster']}&name={node['name']}"
+        queries |= dict.fromkeys(("/api/v1/usually", "/page/weeks"), "?gpu=1")
         for path in WITH_DATA:
             reply = server.get(path + queries.get(path, ""))
-            assert reply.status == 200 or reply.json()["error"]["code"] == "no_history"
+            assert reply.status == 200 or reply.json()["error"]["code"] == "no_history", path
             assert [name for name in names if name in reply.data.decode()] == [], path
         assert server.json("/api/v1/jobs", user=jobs[-1].user)["total"] == 0
 
