@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,10 @@ settings.load_profile("seeded")
 for number in signal.SIGINT, signal.SIGHUP:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+# Times are shown in the local zone.
+os.environ["TZ"] = "UTC"
+time.tzset()
 
 # The developer's own clusters, proxies and terminal must never reach a test.
 _OUTSIDE = ("CLUSTERTOP_", "KUBE", "PBS_", "SLURM_", "MESOS_", "XDG_", "SSH_", "NO_COLOR", "COLUMNS", "LINES")

@@ -56,3 +56,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), choices, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"use one of: {some_of(choices, 20)}" if choices else "there are none to choose from"
+
+
+def said_once(messages: Iterable[tuple[str, str]]) -> list[str]:
+    """Takes pairs of a cluster and a message, and gives each message once, after the clusters that share it."""
+    clusters: dict[str, list[str]] = {}
+    for cluster, message in messages:
+        clusters.setdefault(message, []).append(cluster)
+    return [f"{some_of(names)}: {message}" for message, names in clusters.items()]

@@ -79,7 +79,7 @@ def test_namespaces_show_holdings_and_quotas(cli, source):
         Queue(name="secret", state="open", all_nodes=True),
     )
     assert lines(cli("queues", *source(queues))) == [
-        "NAME STATE RUN PEND HOLDS QUOTA",
+        "NAME STATE RUN PEND HOLDS QUOTA USED",
         "gpu open 1 3 1 gpu/a100, 4 cpu 1/2 gpu, 4/8 cpu",
         "cpu open 0 3 - -",
         "secret open 0 0 - ?",

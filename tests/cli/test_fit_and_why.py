@@ -55,7 +55,7 @@ def test_the_verdict_is_the_exit_status(cli, save):
         "  1 is short of free GPUs",
         "",
         "Submitted now, it would be first in line on lab, and planned to start at",
-        "  2026-01-05T12:00:00Z (in 2h), if jobs run until their time limits.",
+        "  2026-01-05 12:00 UTC (in 2h), if jobs run until their time limits.",
     ]
     for wrong in [], ["--mem", "4"], ["-f", "absent.yaml"], ["--cpu", "1", "--wait", "--from", "-"]:
         assert cli("fit", "--from", save(BUSY), *wrong, status=2).stderr.count("\n") == 1
@@ -70,7 +70,7 @@ def test_json_keys(cli):
         "misses": "cluster node reasons might_fit lacks",
         "clusters": "cluster status error observed_at warnings unlisted old "
         "verdict could_ever_fit released_by obstacles limits_read waiting_jobs "
-        "planned_start_at place_in_line must_end_first",
+        "planned_start_at place_in_line must_end_first forecast",
     }
     assert {part: " ".join(answer[part][0] if part else answer) for part in keys} == keys
     assert " ".join(answer["request"]) == (

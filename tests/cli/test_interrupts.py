@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("pbs_home")
 READERS = [
     "", "nodes", "nodes --watch 5", "jobs", "queues", "usage", "fit --gpu 1", "fit --gpu 1 --wait", "why 1", "idle",
     "top", "top node", "top job", "snapshot", "capture -o saved.tgz", "doctor", "pbs nodes", "limits",
-    "wait 1", "when 1",
+    "wait 1", "when 1", "me",
     "record", "record --once", "history", "events", "report",
 ]  # fmt: skip
 OTHERS = "clusters", "serve", "collector", "mesos-exporter", "mcp"

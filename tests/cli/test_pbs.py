@@ -48,7 +48,7 @@ def test_environments_need_the_flag(cli, address):
 
 def test_exit_statuses(cli, address):
     assert "Unknown object (15001)" in cli("pbs", "jobs", "99.head", "--from", address, status=1).stderr
-    assert cli("pbs", "jobs", "maint", "--from", address).stderr == "There are none.\n"
+    assert cli("pbs", "jobs", "maint", "--from", address).stderr == "The server lists none.\n"
     assert "Undefined attribute" in cli("pbs", "jobs", "--attributes", "nosuch", "--from", address, status=2).stderr
     assert "no PBS server" in cli("pbs", "nodes", "--from", "demo:", status=2).stderr
     cli("pbs", "nodes", "--queue", "gpu", "--from", address, status=2)

@@ -83,7 +83,7 @@ def test_why_finds_a_job_that_waited_then(cli, history):
 
 def test_a_gap_is_named(cli, history):
     assert (
-        "from 2026-01-05T10:10:00Z until 2026-01-05T13:20:00Z" in cli("nodes", *history, *when(100), status=None).stderr
+        "from 2026-01-05 10:10 UTC until 2026-01-05 13:20 UTC" in cli("nodes", *history, *when(100), status=None).stderr
     )
 
 

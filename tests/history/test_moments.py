@@ -147,7 +147,7 @@ def test_before_the_first_read_a_cluster_is_down(writer):
     report = report_at(writer.store, -1)
     assert report.status == "down"
     assert report.snapshot is None
-    assert "2026-01-05T10:00:00Z" in report.error
+    assert "2026-01-05 10:00 UTC" in report.error
 
 
 def test_max_gap_lets_rare_reads_stand(store):

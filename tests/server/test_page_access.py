@@ -14,7 +14,7 @@ SETTINGS = {
     "jobs": "state=pending",
     "fit": REQUEST,
     "when": f"{REQUEST}&week=true&at={MOMENT}",
-    "mine": "as=user03",
+    "me": "as=user03",
     "limits": "as=user03",
     "if-drained": "name=a1",
     "runs": f"{DAY}&state=failed",

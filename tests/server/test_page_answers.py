@@ -145,18 +145,19 @@ def test_a_no_leads_to_when_it_would_start_and_so_does_a_waiting_job(page, serve
     expect(page.locator(".start").first).to_contain_text(told["message"], ignore_case=True)
 
 
-def test_my_work_has_only_my_jobs_and_fits_verdicts_and_remembers_me(page, server, real):
+def test_me_has_only_my_jobs_and_fits_verdicts_and_remembers_me(page, server, real):
     server.show(*real)
-    page.goto("#/mine")
+    page.goto("#/me")
     page.get_by_label("Your user name").fill("alice")
     page.keyboard.press("Enter")
     own = server.json("/api/v1/jobs", user="alice")["rows"]
+    own.sort(key=lambda job: job["state"] not in ("pending", "held"))
     expect(page.get_by_role("table", name="Your jobs").locator("tbody .lead")).to_have_text([job["id"] for job in own])
-    expect(page.locator("main")).to_contain_text("lab is left out; give your namespace")
+    expect(page.locator("main")).to_contain_text("lab: left out, because your namespace")
     verdict = server.json("/api/v1/fit", cluster="slurm", gpu="t4:1", **{"as": "alice"})["verdict"]
     expect(page.locator(".starts li", has_text="T4 on slurm").locator(".badge")).to_have_text(verdict)
     page.goto("#/queues")
-    page.get_by_role("link", name="My work").click()
+    page.get_by_role("link", name="Where do I stand?").click()
     expect(page.get_by_label("Your user name")).to_have_value("alice")
     assert own
 

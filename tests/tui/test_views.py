@@ -262,6 +262,6 @@ def test_one_page_has_my_jobs_where_i_could_start_and_my_limits(show):
     screen = show(Site(), dead, size=(80, 30)).press("M")
     assert screen.column("ID")[0] == "11"
     assert "user2" not in screen.text
-    assert re.search(r"east +gpu/a100 +yes +g2 in \w+; no limits were read", screen.text)
-    assert re.search(r"west +\? +\? +it could not be read", screen.text)
+    assert re.search(r"east +1 gpu/a100 +yes +on g2 in \w+; no limits were read", screen.text)
+    assert "There may be more on west." in screen.text
     assert "Your limits" in screen.text

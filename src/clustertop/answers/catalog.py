@@ -16,8 +16,9 @@ route, a tab in the live view and a view on the page. A front end works like thi
 A table with `measured_over` also needs `Context.measurements`, which `measurements.fetching` gets. One whose
 `needs_past` gives something needs `Context.past`, which `history.past.read_past` gets.
 
-`declarations` has the records, `parameters` the filters, and `search` the search language. This module imports no
-table until one is asked for, so that `clustertop --help` stays quick.
+`declarations` has the records, `topics` the groups in which front ends list the entries, `parameters` the filters, and
+`search` the search language. This module imports no table until one is asked for, so that `clustertop --help`
+stays quick.
 """
 
 from importlib import import_module
@@ -61,7 +62,7 @@ _NOT_LIVE: tuple[FrontEnd, ...] = "command", "api", "page"
 
 ENTRIES = [
     Entry("summary", ".summary:SUMMARY", "A row for each resource of each cluster.", command=""),
-    Entry("nodes", ".nodes:NODES", "A row per node; with -d, the sum behind what is free."),
+    Entry("nodes", ".nodes:NODES", "What is free on each node."),
     Entry(
         "node-details",
         ".node_details:NODE_DETAILS",
@@ -70,9 +71,9 @@ ENTRIES = [
         command="nodes",
         flags=("-d", "--details"),
     ),
-    Entry("jobs", ".jobs:JOBS", "Who runs and who waits."),
+    Entry("jobs", ".jobs:JOBS", "The jobs that run and those that wait."),
     Entry("queues", ".queues:QUEUES", "Queues, partitions and namespaces, with their limits."),
-    Entry("usage", ".usage:USAGE", "Who holds and who waits for what."),
+    Entry("usage", ".usage:USAGE", "How much each user or team holds and waits for."),
     Entry(
         "problems",
         ".problems:PROBLEMS",
@@ -88,13 +89,13 @@ ENTRIES = [
         command="nodes",
         flags=("--if-drained",),
     ),
-    Entry("fit", ".questions:FIT", "Where can this start now?"),
+    Entry("fit", ".questions:FIT", "Where can this job start now?"),
     Entry("why", ".questions:WHY", "Why is this job waiting?"),
     Entry("when", ".when:WHEN", "When will it start, and where soonest?", _NOT_LIVE),
     Entry(
         "backtest",
         ".when_backtest:BACKTEST",
-        "Show how well the forecast has done on the recorded jobs.",
+        "Show how right the forecast has been so far.",
         front_ends=_NOT_LIVE,
         command="when --backtest",
         is_slow=True,
@@ -108,12 +109,13 @@ ENTRIES = [
         is_slow=True,
     ),
     Entry("idle", ".idle:IDLE", "Which held GPUs do nothing?"),
-    Entry("limits", ".limits:LIMITS", "What binds you, and how much of it is left."),
+    Entry("limits", ".limits:LIMITS", "Your limits and quotas, and what is left of them."),
+    Entry("me", ".me.question:ME", "Your jobs, where you could start, and your limits."),
     Entry("history", ".past.history:HISTORY", "Chart what was allocated, free and waited for.", _NOT_LIVE),
     Entry(
         "events",
         ".past.events:EVENTS",
-        "Nodes that failed or came back, and cards that went missing.",
+        "Nodes that failed or came back, and lost cards.",
         _NOT_LIVE,
     ),
     Entry("report", ".past.report:REPORT", "GPU-hours, waits and lost hours of a period.", _NOT_LIVE),

@@ -1,6 +1,5 @@
 """What must be said beside an answer, so that a dead or half-read cluster never passes for an empty one."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from clustertop.analysis.hidden import UNMATCHABLE
@@ -8,7 +7,7 @@ from clustertop.answers.declarations import Context, Declaration, Table
 from clustertop.answers.parameters import QUEUE
 from clustertop.model import Report
 from clustertop.render.freshness import age_warnings
-from clustertop.text import safe, some_of, split_commas, suggestion
+from clustertop.text import safe, said_once, some_of, split_commas, suggestion
 
 
 def read_errors(reports: Sequence[Report]) -> list[str]:
@@ -16,12 +15,12 @@ def read_errors(reports: Sequence[Report]) -> list[str]:
 
 
 def read_warnings(reports: Sequence[Report], queues: Sequence[str], *, needs_viewer: bool) -> list[str]:
-    """A warning that several clusters share is given once. `queues` are those that the user named."""
-    clusters: defaultdict[str, list[str]] = defaultdict(list)
-    for report in reports:
-        for warning in report.snapshot.warnings if report.snapshot else ():
-            clusters[warning.message].append(report.cluster)
-    warnings = [f"{some_of(names)}: {message}" for message, names in clusters.items()]
+    """`queues` are those that the user named."""
+    warnings = said_once(
+        (report.cluster, warning.message)
+        for report in reports
+        for warning in (report.snapshot.warnings if report.snapshot else ())
+    )
     unknown = [report.cluster for report in reports if report.snapshot and report.snapshot.viewer is None]
     if unknown and needs_viewer:
         warnings.append(f"{some_of(unknown)}: it is unknown who you are there; pick jobs with --user or -n")

@@ -168,6 +168,8 @@ class Table(Declaration, Generic[Row]):
     """Whether a snapshot has all that the table lists. Only then do no rows mean none."""
     unsure: Callable[[Context], Iterable[str]] = lambda context: ()
     """Further clusters whose rows may be missing, for a reason that their snapshot does not show."""
+    none_means: Callable[[Context], str | None] = lambda context: None
+    """What no rows and no filters mean, where that is not simply that the cluster has nothing in that list."""
     lack: str | None = None
     """What an incomplete cluster failed to do, if that is more than listing every row."""
     when_empty: str | None = None
@@ -283,7 +285,11 @@ class Table(Declaration, Generic[Row]):
         if filters.names:
             others = "" if filters == Filters(filters.names) else " and passes the other filters"
             return f"Nothing is named {some_of(filters.names)}{others}."
-        return "There are none." if filters == NO_FILTERS else "Nothing passes these filters."
+        return (
+            (self.none_means(context) or f"There are no {self.lists}.")
+            if filters == NO_FILTERS
+            else "Nothing passes these filters."
+        )
 
     def lines(self, context: Context, rows: Sequence[Row], look: Look) -> list[str]:
         """The rows as text for people."""

@@ -19,11 +19,11 @@ def start_outlook(answer: FitAnswer) -> str | None:
     for cluster in answer.clusters:
         if cluster.released_by and cluster.released_by == answer.released_by and cluster.observed_at:
             when = cells.time_from(cluster.released_by, cluster.observed_at)
-            freed = f"Time limits free enough on {cluster.cluster} by {when}"
+            freed = f"Enough jobs on {cluster.cluster} reach their time limits by {when}"
             ahead = cluster.place_in_line - 1 if cluster.place_in_line else cluster.waiting_jobs
             if ahead:
                 return f"{freed}, but that is no start time: {counted(ahead, 'job')} in line may take the room."
-            return f"{freed} at the latest, unless other jobs take it."
+            return f"{freed}, which makes room unless other jobs take it."
     return None
 
 
@@ -33,7 +33,7 @@ def forecast_outlook(answer: FitAnswer) -> str | None:
         return None
     forecast, cluster = min(forecasts, key=lambda pair: pair[0].likely_wait_seconds)
     where = f"{forecast.queue} on {cluster}" if forecast.queue else cluster
-    return f"As it is, it starts in {where} {forecast.message}."
+    return f"Submitted unchanged, it starts in {where} {forecast.message}."
 
 
 def _submitted(cluster: ClusterFit) -> str:

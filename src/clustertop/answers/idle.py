@@ -215,7 +215,7 @@ _IDLE: list[Column[IdleRow]] = [
     Column("owners", "OWNER", lambda row: _some_or_all(row, row.owners), shrink_to=10),
     _NODE,
     *_FIGURES,
-    Column("seconds", "OVER", lambda row: "1 reading" if row.seconds is None else cells.duration(row.seconds)),
+    Column("seconds", "SEEN FOR", lambda row: "1 reading" if row.seconds is None else cells.duration(row.seconds)),
 ]
 
 
@@ -262,10 +262,13 @@ def coverage_sentence(coverage: Coverage) -> str:
             f"a single reading of {counted(coverage.cards, 'card')}, which may have caught a pause",
         ),
         (coverage.source == "none", "nothing measures its cards, so which are idle is unknown"),
-        (coverage.too_recent, f"{coverage.too_recent:,} quiet ones have too short a job or history to judge"),
+        (coverage.too_recent, f"{coverage.too_recent:,} quiet cards have too short a job or history to judge"),
         (coverage.unjudged, f"it is unknown who holds {coverage.unjudged:,} of them"),
-        (coverage.cards and coverage.unmeasured, f"{coverage.unmeasured:,} more on nodes in use are not measured"),
-        (coverage.unplaced, f"{coverage.unplaced:,} series match no node"),
+        (
+            coverage.cards and coverage.unmeasured,
+            f"{coverage.unmeasured:,} further cards on nodes in use are not measured",
+        ),
+        (coverage.unplaced, f"{coverage.unplaced:,} of its Prometheus series match no node"),
         (coverage.warnings, f"its Prometheus answered only in part ({some_of(coverage.warnings, 1)})"),
         (coverage.error, str(coverage.error)),
         (coverage.source == "none" and not coverage.error and not coverage.unplaced, "set its option `prometheus`"),

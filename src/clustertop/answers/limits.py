@@ -124,6 +124,14 @@ def _warnings(context: Context) -> list[str]:
     return warnings
 
 
+def _none_means(context: Context) -> str:
+    if context.value(ALL):
+        return "No limits are set."
+    if shut_out := [cluster for cluster, caveats in context.once(_caveats).items() if caveats.shut_out]:
+        return f"There are no limits to show, because you cannot submit jobs on {some_of(shut_out)}."
+    return "No limit applies to you."
+
+
 def _footnotes(context: Context, rows: Sequence[LimitRow]) -> list[str]:
     notes = []
     if not context.value(ALL):
@@ -221,11 +229,11 @@ def _needs_which(rows: Sequence[LimitRow]) -> bool:
 
 _COLUMNS: list[Column[LimitRow]] = [
     CLUSTER,
-    Column("owner", "LIMIT OF", _owner, shrink_to=22, link=_owner_link),
+    Column("owner", "SET ON", _owner, shrink_to=22, link=_owner_link),
     Column("subject", "FOR", _counted_for, needed=lambda rows: any(row.per != "all" for row in rows), shrink_to=12),
     Column("counted", "RESOURCE", _resource, attrgetter("resource"), shrink_to=14),
     Column("variant", "WHICH", _which, needed=_needs_which, shrink_to=10),
-    Column("bound", "BOUND", lambda row: _KIND_SIGNS[row.kind] + _amount(row, row.bound), right=True),
+    Column("bound", "LIMIT", lambda row: _KIND_SIGNS[row.kind] + _amount(row, row.bound), right=True),
     Column("used", "USED", _used, right=True),
     Column("left", "LEFT", _left, right=True),
     Column(
@@ -265,6 +273,7 @@ LIMITS: Table[LimitRow] = Table(
     document_class=LimitsDocument,
     document_fields=lambda context: {"unread": LIMITS.incomplete(context)},
     unsure=_unsure,
+    none_means=_none_means,
     warnings=_warnings,
     footnotes=_footnotes,
 )

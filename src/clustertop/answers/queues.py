@@ -303,7 +303,7 @@ _COLUMNS: list[Column[QueueRow]] = [
     ),
     Column(
         "quota",
-        "QUOTA",
+        "QUOTA USED",
         _quota,
         needed=_any(lambda row: row.quota),
         drop_order=7,
@@ -337,7 +337,7 @@ QUEUES = Table(
     title="Queues",
     help="A row per queue, partition, namespace or role. * marks the default.\n\n"
     "A closed queue takes no new jobs, and a stopped one starts none. FREE is free/total on the queue's nodes, which "
-    "other queues may share. QUOTA is used/limit. Jobs are counted by array task.",
+    "other queues may share. QUOTA USED is used/limit. Jobs are counted by array task.",
     examples=(
         "queues --sort -pending",
         "queues --model a100 --state open    where A100 jobs can go",

@@ -93,10 +93,10 @@ def explanation_sentences(job: Explanation, answer: WhyAnswer) -> Iterator[cells
     if job.never:
         yield cells.Toned(f"It can never start as written: {job.never}.", "bad")
     for rule in job.rules:
-        yield cells.Toned(f"{_as_sentence(rule.message)}.", None)
+        yield cells.Toned(f"{as_sentence(rule.message)}.", None)
 
 
-def _as_sentence(message: str) -> str:
+def as_sentence(message: str) -> str:
     """A name keeps its case."""
     first, _, rest = message.partition(" ")
     return f"{first.capitalize()} {rest}" if first in ("you", "the") else message
@@ -143,7 +143,7 @@ def _under(label: str, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 def _turn(job: Explanation) -> Iterator[tuple[str, str]]:
     if job.place_in_line and not job.never:
-        source = "says the scheduler" if job.place_told_by_scheduler else "going by priority and age"
+        source = "in the scheduler's order" if job.place_told_by_scheduler else "going by priority and age"
         yield "In line", f"number {job.place_in_line:,}, {source}"
     if job.ahead and job.first_ahead:
         more = ", ..." if job.ahead > len(job.first_ahead) else ""

@@ -44,7 +44,7 @@ def dependency_lines(job: Explanation, now: datetime) -> Iterator[str]:
 
 def _holder(holder: HeldBy, now: datetime) -> str:
     whose = f" of {holder.user}" if holder.user else ""
-    where = f"on {some_of(holder.nodes)}" if holder.nodes else f"under {holder.limit}"
+    where = f"on {some_of(holder.nodes)}" if holder.nodes else "counted against the limit"
     if holder.until and holder.until < now:
         end = "past its time limit"
     elif holder.until:

@@ -23,6 +23,8 @@ from clustertop.fleet.reading import Reading
 from clustertop.model import Report
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
 from clustertop.model.units import now
+from clustertop.parsing.times import parse_zone
+from clustertop.render.cells import times_shown_in
 from clustertop.render.freshness import age_warnings
 from clustertop.sources.schedulers import contexts, has_contexts
 from clustertop.text import split_commas
@@ -34,6 +36,8 @@ def resolve_entries(resolver_type: type[Resolver] = Resolver) -> list[Configured
     if chosen.debug:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("clustertop").setLevel(logging.DEBUG)
+    if chosen.timezone and not chosen.has_resolved:
+        click.get_current_context().with_resource(times_shown_in(parse_zone(chosen.timezone)))
     if chosen.at:
         return entries_at(chosen.at)
     if chosen.has_resolved:

@@ -143,6 +143,7 @@ def _explain(error: Exception) -> int:
 Examples:
   clustertop                          your clusters, or this machine
   clustertop --from demo:             an invented fleet to try things on
+  clustertop me                       your jobs, chances and limits
   clustertop fit --gpu a100:4 --time 8h
   clustertop nodes --model a100 --sort -gpu
   clustertop report --during "last month" --by account

@@ -1,7 +1,7 @@
 """Reads the fleet back as it was at any moment, from the store alone."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
@@ -14,6 +14,7 @@ from clustertop.history.schema import clusters, coverage, from_microseconds, rea
 from clustertop.history.spans import read_lists
 from clustertop.history.store import Store
 from clustertop.model import Notice, Report
+from clustertop.render import cells
 
 NOT_RECORDED = "not_recorded"
 """The error code of a cluster at a moment that is in a gap, or before its first read."""
@@ -79,4 +80,4 @@ def _next_read(connection: Connection, cluster: StoredCluster, at: int) -> str |
 
 
 def _written(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return cells.moment(moment, exact=True)

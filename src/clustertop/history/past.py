@@ -7,7 +7,7 @@ there is a store.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,7 @@ from clustertop.model.past import (
 )
 from clustertop.model.period import Period, joined
 from clustertop.model.run import Run, RunKey, RunPeriod, run_of
+from clustertop.parsing.times import FIRST_YEAR, LAST_YEAR
 from clustertop.sources.base import Attempt
 from clustertop.transport.deadline import Deadline
 
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[str], None]
 
+_ALL_TIME = Period(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(LAST_YEAR, 1, 1, tzinfo=UTC))
 _ONE_QUERY = timedelta(days=1)
 """Gaps that lie closer together are asked for as one, to spare the accounting's database."""
 
@@ -170,6 +172,11 @@ def _past(
     return replace(past, before=_Gathering(earlier, name, stored, reading, progress, is_earlier=True).past())
 
 
+def _nearest_known(stored: "StoredPast | ToldPast", period: Period) -> Period | None:
+    known = joined([*stored.covered("reads", _ALL_TIME), *stored.covered("accounting", _ALL_TIME)])
+    return min(known, key=lambda part: max(part.start - period.end, period.start - part.end), default=None)
+
+
 def _only_in(snapshot: Snapshot, known: Sequence[Run], period: Period) -> list[Run]:
     """The jobs of the present read that reach into the period, and that nothing else has told of."""
     ids = {run.key.id for run in known}
@@ -235,6 +242,7 @@ class _Gathering:
             viewer=snapshot.viewer if snapshot else None,
             covered=covered,
             watched=watched,
+            nearest_known=_nearest_known(stored, period) if stored and not (covered or watched) else None,
             sources=[PastSource(name, round(period.share_in(parts), 6)) for name, parts in sources.items() if parts],
             observed_at=self._observed_at,
             warnings=list(self._warnings),

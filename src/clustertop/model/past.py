@@ -154,6 +154,8 @@ class ClusterPast:
     """The parts of the period of which everybody's jobs are known."""
     watched: Sequence[Period] = ()
     """The parts of the period for which a read stands."""
+    nearest_known: Period | None = None
+    """If nothing of the period is known, the nearest stretch of time that is."""
     sources: Sequence[PastSource] = ()
     observed_at: datetime | None = None
     """The latest time at which the runs that have not ended were seen."""

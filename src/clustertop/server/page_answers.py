@@ -16,7 +16,7 @@ from clustertop.model import Amounts
 from clustertop.server.api import Endpoint, answer_question
 from clustertop.server.node_map import NODE_MAP
 from clustertop.server.overview import OVERVIEW
-from clustertop.server.page_mine import MINE
+from clustertop.server.page_me import PAGE_ME
 from clustertop.server.page_panels import panel_endpoints
 from clustertop.server.page_past import past_endpoints
 from clustertop.server.page_tables import page_table_endpoints
@@ -85,7 +85,7 @@ def page_endpoints() -> list[Endpoint]:
         *past_endpoints(),
         *when_endpoints(),
         *panel_endpoints(),
-        MINE,
+        PAGE_ME,
         OVERVIEW,
         NODE_MAP,
         Endpoint("/page/losses", "Accelerators lost to each cause.", (CLUSTER,), Losses, _losses),

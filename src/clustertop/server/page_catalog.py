@@ -1,14 +1,14 @@
 """The catalog as a JavaScript module, from which the page makes its navigation and filters. It names no cluster."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct, json
 
 from clustertop.analysis.judge.phrases import noun
 from clustertop.analysis.past.report import GROUPINGS
-from clustertop.answers import catalog
-from clustertop.answers.declarations import Question, Table
+from clustertop.answers import catalog, topics
+from clustertop.answers.declarations import Table
 from clustertop.answers.drain import IF_DRAINED
 from clustertop.answers.idle import WINDOW
 from clustertop.answers.parameters import AS, MODEL, NAME, QUEUE, RESOURCE, STATE, TIMEZONE, USER, Parameter
@@ -19,22 +19,14 @@ from clustertop.model.keys import ACCELERATORS, BYTES, WHOLE_DEVICES
 from clustertop.server.api import served_states
 from clustertop.server.page_tables import download_forms
 
-
-class _Grouped(NamedTuple):
-    question: str
-    short: str
-    icon: str
-    names: tuple[str, ...]
-
-
-_SECTIONS = [
-    _Grouped("What is free?", "Free", "overview", ("summary", "nodes", "queues")),
-    _Grouped("Can I run?", "Run", "fit", ("fit", "when", "usually", "limits", "backtest")),
-    _Grouped("Who runs?", "Jobs", "jobs", ("jobs", "usage")),
-    _Grouped("What is wrong?", "Trouble", "problems", ("problems", "idle", "if-drained")),
-    _Grouped("What happened?", "Past", "history", ("history", "report", "events", "runs")),
-]
-"""The navigation. An entry of the catalog that is not named here goes into a last section."""
+_ICONS = {
+    topics.FREE: "overview",
+    topics.RUN: "fit",
+    topics.JOBS: "jobs",
+    topics.TROUBLE: "problems",
+    topics.PAST: "history",
+    topics.ME: "me",
+}
 _NOT_CONTROLS = {parameter.name for parameter in (WINDOW, SINCE, UNTIL, DURING, TIMEZONE)}
 """The window is the operator's to choose, since each one costs its own queries. A period has a picker of its own."""
 _SUGGESTED: list[tuple[Parameter, Sequence[str], str]] = [
@@ -46,6 +38,7 @@ _LABELS = {
     "as": "Your user name",
     "as_group": "Your groups",
     "queue": "Namespace or queue",
+    "namespace": "Namespace or queue",
     "cpu": "CPU cores",
     "mem": "Memory",
     "nodes": "Nodes",
@@ -119,16 +112,15 @@ def catalog_module() -> bytes:
 
 
 def _sections() -> list[Section]:
-    views = {name: _view(name, entry.load()) for name, entry in catalog.entries("page").items()}
-    sections = [
-        Section(question, short, icon, [views.pop(name) for name in names if name in views])
-        for question, short, icon, names in _SECTIONS
+    return [
+        Section(topic.question, topic.short, _ICONS.get(topic, "table"), [_view(entry) for entry in entries])
+        for topic, entries in topics.entries_by_topic("page").items()
     ]
-    return [*sections, Section("More", "More", "table", list(views.values()))]
 
 
-def _view(name: str, declared: Table[Any] | Question[Any]) -> View:
-    view = View(name=name, title=declared.title, about=declared.about)
+def _view(entry: catalog.Entry) -> View:
+    declared = entry.load()
+    view = View(name=entry.name, title=declared.title, about=declared.about)
     if isinstance(declared, Table):
         view.lists, view.states = declared.lists, served_states(declared)
         view.downloads, view.is_past = download_forms(declared), isinstance(declared, PastTable)

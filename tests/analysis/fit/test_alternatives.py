@@ -220,7 +220,7 @@ def test_why_offers_nothing_for_a_limit_that_it_cannot_see():
 def test_why_gives_the_schedulers_own_place_and_the_parts_of_the_priority():
     queueing = Queueing(place_in_line=2, priority_parts={"age": 200, "fair_share": 1000})
     lines = why_lines(why(campus(jobs=(job_for(1, waits_for="turn", priority=1200, queueing=queueing),)), "9"), Look())
-    assert "In line:     number 3, says the scheduler" in lines
+    assert "In line:     number 3, in the scheduler's order" in lines
     assert "Priority:    1,200 (fair share 1,000, age 200)" in lines
 
 

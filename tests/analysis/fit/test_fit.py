@@ -23,7 +23,7 @@ def test_resources_are_judged_together_on_one_node():
         ("c1", "no GPUs"),
     ]
     assert [count.message for count in answer.clusters[0].obstacles] == [
-        "1 is short of free GPUs, 1 lacks GPUs",
+        "1 is short of free GPUs, 1 is short of GPUs even when empty",
         "1 is short of free memory",
     ]
     assert places(fit(lab, gpu="4", mem="120G")) == ["g07"]

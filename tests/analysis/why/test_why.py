@@ -31,12 +31,13 @@ def test_the_whole_answer():
         "Jobs with a higher priority are ahead of it. [Priority]",
         "",
         "Asks for:    2 GPUs and 64 GiB",
-        "Nodes:       9 lack GPUs, 2 drained, 1 is short of free memory",
-        "Held by:     1: 250 GiB on g, until 2026-01-05T12:00:00Z (in 2h)",
+        "Nodes:       9 are short of GPUs even when empty, 2 are drained, 1 is short of",
+        "             free memory",
+        "Held by:     1: 250 GiB on g, until 2026-01-05 12:00 UTC (in 2h)",
         "In line:     number 5, going by priority and age",
         "Ahead:       4 jobs (2, 3, ...)",
-        "Start:       2026-01-05T13:00:00Z (in 3h), says the scheduler",
-        "Planned:     2026-01-05T12:00:00Z (in 2h), going by the queue and time limits",
+        "Start:       2026-01-05 13:00 UTC (in 3h), says the scheduler",
+        "Planned:     2026-01-05 12:00 UTC (in 2h), going by the queue and time limits",
     ]
 
 

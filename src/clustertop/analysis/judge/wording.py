@@ -47,7 +47,7 @@ _COUNTED = {
     "reservation": ("is reserved", "are reserved"),
     "jobs_ahead": ("is kept for jobs ahead", "are kept for jobs ahead"),
     "not_now": ("has room for later", "have room for later"),
-} | {state: (words, words) for state, words in _STATES.items()}
+} | {state: (f"is {words}", f"are {words}") for state, words in _STATES.items()}
 
 
 class Restricted(Notice, frozen=True):
@@ -92,7 +92,7 @@ def _shortage_count(code: str, busy: int, in_all: int) -> str:
     if busy:
         words.append(f"{busy:,} {'is' if busy == 1 else 'are'} short of free {noun(code)}")
     if lacking:
-        words.append(f"{lacking:,} {'lacks' if lacking == 1 else 'lack'} {noun(code)}")
+        words.append(f"{lacking:,} {'is' if lacking == 1 else 'are'} short of {noun(code)} even when empty")
     return ", ".join(words)
 
 
@@ -157,7 +157,7 @@ def reasons(finding: NodeFinding, judgement: Judgement) -> tuple[Notice, ...]:
 
 def _cap_reason(obstacle: Obstacle, finding: NodeFinding, judgement: Judgement) -> Notice | None:
     """Words a shortage that is none: the node has enough free, but the queue may use only so much of one node."""
-    key, candidate = obstacle.resource, finding.trial.candidate if finding.trial else None
+    key, candidate = obstacle.resource or "", finding.trial.candidate if finding.trial else None
     if obstacle.cause is not Cause.NOT_FREE or obstacle.doubt or not candidate or key not in candidate.shared_caps:
         return None
     free = judgement.state.nodes[finding.fit.node.name].resources[key].free or 0

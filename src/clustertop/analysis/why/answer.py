@@ -100,7 +100,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     place_in_line: int | None = None
     """From 1."""
     place_told_by_scheduler: bool = False
-    """Otherwise `place_in_line` goes by priority and age."""
+    """Whether `place_in_line` is the scheduler's, or follows from its rules. Otherwise it goes by priority and age."""
     priority: int | None = None
     priority_parts: dict[str, int] = {}
     """What its priority is the sum of, where the scheduler tells."""

@@ -19,7 +19,7 @@ from clustertop.model.past import ClusterPast, PastSource
 from clustertop.model.period import Period
 from clustertop.parsing.times import local_text, parse_period, parse_span, parse_zone
 from clustertop.render.table import Row
-from clustertop.text import some_of
+from clustertop.text import said_once, some_of
 
 SINCE = Parameter("since", "From this time on: 2h, yesterday 03:00, 2026-11, or ISO 8601.", ("--since",), "TIME")
 UNTIL = Parameter("until", "Up to just before this time.", ("--until",), "TIME", default_help="now")
@@ -91,6 +91,16 @@ class PastDocument(Struct):
     """The zone in which the times were read, and in which days begin."""
 
 
+def _gap_text(past: ClusterPast, share: float, zone: ZoneInfo) -> str:
+    if not share:
+        return "no part of the period is known in full, so much may be missing here"
+    text = f"only {share_text(share)} of the period is known, so the rest is missing here"
+    if not (gaps := past.period.without([*past.covered, *past.watched])):
+        return text
+    longest = period_text(max(gaps, key=attrgetter("seconds")), zone)
+    return f"{text}; {'the gap' if len(gaps) == 1 else f'the longest of {len(gaps):,} gaps'} is {longest}"
+
+
 def _any_snapshot(snapshot: Snapshot) -> bool:
     return True
 
@@ -113,6 +123,13 @@ class PastTable(Table[Row]):
 
     def why_empty(self, context: Context) -> str:
         if self.knows_nothing(context):
+            nearest = [
+                f"{past.cluster} from {period_text(past.nearest_known, zone_in(context))}"
+                for past in context.past
+                if past.nearest_known
+            ]
+            if nearest:
+                return f"Nothing is known of this period. The nearest that is known: {some_of(nearest)}."
             return "Nothing is known of this period. `clustertop record` keeps a history from now on."
         if incomplete := self.incomplete(context):
             return f"Nothing to show, but the period is only partly known for {some_of(incomplete)}."
@@ -137,14 +154,11 @@ class PastTable(Table[Row]):
 
     def notes(self, context: Context) -> list[str]:
         """What must be said beside the rows of a period that is not wholly known."""
-        notes = [f"{past.cluster}: {warning.message}" for past in context.past for warning in past.warnings]
-        return notes + [
-            f"{past.cluster}: {share_text(share)} of the period is known, so there may have been more"
-            if share
-            else f"{past.cluster}: the period is not covered, so there may have been more"
-            for past in context.past
-            if (share := self.coverage(past)) < NEARLY_ALL and not self.knows_nothing(context)
-        ]
+        notes = [(past.cluster, warning.message) for past in context.past for warning in past.warnings]
+        if not self.knows_nothing(context):
+            partly_known = [past for past in context.past if self.coverage(past) < NEARLY_ALL]
+            notes += [(past.cluster, _gap_text(past, self.coverage(past), zone_in(context))) for past in partly_known]
+        return said_once(notes)
 
     def document(self, context: Context, rows: Sequence[Row]) -> Any:
         wanted = self.needs_past(context)

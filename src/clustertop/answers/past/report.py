@@ -31,7 +31,7 @@ from clustertop.answers.past.common import (
     zone_in,
 )
 from clustertop.answers.past.report_page import Section, report_page
-from clustertop.model.past import WantedPast
+from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.parsing.times import period_before, round_steps
 from clustertop.render.table import CLUSTER, Column
 from clustertop.render.text import Look, table_lines
@@ -129,10 +129,20 @@ def _layout(context: Context, rows: Sequence[ReportRow], look: Look) -> list[str
             lines += table_lines(
                 [wording.name_column(by), *_upper(wording.figure_columns([total]))], [*own_rows, last], look
             )
-        for sentence in filter(None, (wording.use_sentence(use, past) for use in uses)):
-            lines += look.wrap(sentence)
+        lines += _use_lines(uses, past, look)
         lines += look.wrap(" ".join(wording.basis_sentences(past, zone_in(context))), "dim")
     return lines
+
+
+def _use_lines(uses: Sequence[ResourceUse], past: ClusterPast, look: Look) -> Iterator[str]:
+    recorded = [use for use in uses if use.share_of_present is None and use.utilization is not None]
+    if recorded:
+        yield ""
+        if part := wording.recorded_part(past):
+            yield from look.wrap(f"{part}:")
+        yield from table_lines(wording.use_columns(), recorded, look)
+    for sentence in filter(None, (wording.use_sentence(use, past) for use in uses if use not in recorded)):
+        yield from look.wrap(sentence)
 
 
 def _page(context: Context, rows: Sequence[ReportRow]) -> str:

@@ -114,18 +114,44 @@ def figure_columns(rows: Sequence[ReportRow]) -> list[Column[Any]]:
 
 
 def use_sentence(use: ResourceUse, past: ClusterPast) -> str | None:
-    things = "CPUs" if use.resource == "cpu" else noun(use.resource, plural=True)
+    things = _things(use.resource)
     if use.share_of_present is not None:
         return f"Jobs held {share_text(use.share_of_present)} of the {things} that the cluster has now."
     if use.utilization is None:
         return None
     before = "" if use.previous_utilization is None else f" ({share_text(use.previous_utilization)} before)"
-    watched = watched_share(past)
-    when = "" if watched >= NEARLY_ALL else f"In the {share_text(watched)} of the period that was recorded, "
+    when = f"{part}, " if (part := recorded_part(past)) else ""
     return (
         f"{when}{things} were {share_text(use.utilization)} allocated{before}; {hours_text(use.broken_hours)} "
         f"{hours_name(use.resource)} were lost to faults, and {hours_text(use.drained_hours)} to drained nodes."
     )
+
+
+def use_columns() -> list[Column[ResourceUse]]:
+    """For the classes whose `utilization` is known. Side by side, they are easier to compare than sentences."""
+    return [
+        Column("resource", "RESOURCE", lambda use: _things(use.resource)),
+        Column("utilization", "ALLOCATED", lambda use: share_text(use.utilization), right=True),
+        Column(
+            "previous_utilization",
+            "BEFORE",
+            lambda use: share_text(use.previous_utilization),
+            right=True,
+            needed=lambda uses: any(use.previous_utilization is not None for use in uses),
+        ),
+        Column("broken_hours", "HOURS LOST TO FAULTS", lambda use: hours_text(use.broken_hours), right=True),
+        Column("drained_hours", "TO DRAINED NODES", lambda use: hours_text(use.drained_hours), right=True),
+    ]
+
+
+def recorded_part(past: ClusterPast) -> str | None:
+    """What the figures of use are limited to, as the start of a sentence."""
+    watched = watched_share(past)
+    return None if watched >= NEARLY_ALL else f"In the {share_text(watched)} of the period that was recorded"
+
+
+def _things(kind: str) -> str:
+    return "CPUs" if kind == "cpu" else noun(kind, plural=True)
 
 
 def basis_sentences(past: ClusterPast, zone: ZoneInfo) -> list[str]:

@@ -68,7 +68,7 @@ def command(kind: Any, name: str | None, attributes: tuple[str, ...], finished: 
         click.get_current_context().exit(EXIT_DOWN)
     if not rows:
         absent = [answer for answer in answers.values() if isinstance(answer, NoSuchObjectError)]
-        tell(str(absent[0]) if absent else "There are none.")
+        tell(str(absent[0]) if absent else "The server lists none.")
         click.get_current_context().exit(EXIT_NO if absent else 0)
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from clustertop.cli.fleet import resolve_entries
+from clustertop.cli.help import PAST, Command
 from clustertop.cli.history_options import chosen_recording, history_location, interval_seconds, recording_options
-from clustertop.cli.options import history_option, settings, whole_source_options
+from clustertop.cli.options import history_option, option_under, settings, whole_source_options
 from clustertop.cli.terminal import tell
 from clustertop.config.resolver import FALLBACK, ConfiguredSource, Resolver
 from clustertop.model import ConfigError
@@ -16,10 +17,12 @@ from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.text import split_commas
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_ACCESS = "Who may read what"
 
 
 @click.command(
     "serve",
+    cls=Command,
     epilog="""\b
 Examples:
   clustertop serve --from demo:        then open http://127.0.0.1:9780
@@ -36,20 +39,22 @@ SIGHUP reloads the config, the token and the certificate.""",
     default=f"{DEFAULT_WINDOW // 60}m",
     show_default=True,
     metavar="TIME",
-    help="How long a card must be idle.",
+    help="How long a card must do nothing to count as idle.",
 )
-@click.option("--token-file", type=_FILE, help="Readers must send the bearer token in this file.")
-@click.option("--no-token", is_flag=True, help="Let everybody who can connect read, without a token.")
-@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
-@click.option("--tls-key", type=_FILE, help="Its key, unless the same file holds it.")
-@click.option("--allow-host", multiple=True, metavar="NAME", help="Answer to this name too, as a proxy sends it.")
+@option_under(_ACCESS, "--token-file", type=_FILE, help="Readers must send the bearer token in this file.")
+@option_under(_ACCESS, "--no-token", is_flag=True, help="Let everybody who can connect read, without a token.")
+@option_under(_ACCESS, "--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
+@option_under(_ACCESS, "--tls-key", type=_FILE, help="The certificate's key, unless the same file holds it.")
+@option_under(
+    _ACCESS, "--allow-host", multiple=True, metavar="NAME", help="Answer to this host name too, as a proxy sends it."
+)
 @click.option("--prefix", default="", metavar="PATH", help="Serve under this path too, for a proxy that keeps it.")
-@click.option("--hide-names", is_flag=True, help="Hide the names of users, accounts, namespaces and jobs.")
-@click.option("--user-metrics", is_flag=True, help="Add series for each user to /metrics.")
+@option_under(_ACCESS, "--hide-names", is_flag=True, help="Hide the names of users, accounts, namespaces and jobs.")
+@option_under(_ACCESS, "--user-metrics", is_flag=True, help="Add series for each user to /metrics.")
 @click.option("--finished-jobs", is_flag=True, help="Read finished jobs from PBS and other hubs too, for `wait`.")
 @history_option
 @recording_options
-@click.option("--share-history", is_flag=True, help="Show the history even without a token or --hide-names.")
+@option_under(PAST, "--share-history", is_flag=True, help="Show the history even without a token or --hide-names.")
 @whole_source_options
 @click.pass_context
 def command(

@@ -13,6 +13,7 @@ from clustertop.answers.top_node import TOP_NODE
 from clustertop.cli import seen_names
 from clustertop.cli.fleet import resolve_entries
 from clustertop.cli.from_catalog import described, own_options, show_declared_table
+from clustertop.cli.help import Group
 from clustertop.cli.options import USUAL_PACE, settings, source_options, table_options
 from clustertop.cli.progress import progress
 from clustertop.cli.tables import show_table
@@ -23,6 +24,7 @@ from clustertop.text import split_commas
 
 @click.group(
     "top",
+    cls=Group,
     invoke_without_command=True,
     subcommand_metavar="[node|job] [ARGS]...",
     epilog="""\b

@@ -13,7 +13,7 @@ const PATHS = {
   history: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4l3 2",
   calendar: "M4 6h16v14H4zM4 10h16M8 3v4M16 3v4",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
-  mine: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 20a8 5 0 0 1 16 0",
+  me: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 20a8 5 0 0 1 16 0",
   table: "M4 5h16v14H4zM4 10h16M10 5v14",
   search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l4 4",
   clock: "M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16zM12 8v4l3 2",

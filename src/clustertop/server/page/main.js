@@ -61,7 +61,7 @@ function App() {
 /** The cluster goes along to the next view, and so do a period and a described job, where that view has one too. */
 function viewLink(view) {
   const { params } = route.get(), { cluster, since, until, during } = params;
-  if (view.name === "overview" || view.name === "mine") return linkTo(view.name);
+  if (view.name === "overview" || view.name === "me") return linkTo(view.name);
   return linkTo(view.name, { cluster, ...(view.is_past && { since, until, during }), ...(view.hasForm && currentView().hasForm && formIn(params)) });
 }
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from clustertop.answers.parameters import MINE
 from clustertop.answers.questions import FIT
 from clustertop.fleet.reading import Reading
 from clustertop.tui.keys import help_lines
@@ -12,7 +11,6 @@ from clustertop.tui.pages import details, me
 from clustertop.tui.pages.base import Page, Shared
 from clustertop.tui.pages.form import FormPage
 from clustertop.tui.pages.listing import Listing
-from clustertop.tui.pages.table import TablePage
 from clustertop.tui.pages.text import TextPage
 
 _FIT = "Say what the job needs on each node, such as gpu a100:4 and mem 256G, and press Enter."
@@ -35,9 +33,8 @@ def covers(
         return HistoryPage(shared)
 
     described = [(f"{number} {tab.title}", tab.table.about) for number, tab in enumerate(tabs.values(), start=1)]
-    my_jobs = replace(tabs["jobs"], title="me", fixed={MINE.name: ["true"]}, share_of_page=5)
     return {
-        "me": lambda: TablePage(shared, my_jobs, below=TextPage(shared, "me", partial(me.lines, shared.queue))),
+        "me": partial(me.page, shared, tabs["jobs"]),
         "fit": partial(FormPage, shared, FIT, _FIT),
         "when": when,
         "history": history,

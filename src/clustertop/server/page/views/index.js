@@ -4,7 +4,7 @@ import { SECTIONS as CATALOG } from "../catalog.js";
 import { Fit } from "./fit.js";
 import { History } from "./history.js";
 import { NodeMap } from "./map.js";
-import { Mine } from "./mine.js";
+import { Me } from "./me.js";
 import { Overview } from "./overview.js";
 import { Problems } from "./problems.js";
 import { Report } from "./report.js";
@@ -23,13 +23,12 @@ const SPECIAL = {
   history: { View: History },
   events: { usualSort: "-at" },
   report: { View: Report },
+  me: { View: Me },
 };
 
 const drawable = (views) =>
   views.filter((view) => view.lists || SPECIAL[view.name]).map((view) => ({ ...view, View: TableView, ...SPECIAL[view.name] }))
     .filter((view) => view.View);
 
-const MINE = { question: "My work", short: "Mine", icon: "mine", views: [{ name: "mine", title: "My work", View: Mine }] };
-
-export const SECTIONS = [...CATALOG.map((section) => ({ ...section, views: drawable(section.views) })), MINE].filter(({ views }) => views.length);
+export const SECTIONS = CATALOG.map((section) => ({ ...section, views: drawable(section.views) })).filter(({ views }) => views.length);
 export const VIEWS = SECTIONS.flatMap((section) => section.views);

@@ -18,7 +18,7 @@ from clustertop.model import (
     Restriction,
     add_amounts,
 )
-from clustertop.model.keys import is_held_whole
+from clustertop.model.keys import class_of, is_held_whole
 from clustertop.model.units import CORE, GIB
 from clustertop.sources.relays.demo.sites import COURSE, COURSE_TEAM, PROJECTS, QOS, TASKS, TEAMS, USERS
 from clustertop.sources.relays.demo.timeline import SHIFT, SYSTEM_GIB, Booking, Condition, Machine, random_of
@@ -121,6 +121,9 @@ def node_of(machine: Machine, condition: Condition, running: Sequence[tuple[Book
         for key, (total, allocatable) in sizes.items()
     }
     has_devices = hardware.key and is_held_whole(hardware.key)
+    # A namespace's quota counts cards only by the name under which pods ask for them.
+    native_name = "nvidia.com/gpu" if pods and hardware.key and class_of(hardware.key) == "gpu" else None
+    info = ResourceInfo(device_memory=hardware.card_gib * GIB, native_name=native_name)
     return Node(
         name=machine.name,
         address=f"2001:db8::{number + 1:x}" if machine.cluster_size > 254 else f"192.0.2.{number + 1}",
@@ -133,7 +136,7 @@ def node_of(machine: Machine, condition: Condition, running: Sequence[tuple[Book
         queues=() if pods else (hardware.queue,),
         restrictions=(Restriction(kind=kind, key=COURSE),) if is_reserved else (),
         resources=resources,
-        resource_info={hardware.key: ResourceInfo(device_memory=hardware.card_gib * GIB)} if hardware.key else {},
+        resource_info={hardware.key: info} if hardware.key else {},
         devices=tuple(_devices(machine, 0 if outage else condition.cards, running, now)) if has_devices else None,
     )
 

@@ -11,9 +11,9 @@ import { Listing, staleIn } from "./tables.js";
 
 const WHO = ["as", "queue", "as_group"];
 
-export function Mine({ view, fleet, params }) {
+export function Me({ view, fleet, params }) {
   const who = Object.fromEntries(WHO.map((name) => [name, params[name]])), isKnown = Boolean(who.as || who.queue);
-  const answer = useApi(isKnown && "page/mine", who), stale = staleIn(fleet);
+  const answer = useApi(isKnown && "page/me", who), stale = staleIn(fleet);
   useLayoutEffect(() => void (isKnown || change(Object.fromEntries(new URLSearchParams(recall("who") ?? "")), true)), [isKnown]);
   function submit(event) {
     event.preventDefault();
@@ -21,12 +21,12 @@ export function Mine({ view, fleet, params }) {
     remember("who", `${new URLSearchParams(typed)}`);
     change(typed);
   }
-  const table = (title, data) => data && html`<section class="part"><h2>${title}</h2>
+  const table = (title, data) => html`<section class="part"><h2>${title}</h2>
     <${Listing} Draw=${Rows} name=${title} data=${data} stale=${stale} isFixed />
     ${data.total > data.rows.length && html`<p class="dim">These are the first ${number(data.rows.length)} of ${number(data.total)}.</p>`}
   </section>`;
   return html`
-    <${Heading} title=${view.title} about="Your jobs, your limits, and where you could start now. This browser remembers who you are." />
+    <${Heading} title=${view.title} about="${view.about} This browser remembers who you are." />
     <form class="who-form" onSubmit=${submit}>
       ${WHO.map((name) => html`<label class="field">${LABELS[name]}
         <input key=${who[name]} name=${name} defaultValue=${who[name] ?? ""} maxlength="200" autocapitalize="off" /></label>`)}
@@ -39,12 +39,12 @@ export function Mine({ view, fleet, params }) {
 }
 
 function Starts({ starts, who }) {
-  const link = ({ cluster, resource, queue }) =>
+  const link = ({ cluster, resource, namespace: queue }) =>
     linkTo("fit", { ...who, queue, cluster, ...(resource === "cpu" ? { cpu: 1 } : { device: resource }) });
-  return starts.length > 0 && html`<section class="part"><h2>Could a job with one card start now?</h2><div class="card places"><ul class="starts">
+  return starts.length > 0 && html`<section class="part"><h2>Could a small job of yours start now?</h2><div class="card places"><ul class="starts">
     ${starts.map((start) => html`<li key="${start.cluster} ${start.resource}">
-      <${Badge} state=${start.verdict} /><a href=${link(start)}>${modelName(start.resource)} on ${start.cluster}</a>
-      <span class="dim"><${Message} text=${start.reason} namesFields /></span>
+      <${Badge} state=${start.verdict} /><a href=${link(start)}>${start.resource === "cpu" ? "CPU" : modelName(start.resource)} on ${start.cluster}</a>
+      <span class="dim"><${Message} text=${start.message} namesFields /></span>
     </li>`)}
   </ul></div></section>`;
 }
