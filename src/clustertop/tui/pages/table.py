@@ -227,11 +227,13 @@ class TablePage(Page):
 
     def _start_work(self) -> None:
         fleet, table, index, query = self.shared.fleet, self.listing.table, self._newest, self._query
-        context = table.context(fleet.reports(self.listing.cluster), self._typed())
+        reports = fleet.reports(self.listing.cluster)  # With `as`, the context has new copies of them each time.
+        context = table.context(reports, self._typed())
         if table.measured_over and not fleet.moment:  # Prometheus is asked about the present only.
             context = self.shared.measuring.added_to(context, fleet.state, table.measured_over(context))
+            reports = list(context.reports)
         measurements = [(name, id(found.cards), found.error) for name, found in context.measurements.items()]
-        self._wanted = self._typed(), stamps_of(context.reports), measurements, fleet.moment
+        self._wanted = self._typed(), stamps_of(reports), measurements, fleet.moment
         if index and index.can_answer(query) and (index is not self._index or query != self._shown_query):
             self._show(index, query)
         if self.background.busy:
