@@ -104,7 +104,7 @@ def test_help_imports_no_table():
     code = "import sys; from clustertop.cli.main import root; root(['-h'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     answers = {name for name in loaded if name.startswith("clustertop.answers.")}
-    assert answers == {"clustertop.answers.catalog", "clustertop.answers.parameters"}
+    assert answers == {"clustertop.answers.catalog", "clustertop.answers.parameters", "clustertop.answers.topics"}
 
 
 @pytest.mark.parametrize("name", catalog.tables())
