@@ -80,7 +80,7 @@ def test_every_format_has_the_same_rows(cli, command):
         ((), "ALLOCATABLE"),
         (("nodes",), "192.0.2.14"),
         (("nodes", "-d"), "Labels: "),
-        (("nodes", "--problems"), "2026-12-01T10:00:00Z"),
+        (("nodes", "--problems"), "2026-12-01 10:00 UTC"),
         (("jobs",), "CPU LIMIT"),
         (("queues",), "WAITS FOR"),
         (("usage",), "WAITING CPU"),
