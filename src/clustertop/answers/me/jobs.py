@@ -89,7 +89,7 @@ def _news(row: MyJob) -> cells.Cell:
     if row.state in WAITING_STATES:
         return cells.Toned(waiting_text(row), "bad" if row.never else None)
     left = None if row.seconds_left is None else f"{cells.duration(row.seconds_left)} left"
-    return ", ".join(filter(None, [row.nodes and f"on {some_of(row.nodes)}", left])) or cells.NONE
+    return ", ".join(filter(None, [f"on {some_of(row.nodes)}" if row.nodes else None, left])) or cells.NONE
 
 
 _NEWS: Column[MyJob] = Column(
