@@ -136,6 +136,8 @@ def test_commands(cli, demo, line):
         cli("capture", "-o", name) if name.endswith(".tgz") else Path(name).write_text(cli("snapshot").stdout)
     if command in ("history", "events", "report"):  # Their examples name November 2026, and count back from now.
         words += "--from", "demo:?at=2026-12-25T10:00:00Z", "--at", "2026-12-25T10:00:00Z"
+    elif {"--at", "--backtest"}.intersection(words):  # They need a past that ends today, whichever day that is.
+        words += "--from", "demo:", "--cluster", "demo-hpc"
     result = cli(*words, status=None)
     says_no = result.exit_code == 1 and (command in ("fit", "why", "when") or "Nothing is named" in result.stderr)
     assert (result.exit_code == 0 or says_no) and result.output, result.stderr
