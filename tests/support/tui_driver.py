@@ -6,6 +6,7 @@ No step counts on time. Each ends when the view has nothing left to work out or 
 import asyncio
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 from textual import events
@@ -34,7 +35,7 @@ class Driver:
             end, quiet_rounds = time.monotonic() + PATIENCE, 0
             self.view.changed()
             while not self.view.failure and self.view.return_code is None:
-                await (self._pilot.pause(0) if self._is_quiet() else asyncio.sleep(0.005))
+                await (self._pilot.pause(0) if self._is_quiet() else asyncio.sleep(0.002))
                 quiet_rounds = quiet_rounds + 1 if self._is_quiet() else 0
                 if quiet_rounds >= 2 and holds():
                     return
@@ -151,7 +152,14 @@ def driven(entries, size=(80, 24), interval=None, colour=True, unicode=True, his
     """Without an interval the fleet is read once, and then only when `r` is pressed."""
     look = Look(terminal=True, colour=colour, unicode=unicode)
     view = LiveView(entries, interval, look, history or History(locate(None)), ZoneInfo("UTC"), **options)
-    with view.monitor, asyncio.Runner() as runner:
+    # `strips` draws the frames that a test looks at. Drawing all the others too would take a third of its time.
+    view.main._compositor_refresh = view.main._dirty_widgets.clear
+    with (
+        patch("textual.screen.UPDATE_PERIOD", 0.005),
+        patch("clustertop.tui.screen._REST_SECONDS", 0.001),
+        view.monitor,
+        asyncio.Runner() as runner,
+    ):
         if interval is None:
             view.monitor.refresh()
         running = view.run_test(size=size)

@@ -127,12 +127,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
             widget.show(lines)
         page.update(max(1, height - sum(map(len, around.values())) - (3 if shared.prompt.asking else 2)))
         self._show_tabs(page.position(), width)
-        self._show_hints(page, width)
+        await self._show_hints(page, width)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self._conditions().get(action, True))
+
+    def _conditions(self) -> dict[str, object]:
         page = self.page
         only_mine = self.shared.mine and isinstance(page, TablePage) and page.parameters.takes_mine
-        conditions = {
+        return {
             "back": (self._covering or len(self.stack) > 1) and not page.check_action("clear", ()),
             "mine": not only_mine,
             "everyones": only_mine,
@@ -140,7 +143,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
             "resume": self._refresher.paused,
             "now": self.timeline.wanted,
         }
-        return bool(conditions.get(action, True))
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         meta = event.style.meta
@@ -258,21 +260,21 @@ class MainScreen(Screen[None], inherit_bindings=False):
         bars = self._header.lines(look, height * 3 // 8 - len(notices) if with_bars else 0, self._status.now)
         return [self._status.title(look, with_legend=bool(bars)), *bars, *notices]
 
-    def _show_hints(self, page: Page, width: int) -> None:
+    async def _show_hints(self, page: Page, width: int) -> None:
         """A new footer needs a layout of the whole screen, so hints about the selected row wait until it rests."""
         place = id(page), self.shared.prompt.asking, width
-        hints = [active.binding.description for active in self.active_bindings.values() if active.binding.show]
+        hints = [action for action, is_offered in (self._conditions() | page.conditions()).items() if is_offered]
         (place_before, hints_before), self._hints = self._hints, (place, hints)
         if place != place_before:
             self._footer.first = page.hints
-            self.refresh_bindings()
+            await self._footer.recompose()
         elif hints != hints_before:
             if self.hints_timer:
                 self.hints_timer.stop()
             self.hints_timer = self.set_timer(_REST_SECONDS, self._renew_hints)
 
-    def _renew_hints(self) -> None:
-        self._footer.bindings_changed(self)
+    async def _renew_hints(self) -> None:
+        await self._footer.recompose()
         self.hints_timer = None
 
     def _show_tabs(self, position: str, width: int) -> None:

@@ -85,5 +85,8 @@ class Page(Widget, can_focus=True):
         """For each action that is not always on offer, whether it is now."""
         return {}
 
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style depends on the focus, so there is no need to apply the style sheet to the whole page again."""
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return hasattr(self, f"action_{action}") and bool(self.conditions().get(action, True))

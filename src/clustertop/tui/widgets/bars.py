@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from textual.app import ComposeResult
+from textual.screen import Screen
 from textual.widgets import Footer, Tab, Tabs
 
 from clustertop.tui import keys
@@ -52,28 +53,37 @@ class KeyBar(Footer):
     first: Sequence[str] = ()
     """The hints that matter more than usual on the page on show."""
 
+    def bindings_changed(self, screen: Screen[Any]) -> None:
+        """The screen calls `recompose` itself, so that a new page and its keys share one layout."""
+
     async def recompose(self) -> None:
         """Relabels the keys that are there. Mounting them all anew costs many times as much as a key press."""
+        self._bindings_ready = True
         with self._context():
             wanted: list[Any] = list(self.compose())
         mounted: list[Any] = list(self.children)
         for key, new in zip(mounted, wanted, strict=False):
             if key.description != new.description:
                 key.key, key.key_display, key.description = new.key, new.key_display, new.description
-                key.refresh(layout=True)
+                key.styles.width = _width_of(key) - 1
+                key.refresh()
         for position, key in enumerate(mounted):
             key.display = position < len(wanted)
         if self.is_attached and len(wanted) > len(mounted):
             await self.mount_all(wanted[len(mounted) :])
 
     def compose(self) -> ComposeResult:
-        def width_of(key: Any) -> int:
-            return len(f" {key.key_display} {key.description} ")
-
         offered: list[Any] = list(super().compose())
         order = *self.first, *keys.FOOTER_ORDER
         shown = sorted(offered, key=lambda key: order.index(key.description))
         optional = [key for key in shown if key.description not in keys.ALWAYS_IN_FOOTER]
-        while optional and sum(map(width_of, shown)) > self.app.size.width + 1:
+        while optional and sum(map(_width_of, shown)) > self.app.size.width + 1:
             shown.remove(optional.pop())
-        yield from shown
+        for key in shown:
+            key.styles.width = _width_of(key) - 1  # Otherwise every layout would draw each key to measure it.
+            yield key
+
+
+def _width_of(key: Any) -> int:
+    """This includes the margin on its left."""
+    return len(f" {key.key_display} {key.description} ")

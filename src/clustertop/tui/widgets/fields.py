@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from textual import events
 from textual.binding import Binding
 from textual.containers import HorizontalGroup
+from textual.geometry import Size
+from textual.reactive import Reactive
 from textual.widgets import Input, Label
 
 from clustertop.analysis.fit.parse import MAX_VALUE_LENGTH
@@ -27,6 +29,8 @@ class Field(Input, inherit_bindings=False):
     """An Input whose text is always printable. Enter and Ctrl-C are left to what surrounds it."""
 
     BINDINGS = [*_EDITING]
+    virtual_size = Reactive(Size(0, 0))
+    """A field's width does not depend on its text, so a key need not have the whole screen laid out again."""
 
     def __init__(self, placeholder: str = "") -> None:
         super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)

@@ -65,7 +65,10 @@ class Window(Lines, ScrollView, can_focus=False, inherit_bindings=False):
 
     def resize(self, count: int, room: int) -> None:
         self.count, self.room = count, max(1, room)
-        self.virtual_size = Size(1, count + self._headings)
+        if (size := Size(1, count + self._headings)) != self.virtual_size:
+            # A plain assignment would lay out the whole screen again, for each key of a search.
+            self.set_reactive(Widget.virtual_size, size)
+            self._scroll_update(size)
         self.scroll_to_line(self.top)
 
     def on_mount(self) -> None:
