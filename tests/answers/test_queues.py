@@ -142,6 +142,11 @@ def test_filters_and_sorting(cli, source, words, names):
     assert [row["name"] for row in cli.rows("queues", *words.split(), *source())] == names
 
 
+@pytest.mark.parametrize("columns", ["80", "60"])
+def test_a_narrow_screen_never_makes_a_restricted_queue_look_open(cli, source, columns):
+    assert "groups ml" in cli("queues", *source(), env={"COLUMNS": columns}).stdout
+
+
 def test_no_such_queue(cli, source):
     assert "Nothing is named nosuch" in cli("queues", "nosuch", *source(), status=1).stderr
 

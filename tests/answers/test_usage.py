@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from clustertop.analysis.usage import GROUPINGS
 from tests.support.kube_objects import claim, device, listed, node, pod, resource_slice
 from tests.support.kubernetes import LAB
+from tests.support.slurm_output import DATA
 
 DEMO = "demo:?at=2026-01-05T10:00:00Z"
 
@@ -27,6 +29,14 @@ def test_the_rows_add_up_to_the_summary(cli, source, by):
 def test_who_holds_most_comes_first(cli):
     rows = cli.rows("usage", "--from", LAB, "--model", "a100,t4")
     assert [(row["name"], row["allocated"], row["jobs"]) for row in rows] == [("ml", 14, 8), ("infer", 3, 3)]
+
+
+def test_a_card_that_listed_shares_take_is_not_put_down_to_a_hidden_job(cli, tmp_path):
+    for path in DATA.glob("24.11/rest-*.json"):
+        shutil.copy(path, tmp_path)
+    source = "--from", tmp_path, "--resource", "gpu/t4"
+    assert [(row["allocated"], row["held_as_shares"]) for row in cli.rows("usage", *source)] == [(1, True)]
+    assert "(held as shares)" in cli("usage", *source).stdout
 
 
 def test_what_no_visible_job_explains_has_its_own_row(cli, tmp_path):

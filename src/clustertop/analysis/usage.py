@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from clustertop.analysis.holdings import holding
 from clustertop.model import HOLDING_STATES, Amounts, Job, Node, Snapshot, known_sum
 from clustertop.model.keys import WHOLE_DEVICES, class_of, demand_key, is_accelerator, is_held_whole
 
@@ -157,6 +158,19 @@ def unexplained(snapshot: Snapshot, tallies: Tallies) -> dict[str | None, Tally]
         memory=rest("memory", (tally.memory for tally in tallies.values())),
     )
     return {key: tally for key, tally in found.items() if tally != Tally()}
+
+
+def cards_held_as_shares(snapshot: Snapshot, key: str) -> int:
+    """How many whole cards of this model are allocated only because listed jobs hold shares of them."""
+    cards = [
+        device
+        for node in snapshot.nodes or ()
+        for device in node.devices or ()
+        if device.key == key and device.state == "allocated" and device.job_ids
+    ]
+    on_cards = {job_id for card in cards for job_id in card.job_ids or ()}
+    sharing = {job.id for job in snapshot.jobs or () if job.id in on_cards and key not in (holding(job) or (key,))}
+    return sum(sharing.issuperset(card.job_ids or ()) for card in cards)
 
 
 def _count(tally: Tally, jobs: int, devices: int | None, amounts: Amounts, times: int = 1) -> None:

@@ -291,6 +291,7 @@ _COLUMNS: list[Column[QueueRow]] = [
         lambda row: row.max_time_seconds,
         right=True,
         needed=_any(lambda row: row.max_time_seconds is not None),
+        drop_order=9,
     ),
     Column(
         "job_limits",
@@ -315,8 +316,8 @@ _COLUMNS: list[Column[QueueRow]] = [
         "ACCESS",
         _access,
         wide_cell=lambda row: _access(row, shown=20),
+        # It is never dropped for lack of room, since a queue that is not for everybody would then look open.
         needed=_any(lambda row: row.access and row.access != Access()),
-        drop_order=3,
         shrink_to=16,
         page=OnPage(is_remark=True),
     ),

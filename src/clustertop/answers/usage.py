@@ -80,6 +80,8 @@ class UsageRow(Struct, frozen=True, kw_only=True):
     """How many of `resource` those jobs ask for."""
     holder_cards: int | None = None
     """The whole cards, of every model, in all the rows that have this name. Slices and shares do not count."""
+    held_as_shares: bool = False
+    """The row is `unexplained` only because its cards are in use through the shares that other rows list."""
 
 
 class Holder(Struct, frozen=True):
@@ -167,6 +169,7 @@ def _cluster_rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -
             waiting_memory=waits.memory,
             waiting_on_limits_jobs=None if limited is _UNKNOWN else limited.jobs,
             waiting_on_limits=limited.devices,
+            held_as_shares=bool(unexplained and key and holds.devices == usage.cards_held_as_shares(snapshot, key)),
         )
 
     rows = [make_row(*pair, held.get(pair, Tally())) for pair in {**held, **waiting, **on_limits}]
@@ -178,6 +181,8 @@ def _cluster_rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -
 
 
 def _name(by: str, row: UsageRow) -> Cell:
+    if row.held_as_shares:
+        return Toned("(held as shares)", "dim")
     if row.unexplained:
         return Toned("(no visible job)", "warn")
     return row.name or Toned("(jobs)" if by == "model" else f"(no {label_in(by) or by})", "dim")
