@@ -145,6 +145,11 @@ def test_a_bound_on_all_gpus_is_found_by_a_model_that_the_cluster_has(model, cou
     assert len(rows(campus(), model=model)) == count
 
 
+def test_an_exact_model_has_its_own_bound_and_its_classes_but_not_a_namesakes():
+    bounds = (Limit(scope="queue", owner="gpu", per="all", resource=key, bound=1, used=0) for key in (GPU, f"{GPU}-b"))
+    assert {row.resource for row in rows(campus(*bounds), resource=GPU)} == {"gpu", GPU}
+
+
 @pytest.mark.parametrize("report", [campus(limits=(), limits_read="nobody"), down("lab")])
 def test_limits_that_were_not_read_never_look_like_none(report):
     assert "no complete list from lab" in LIMITS.why_empty(LIMITS.context([report]))

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec.structs import replace
 
+from clustertop.answers.past.history import means_text, points_of
 from clustertop.history.writer import Writer
 from clustertop.model import Gap, Ledger, Report
 from clustertop.render.text import Look
@@ -39,6 +40,20 @@ def test_a_read_without_all_jobs_leaves_demand_unknown(store, writer):
     waiting = job(started=None, gpus=3)
     record(writer, snapshot(0, waiting), snapshot(10, waiting, warnings=(Gap.JOBS_INCOMPLETE.notice("hidden"),)))
     assert [row.waiting for row in gpu_rows(store, since=0, until=20, step="10m")] == [3, None]
+
+
+def test_an_exact_model_leaves_out_its_namesakes(store, writer):
+    ledger = Ledger.of(total=8, allocatable=8, allocated=0, usable=True)
+    record(writer, snapshot(0, nodes=[node(), node("g2", resources={"gpu/l4-b": ledger})]))
+    rows = answered("history", store, since=0, until=10, resource="gpu/l4")[2]
+    assert {row.resource for row in rows} == {"gpu/l4"}
+
+
+def test_means_say_when_they_rest_on_different_parts_of_the_period(store, writer):
+    import_runs(writer, [run(started=0, ended=30, gpus=4)], at(0), at(60))
+    record(writer, snapshot(60, nodes=[node(gpus=1)]))
+    rows = gpu_rows(store, since=0, until=70, step="1h")
+    assert "allocated; in the recorded part, 7 free" in means_text(rows, points_of(rows, UTC))
 
 
 def test_the_accounting_tells_only_what_was_allocated(store, writer):

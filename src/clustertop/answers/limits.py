@@ -19,7 +19,7 @@ from clustertop.analysis.limits import (
 from clustertop.analysis.selection import matches
 from clustertop.analysis.status import ClusterStatus
 from clustertop.answers.declarations import Context, Table
-from clustertop.answers.parameters import MODEL, NAME, QUEUE, VIEWER, Parameter
+from clustertop.answers.parameters import MODEL, NAME, QUEUE, RESOURCE, VIEWER, Parameter
 from clustertop.model import Snapshot
 from clustertop.model.keys import BYTES, class_of, is_accelerator, model_of
 from clustertop.model.limit import EVERYBODYS_LIMITS, TIME, WITHIN_ONE_JOB
@@ -68,13 +68,17 @@ def _is_wanted(row: LimitRow, context: Context) -> bool:
     names = [name for name in (row.owner, row.subject) if name]
     if filters.names and not any(matches(name, pattern) for name in names for pattern in filters.names):
         return False
-    if filters.wants_model([key]):
+
+    def is_picked(key: str) -> bool:
+        return filters.wants_model([key]) and filters.wants_resource(key)
+
+    if is_picked(key):
         return True
     # A bound on a whole class binds each of its models.
     if not is_accelerator(key) or model_of(key):
         return False
     snapshot = dict(context.snapshots())[row.cluster]
-    return filters.wants_model(other for other in snapshot.totals if class_of(other) == key)
+    return any(is_picked(other) for other in snapshot.totals if class_of(other) == key)
 
 
 def _caveats(context: Context) -> dict[str, Caveats]:
@@ -261,7 +265,7 @@ LIMITS: Table[LimitRow] = Table(
         "limits -n vision       those of a job in this queue or namespace",
         "limits --all           the tree of accounts or cohorts",
     ),
-    parameters=(ALL, *VIEWER, NAME, MODEL, QUEUE),
+    parameters=(ALL, *VIEWER, NAME, MODEL, RESOURCE, QUEUE),
     row_type=LimitRow,
     rows_of=_rows,
     columns=_COLUMNS,

@@ -19,7 +19,7 @@ from clustertop.answers.past.common import (
     zone_in,
 )
 from clustertop.model import ConfigError
-from clustertop.model.keys import ACCELERATORS, BYTES, class_of, is_accelerator
+from clustertop.model.keys import ACCELERATORS, BYTES, class_of, is_accelerator, is_key
 from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.model.period import Period
 from clustertop.model.units import CORE, GIB
@@ -44,11 +44,11 @@ def _step(texts: Sequence[str]) -> float | None:
     return seconds if texts else None
 
 
-def _classes(texts: Sequence[str]) -> tuple[str, ...]:
-    kinds = tuple(kind.lower() for kind in comma_list(texts))
-    if unknown := [kind for kind in kinds if kind not in _CLASSES]:
+def _classes_or_keys(texts: Sequence[str]) -> tuple[str, ...]:
+    wanted = tuple(text.lower().removesuffix("/*") for text in comma_list(texts))
+    if unknown := [text for text in wanted if class_of(text) not in _CLASSES or not is_key(text)]:
         raise UnusableValueError(suggestion(unknown[0], _CLASSES))
-    return kinds
+    return wanted
 
 
 def _step_count(texts: Sequence[str]) -> int:
@@ -62,7 +62,12 @@ STEPS = Parameter(
 )
 STEP = Parameter("step", "The length of a step, such as 10m or 1d.", ("--step",), "DURATION", _step)
 RESOURCE = Parameter(
-    "resource", "Only these classes, such as gpu, cpu or memory.", ("--resource",), "CLASSES", _classes, many=True
+    "resource",
+    "Only these classes or exact models, such as gpu, memory or gpu/t4.",
+    ("--resource",),
+    "RESOURCES",
+    _classes_or_keys,
+    many=True,
 )
 
 
@@ -87,10 +92,11 @@ def _wanted(context: Context) -> WantedPast:
 
 
 def _rows(context: Context) -> Iterator[HistoryRow]:
-    kinds = context.value(RESOURCE)
+    wanted = set(context.value(RESOURCE) or ())
     for past in context.past:
         for row in history_rows(past):
-            if (not kinds or class_of(row.resource) in kinds) and context.filters.wants_model([row.resource]):
+            is_named = not wanted or not wanted.isdisjoint((row.resource, class_of(row.resource)))
+            if is_named and context.filters.wants_model([row.resource]):
                 yield row
 
 
@@ -116,6 +122,7 @@ def points_of(series: Sequence[HistoryRow], zone: ZoneInfo) -> list[Point]:
 
 
 def means_text(series: Sequence[HistoryRow], points: Sequence[Point]) -> str:
+    """The accounting knows only what was allocated, so the other means can rest on much less of the period."""
     means = []
     for figure in "allocated", "free", "waiting":
         known = [
@@ -126,6 +133,8 @@ def means_text(series: Sequence[HistoryRow], points: Sequence[Point]) -> str:
         seconds = sum(weight for _, weight in known)
         mean = short_number(sum(mean * weight for mean, weight in known) / seconds) if seconds else cells.UNKNOWN
         means.append(f"{mean} {figure}")
+    if any(row.source == "accounting" and row.free is None for row in series):
+        return f"{means[0]}; in the recorded part, {', '.join(means[1:])}"
     return ", ".join(means)
 
 

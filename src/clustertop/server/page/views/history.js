@@ -2,9 +2,9 @@
 
 import { Chart } from "../chart.js";
 import { useApi } from "../data.js";
-import { className } from "../format.js";
+import { className, fullModelName, modelOf } from "../format.js";
 import { html } from "../lib.js";
-import { Answer, ClusterSelect, Download, Heading, ModelSelect, Select, Warnings } from "../parts.js";
+import { Answer, ClusterSelect, Download, Heading, Select, Warnings } from "../parts.js";
 import { PeriodPicker, ZONE, periodIn, showPeriod } from "../past.js";
 
 const STEPS = 200;
@@ -12,10 +12,12 @@ const STEPS = 200;
 const MOVES = [["Earlier", -0.5, 0.5], ["Zoom in", 0.25, 0.75], ["Zoom out", -0.5, 1.5], ["Later", 0.5, 1.5]];
 
 export function History({ view, fleet, params }) {
-  const { cluster, model, resource } = params, asked = { ...periodIn(params), cluster, model, resource, steps: STEPS };
+  const { cluster, resource } = params, asked = { ...periodIn(params), cluster, resource, steps: STEPS };
   const answer = useApi("page/charts", asked, { isSlow: true }), period = answer.data?.period;
   const [start, end] = (period ?? []).map(Date.parse), at = (share) => start + share * (end - start);
   const classes = fleet.classes.filter((pool) => pool.resource !== "storage").map((pool) => [pool.resource, className(pool.resource)]);
+  // Here a plain `gpu` is the whole class, so the cards of unknown model cannot be chosen alone.
+  const models = fleet.models.filter((pool) => modelOf(pool.resource)).map((pool) => [pool.resource, fullModelName(pool.resource)]);
   return html`
     <${Heading} title=${view.title} about=${view.about}>${answer.data && html`<${Download} view=${view} params=${asked} />`}<//>
     <${PeriodPicker} usual=${view.usual_period} period=${period}>
@@ -23,8 +25,8 @@ export function History({ view, fleet, params }) {
         <button type="button" disabled=${!period} onClick=${() => showPeriod(at(from), at(to))}>${text}</button>`)}
       </div>
     <//>
-    <div class="tools"><${ClusterSelect} fleet=${fleet} /><${ModelSelect} fleet=${fleet} />
-      <${Select} name="resource" label="Resource" options=${[["", "Accelerators and CPUs"], ...classes]} />
+    <div class="tools"><${ClusterSelect} fleet=${fleet} />
+      <${Select} name="resource" label="Resource" options=${[["", "Accelerators and CPUs"], ...classes, ...models]} />
     </div>
     <${Answer} of=${answer}>${({ charts, empty, step, warnings }) => html`
       <${Warnings} texts=${warnings} />
