@@ -52,6 +52,20 @@ def test_a_jobs_panel_has_every_line_of_why(page, server):
     expect(page.get_by_role("dialog")).not_to_contain_text("`")
 
 
+def test_a_jobs_panel_gives_its_start_once_and_in_the_browsers_zone(page, server):
+    waiting = server.json("/api/v1/jobs", cluster="demo-hpc", state="pending")["rows"][0]["id"]
+
+    def with_a_forecast(route):
+        panel = route.fetch().json()
+        panel["why"]["facts"] += [["Forecast", "soon", []], ["Start", "2026-01-05T10:00:00Z, says the scheduler", []]]
+        route.fulfill(json=panel)
+
+    page.route("**/page/job?*", with_a_forecast)
+    page.goto(f"#/queues?job={waiting}&in=demo-hpc")
+    expect(page.get_by_role("dialog")).to_contain_text("5 Jan 2026, 15:30, says the scheduler")
+    expect(page.get_by_role("dialog").get_by_text("Forecast", exact=True)).to_have_count(0)
+
+
 def test_a_nodes_lines_add_up_to_what_is_free(page, server):
     for node in server.json("/api/v1/nodes", cluster="slurm,pbs,lab")["rows"]:
         *terms, free = server.json("/page/node", cluster=node["cluster"], name=node["name"])["terms"]

@@ -147,6 +147,16 @@ def test_the_report_is_saved_as_the_command_writes_it(tab, cli, location, form):
     assert saving.value.path().read_text().replace("Kolkata", "Calcutta") == written
 
 
+@pytest.mark.parametrize("by", ["user", "model", "label:team"])
+def test_a_row_of_the_report_leads_to_its_jobs(tab, by):
+    tab.goto(f"#/report?since={iso(-120)}&until={iso(150)}&by={by}")
+    row = tab.locator("tbody tr").filter(has=tab.locator(".lead a")).first
+    jobs = int(row.locator("[data-title=Jobs]").inner_text().lstrip("≥"))
+    row.locator(".lead a").click()
+    expect(tab.get_by_role("heading", name="Past jobs")).to_be_visible()
+    expect(tab.locator("tbody tr")).to_have_count(jobs)
+
+
 def test_events_lead_to_their_moment_and_past_jobs_are_listed(tab):
     tab.goto(f"#/events?{PERIOD}&kind=node_state")
     expect(tab.locator(".note")).to_contain_text("of the period is known")

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from msgspec.structs import replace
 
-from clustertop.model import Gap, Ledger, Node, Notice, Queue, Total
+from clustertop.model import Gap, Ledger, Limit, Node, Notice, Queue, Total
 from clustertop.tui.keys import SECTIONS
 from tests.support.shell import words_of
 from tests.support.tui_fleet import A100, Site, job, node
@@ -248,6 +248,12 @@ def test_d_gives_the_columns_of_a_queue_that_the_screen_has_no_room_for(show):
     screen = show(Site(queues=(queue,)), size=(40, 24)).press("4")
     assert "PER JOB" not in screen.text
     assert re.search(r"PER JOB +2 gpu", screen.press("d").text)
+
+
+def test_advice_names_the_filter_to_type_and_no_flag(show):
+    limit = Limit(scope="qos", owner="normal", per="all", resource="gpu", bound=8, used=4)
+    screen = show(Site(viewer=None, limits=(limit,), limits_read="everybody")).press("8")
+    assert "Name a user (:as=)" in screen.words
 
 
 def test_when_answers_for_the_selected_job_and_for_a_new_one(show):

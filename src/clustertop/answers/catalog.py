@@ -91,7 +91,7 @@ ENTRIES = [
     ),
     Entry("fit", ".questions:FIT", "Where can this job start now?"),
     Entry("why", ".questions:WHY", "Why is this job waiting?"),
-    Entry("when", ".when:WHEN", "When will it start, and where soonest?", _NOT_LIVE),
+    Entry("when", ".when:WHEN", "When will it start, and where soonest?"),
     Entry(
         "backtest",
         ".when_backtest:BACKTEST",

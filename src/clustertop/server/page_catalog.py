@@ -7,11 +7,12 @@ from msgspec import Struct, json
 
 from clustertop.analysis.judge.phrases import noun
 from clustertop.analysis.past.report import GROUPINGS
-from clustertop.answers import catalog, topics
+from clustertop.analysis.problems import CAUSES
+from clustertop.answers import catalog, problems, topics
 from clustertop.answers.declarations import Table
 from clustertop.answers.drain import IF_DRAINED
 from clustertop.answers.idle import WINDOW
-from clustertop.answers.parameters import AS, MODEL, NAME, QUEUE, RESOURCE, STATE, TIMEZONE, USER, Parameter
+from clustertop.answers.parameters import AS, FREE, MODEL, NAME, QUEUE, RESOURCE, STATE, TIMEZONE, USER, Parameter
 from clustertop.answers.past import events, report
 from clustertop.answers.past.common import DURING, SINCE, UNTIL, PastTable
 from clustertop.model.event import EVENT_KINDS
@@ -32,6 +33,7 @@ _NOT_CONTROLS = {parameter.name for parameter in (WINDOW, SINCE, UNTIL, DURING, 
 _SUGGESTED: list[tuple[Parameter, Sequence[str], str]] = [
     (events.KIND, [kind for kind in EVENT_KINDS if kind != "job_state"], "All"),
     (report.BY, GROUPINGS, "Owner"),
+    (problems.CAUSE, CAUSES, "All"),
 ]
 """Parameters that take more than a list of choices, each with those worth offering and what its absence means."""
 _LABELS = {
@@ -52,6 +54,7 @@ _LABELS = {
     "account": "Account",
     "local_queue": "LocalQueue",
     "cluster": "Cluster",
+    "below": "Always less busy than, in %",
 }
 """What the page calls its fields. Where advice names a flag, the page names the field in its place."""
 _OTHER_CLASSES = {"cpu": "CPU core", "memory": "Memory", "storage": "Scratch disk"}
@@ -135,7 +138,8 @@ def _view(entry: catalog.Entry) -> View:
 
 def _control(table: Table[Any], parameter: Parameter) -> Control:
     label = _LABELS.get(parameter.name, parameter.name.capitalize())
-    control = Control(parameter.name, label, parameter.help, "field", list(parameter.choices), parameter.default)
+    help = parameter.help.removesuffix(".")
+    control = Control(parameter.name, label, help, "field", list(parameter.choices), parameter.default)
     is_past = isinstance(table, PastTable)
     if suggested := [(choices, without) for own, choices, without in _SUGGESTED if own is parameter]:
         control.kind, control.choices, control.without = "choice", list(suggested[0][0]), suggested[0][1]
@@ -143,7 +147,7 @@ def _control(table: Table[Any], parameter: Parameter) -> Control:
         control.kind, control.choices = "choice", served_states(table)
     elif parameter.choices:
         control.kind = "choice"
-    elif parameter.switch:
+    elif parameter.switch and parameter is not FREE:
         control.kind = "switch"
     elif parameter is (RESOURCE if RESOURCE in table.parameters else MODEL):
         control.kind = "model"

@@ -1,10 +1,14 @@
 """What the page's views of the past need besides tables: the series of the charts, and the report's sections."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from msgspec import Struct
 
+from clustertop.analysis.past.report import LABEL_PREFIX, ReportRow
 from clustertop.analysis.past.series import by_class
 from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.answers.past import report_wording
@@ -13,6 +17,7 @@ from clustertop.answers.past.history import HISTORY, accounting_notes, charted, 
 from clustertop.answers.past.report import REPORT, shown_sections
 from clustertop.answers.past.report_page import KeyFigure, Section, key_figures, section_warnings
 from clustertop.render import cells
+from clustertop.render.table import Link
 from clustertop.server.api import Endpoint
 from clustertop.server.page_cells import PageLayout
 from clustertop.server.page_tables import PageTable, period_of, table_of
@@ -109,9 +114,23 @@ def _section(section: Section, built: BuiltTable) -> ReportSection:
     shown.basis = " ".join(report_wording.basis_sentences(past, zone_in(built.context)))
     if section.rows:
         figures = [column for column in report_wording.figure_columns([total]) if not column.wide_only]
-        layout = PageLayout(REPORT.row_type, [report_wording.name_column(section.by), *figures])
+        name = replace(report_wording.name_column(section.by), link=partial(_runs_link, section))
+        layout = PageLayout(REPORT.row_type, [name, *figures])
         shown.table = table_of(built, layout, section.rows, total=len(section.rows))
     return shown
+
+
+def _runs_link(section: Section, row: ReportRow) -> Link | None:
+    """Leads to the row's past jobs. A name that a filter would take for several, or for a pattern, has no link."""
+    if not row.name or not re.fullmatch(r"[^\s,=!()]+", row.name):
+        return None
+    if section.by.startswith(LABEL_PREFIX):
+        named = {"label": f"{section.by.removeprefix(LABEL_PREFIX)}={row.name}"}
+    else:
+        named = {"resource" if section.by == "model" else section.by: row.name}
+    period = section.past.period
+    moments = {"since": period.start.isoformat(), "until": period.end.isoformat()}
+    return Link("runs", moments | named, keeps=("user", "queue"))
 
 
 def past_endpoints() -> list[Endpoint]:

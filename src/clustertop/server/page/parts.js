@@ -118,14 +118,17 @@ export function Missing({ of: { clusters }, kind, gone }) {
   return html`<p class="empty">${sure ? gone : `It is not among the ${kind} that could be read.`}</p>`;
 }
 
-const withFields = (text) => text.replace(/--([a-z-]+)(?: [A-Z]{3,}\b)?/g, (flag, name) => {
+const withFields = (text) => text.replace(/(?:--([a-z-]+)|(?<=[ (])-n\b)(?: [A-Z]{3,}\b)?/g, (flag, name = "queue") => {
   const field = name.replaceAll("-", "_");
   return Object.hasOwn(LABELS, field) ? `“${LABELS[field]}”` : flag;
 });
 
+/** The server writes a moment in UTC, whereas everything else on the page is in the browser's zone. */
+export const withLocalTimes = (text) => text.replace(/\b(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::\d\dZ| UTC)/g, (_, day, time) => moment(`${day}T${time}Z`));
+
 /** One of the server's messages, in which commands stand between backticks. With `namesFields`, a flag becomes its field. */
 export const Message = ({ text, namesFields }) =>
-  sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : namesFields ? withFields(piece) : piece));
+  sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : withLocalTimes(namesFields ? withFields(piece) : piece)));
 
 export const Sentences = ({ texts }) => html`<ul>${texts.map((text) => html`<li><${Message} text=${text} namesFields /></li>`)}</ul>`;
 

@@ -49,7 +49,9 @@ class FormPage(TextPage, can_focus=False, inherit_bindings=False):
         with self._grid:
             for parameter in self._question.parameters_in("live"):
                 name = parameter.name
-                field = self._fields[name] = Field(parameter.metavar or ("true" if parameter.switch else name.upper()))
+                field = self._fields[name] = Field(
+                    parameter.metavar or ("true|false" if parameter.switch else name.upper())
+                )
                 label = Label(f"{name.replace('_', '-')} ".ljust(9) + "[", markup=False, classes="name")
                 self._boxes[name] = HorizontalGroup(label, field, Label("]", markup=False))
                 yield self._boxes[name]

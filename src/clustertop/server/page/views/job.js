@@ -3,7 +3,7 @@
 import { useApi } from "../data.js";
 import { amounts, counted, duration, moment, number } from "../format.js";
 import { html } from "../lib.js";
-import { Answer, Badge, Facts, Message, Missing, Note, Outages } from "../parts.js";
+import { Answer, Badge, Facts, Message, Missing, Note, Outages, withLocalTimes } from "../parts.js";
 import { jobLink, nodeLink } from "../route.js";
 import { Alternatives, JobStart } from "./when.js";
 
@@ -18,8 +18,11 @@ export function JobPanel({ fleet, cluster, name }) {
       : html`<${Missing} of=${panel} kind="jobs" gone="This job is not listed now. It may have ended." />`}`}<//>`;
 }
 
+/** A pending job's forecast stands under "When it starts". */
+const factsOf = (job, why) => why.facts.filter(([label]) => label !== "Forecast" || job.state !== "pending");
+
 const Details = ({ job, why }) => html`
-  ${why && html`${waits(job) && html`<h3>Why it waits</h3>`}<${Why} cluster=${job.cluster} ...${why} />`}
+  ${why && html`${waits(job) && html`<h3>Why it waits</h3>`}<${Why} cluster=${job.cluster} ...${why} facts=${factsOf(job, why)} />`}
   ${job.state === "pending" && html`<${JobStart} job=${job} />`}
   ${why && html`<${Alternatives} alternatives=${why.alternatives} subject="If you submit it again, it" />`}
   <h3>About</h3>
@@ -48,7 +51,7 @@ function Why({ cluster, sentences: [[reason], ...further], facts, nodes, jobs })
 /** Makes a link of the first mention of each of `names`. An id that is a number is not taken for a count of something. */
 function Linked({ text, links, names }) {
   const left = new Set(names);
-  return text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>`
+  return withLocalTimes(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>`
     : piece.split(/(,? |[()]|[;:] )/).map((word, at, words) =>
       (!/^(jobs?|more|GPUs?|CPUs?|GiB|of)$/.test(words[at + 2]) && left.delete(word) ? html`<a href=${links.get(word)}>${word}</a>` : word))));
 }

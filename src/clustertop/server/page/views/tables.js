@@ -39,7 +39,7 @@ export function TableView({ view, fleet, params, about = view.about, totals }) {
 /** A table with what must be said beside it. `Draw` draws its rows. */
 export const Listing = ({ data, Draw = Table, ...rest }) => html`
   <${Warnings} texts=${data.warnings} />
-  ${data.empty ? html`<p class="empty card"><${Message} text=${data.empty} /></p>` : html`<${Draw} data=${data} ...${rest} />`}
+  ${data.empty ? html`<p class="empty card"><${Message} text=${data.empty} namesFields /></p>` : html`<${Draw} data=${data} ...${rest} />`}
   ${data.footnotes.length > 0 && html`<div class="warnings"><${Sentences} texts=${data.footnotes} /></div>`}`;
 
 const isButtons = (control) => control.kind === "choice" && control.choices.length <= MOST_BUTTONS;
