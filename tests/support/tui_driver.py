@@ -51,7 +51,7 @@ class Driver:
         view, screen = self.view, self.view.main
         if view.is_due or view.message_queue_size or (self.waits_for_workers and view.workers):
             return False
-        if screen.hints_timer or screen._layout_required or screen._callbacks or not screen.children[-1].children:
+        if screen.hints_timer or screen._layout_required or screen._callbacks:
             return False
         return all(widget.is_mounted and not widget.message_queue_size for widget in screen.walk_children())
 
@@ -153,7 +153,7 @@ def driven(entries, size=(80, 24), interval=None, colour=True, unicode=True, his
     look = Look(terminal=True, colour=colour, unicode=unicode)
     view = LiveView(entries, interval, look, history or History(locate(None)), ZoneInfo("UTC"), **options)
     # `strips` draws the frames that a test looks at. Drawing all the others too would take a third of its time.
-    view.main._compositor_refresh = view.main._dirty_widgets.clear
+    view.main._compositor_refresh = lambda: view.main._dirty_widgets.clear()
     with (
         patch("textual.screen.UPDATE_PERIOD", 0.005),
         patch("clustertop.tui.screen._REST_SECONDS", 0.001),
