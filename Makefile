@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Many tests wait for real servers, so even two cores are worth sharing.
-WORKERS ?= --numprocesses 3 --dist loadfile
+WORKERS ?= --numprocesses 4 --dist loadfile --no-loadscope-reorder
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 

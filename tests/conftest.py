@@ -42,6 +42,14 @@ def cli():
     return Cli()
 
 
+_SLOW_FILES = "test_real", "test_broker", "test_poison", "test_page", "test_manual", "test_kills", "test_memory"
+
+
+def pytest_collection_modifyitems(items):
+    """Files that wait for real servers come first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.path.name.startswith(_SLOW_FILES))
+
+
 def pytest_sessionfinish(session):
     """CI installs every real server, so there a skip means that something went untested."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

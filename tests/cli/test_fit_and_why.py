@@ -87,7 +87,7 @@ def test_json_keys(cli):
     assert " ".join(answer["jobs"][0]) == (
         "cluster id name user queues state native_state submitted_at waited_seconds explanation reason asks_for never "
         "obstacles nodes_with_room ahead first_ahead expected_start_at released_by planned_start_at must_end_first "
-        "rules doubts shortfall has_room_now place_in_line place_told_by_scheduler priority priority_parts "
+        "forecast rules doubts shortfall has_room_now place_in_line place_told_by_scheduler priority priority_parts "
         "alternatives holders holder_count dependencies dependency_count needs_one_dependency"
     )
 

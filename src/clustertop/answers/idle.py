@@ -266,7 +266,7 @@ def coverage_sentence(coverage: Coverage) -> str:
         (coverage.unjudged, f"it is unknown who holds {coverage.unjudged:,} of them"),
         (
             coverage.cards and coverage.unmeasured,
-            f"{coverage.unmeasured:,} further cards on nodes in use are not measured",
+            f"nothing measures {counted(coverage.unmeasured, 'further card')} on nodes in use",
         ),
         (coverage.unplaced, f"{coverage.unplaced:,} of its Prometheus series match no node"),
         (coverage.warnings, f"its Prometheus answered only in part ({some_of(coverage.warnings, 1)})"),

@@ -25,7 +25,11 @@ def changes(*reads, jobs=False):
 
 
 def test_a_first_read_shows_no_change():
-    assert changes(failure(0), snapshot(1, job()), jobs=True) == []
+    assert changes(snapshot(1, job()), jobs=True) == []
+
+
+def test_a_cluster_that_was_down_from_the_start_comes_up():
+    assert changes(failure(0), snapshot(1, job()), jobs=True) == [("cluster_state", None, "down", "up")]
 
 
 def test_a_change_of_state_has_its_reason_and_both_times():
