@@ -48,8 +48,10 @@ def test_a_dead_cluster_raises_and_the_error_has_the_other_rows():
     assert clustertop.table("nodes", reports, partial=True).incomplete == ["dead"]
 
 
-@pytest.mark.parametrize("reports", [[], [stale(*read(LAB))], [changed(*read(LAB), jobs=None)]])
-def test_what_is_not_known_never_passes_for_no_rows(reports):
+@pytest.mark.parametrize("trouble", ["no cluster", "stale", "no jobs"])
+def test_what_is_not_known_never_passes_for_no_rows(trouble):
+    (lab,) = read(LAB)
+    reports = {"no cluster": [], "stale": [stale(lab)], "no jobs": [changed(lab, jobs=None)]}[trouble]
     with pytest.raises(IncompleteError):
         clustertop.table("jobs", reports, name="absent")
 
