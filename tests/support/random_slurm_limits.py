@@ -124,7 +124,7 @@ def random_ask(random, *, is_large=False):
     only_in_scripts = [
         f"--licenses=solver:{random.choice((1, 3))}",
         "--reservation=first",
-        "--array=1-3",
+        "--array=1-3%1",  # A yes needs all the tasks that may run at once, and the trial sees only the first.
         "--exclusive",
     ]
     if random.random() < 0.25:

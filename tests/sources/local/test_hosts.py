@@ -88,9 +88,14 @@ def test_healthy_hosts_behind_a_crowded_jump_host_are_all_ready(server, tmp_path
             *("Host g*", "ProxyJump bastion", "Host bastion", f"Port {gateway.port}"),
             *(f"IdentityFile {gateway.folder}/user_key", f"UserKnownHostsFile {gateway.folder}/known_hosts"),
         )
-        snapshot = read(server.address("local+ssh", ",".join(f"g{number}" for number in range(24))), timeout=280)
+        # The gateway drops connections by chance, so one read may get through without any drop.
+        for first in range(0, 240, 24):
+            hosts = ",".join(f"g{number}" for number in range(first, first + 24))
+            snapshot = read(server.address("local+ssh", hosts), timeout=280)
+            assert [node.state for node in snapshot.nodes] == ["ready"] * 24
+            if gateway.has_dropped:
+                break
     assert gateway.has_dropped
-    assert [node.state for node in snapshot.nodes] == ["ready"] * 24
 
 
 @pytest.mark.parametrize(
