@@ -87,6 +87,11 @@ def comma_list(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(split_commas(texts))
 
 
+def some_choices(choices: Sequence[str]) -> Callable[[Sequence[str]], tuple[str, ...]]:
+    """Makes the parser of a comma list of `choices`, in which `-` may stand for `_`."""
+    return lambda texts: tuple(_chosen(word.lower().replace("-", "_"), choices) for word in comma_list(texts))
+
+
 def _one_name(texts: Sequence[str]) -> str | None:
     names = set(comma_list(texts))
     if len(names) > 1:

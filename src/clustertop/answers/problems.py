@@ -20,7 +20,7 @@ from clustertop.analysis.problems import (
 from clustertop.analysis.selection import Filters, select_nodes
 from clustertop.answers.declarations import Context, Table, Verdict
 from clustertop.answers.nodes import NODES
-from clustertop.answers.parameters import Parameter, UnusableValueError, comma_list
+from clustertop.answers.parameters import Parameter, some_choices
 from clustertop.answers.waste import waste
 from clustertop.model import Amounts, Node, Snapshot
 from clustertop.model.keys import BYTES
@@ -30,7 +30,7 @@ from clustertop.render import cells
 from clustertop.render.data import cluster_statuses
 from clustertop.render.table import CLUSTER, Column, Link, OnPage
 from clustertop.render.text import Look, table_lines
-from clustertop.text import some_of, suggestion
+from clustertop.text import some_of
 
 
 class ProblemRow(Struct, frozen=True, kw_only=True):
@@ -51,14 +51,9 @@ class ProblemRow(Struct, frozen=True, kw_only=True):
     """The accelerators that nobody can get because of it."""
 
 
-def _causes(texts: Sequence[str]) -> tuple[str, ...]:
-    causes = tuple(cause.lower().replace("-", "_") for cause in comma_list(texts))
-    if unknown := [cause for cause in causes if cause not in CAUSES]:
-        raise UnusableValueError(suggestion(unknown[0], CAUSES))
-    return causes
-
-
-CAUSE = Parameter("cause", "Only these problems, such as down,missing.", ("--cause",), "CAUSES", _causes, many=True)
+CAUSE = Parameter(
+    "cause", "Only these problems, such as down,missing.", ("--cause",), "CAUSES", some_choices(CAUSES), many=True
+)
 CHECK = Parameter(
     "check",
     "Exit with 1 if there is a problem, 3 if unknown.",

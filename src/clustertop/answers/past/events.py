@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from clustertop.analysis.past.changes import Seen, compare
 from clustertop.answers.declarations import Context
-from clustertop.answers.parameters import NAME, TIMEZONE, Parameter, UnusableValueError, comma_list
+from clustertop.answers.parameters import NAME, TIMEZONE, Parameter, some_choices
 from clustertop.answers.past.common import (
     DURING,
     SINCE,
@@ -26,7 +26,6 @@ from clustertop.parsing.node_names import names_node
 from clustertop.parsing.times import parse_zone
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, Link
-from clustertop.text import suggestion
 
 USUAL_PERIOD = "7d"
 _LONG_UNSEEN = 900
@@ -38,14 +37,9 @@ class EventsDocument(PastDocument):
     """The oldest first."""
 
 
-def _kinds(texts: Sequence[str]) -> tuple[str, ...]:
-    kinds = tuple(kind.lower().replace("-", "_") for kind in comma_list(texts))
-    if unknown := [kind for kind in kinds if kind not in EVENT_KINDS]:
-        raise UnusableValueError(suggestion(unknown[0], EVENT_KINDS))
-    return kinds
-
-
-KIND = Parameter("kind", "Only these kinds, such as node_state or cards.", ("--kind",), "KINDS", _kinds, many=True)
+KIND = Parameter(
+    "kind", "Only these kinds, such as node_state or cards.", ("--kind",), "KINDS", some_choices(EVENT_KINDS), many=True
+)
 
 
 FOLLOW = Parameter(
