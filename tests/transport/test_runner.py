@@ -37,6 +37,13 @@ def test_each_command_keeps_its_own_answer(runner):
     assert [result.stderr for result in results] == ["", "err", ""]
 
 
+def test_output_can_be_taken_as_it_arrives_and_is_still_returned():
+    pieces = []
+    (result,) = run(LocalRunner(), script("seq 50000; echo err >&2", on_output=pieces.append))
+    assert b"".join(pieces) == result.stdout
+    assert result.stdout.endswith(b"\n50000\n")
+
+
 def test_stdin_arrives_as_it_is(runner):
     text = "it's 100%\n\\n $HOME\n"
     results = run(runner, Command("cat", stdin=text), script("true; cat", stdin=text))

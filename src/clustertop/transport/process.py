@@ -1,13 +1,14 @@
 """Running a program: no shell, a deadline, a size limit, and nothing left behind."""
 
 import atexit
+import fcntl
 import os
 import selectors
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -69,11 +70,12 @@ def run(
     interactive: bool = False,
     limit: int = MAX_REPLY_BYTES,
     end_mark: bytes | None = None,
+    on_output: Callable[[bytes], None] | None = None,
 ) -> Finished:
     """Any exit status is an answer. Only an `interactive` program can reach the terminal, so no other can prompt.
 
     `name` is what errors call the program. A program that lingers after it has printed `end_mark` is killed, and what
-    it printed is its answer.
+    it printed is its answer. `on_output` is given each piece of stdout as it arrives.
     """
     program = name or PurePath(command[0]).name
     deadline.check(program)
@@ -98,7 +100,7 @@ def run(
     try:
         with process, Intake(limit, f"the output of {program}") as intake:
             try:
-                stderr = _communicate(process, program, stdin, deadline, intake, end_mark)
+                stderr = _communicate(process, program, stdin, deadline, intake, end_mark, on_output)
                 status = process.wait(deadline.check(program))
             except BaseException:
                 _kill(process)
@@ -137,6 +139,7 @@ def _communicate(
     deadline: Deadline,
     stdout: Intake,
     end_mark: bytes | None,
+    on_output: Callable[[bytes], None] | None,
 ) -> bytes:
     """Feeds the program and collects its output until it ends. Returns the end of its stderr."""
     stderr, unsent = bytearray(), memoryview(stdin)
@@ -145,6 +148,8 @@ def _communicate(
         for pipe, take in (process.stdout, stdout.add), (process.stderr, stderr.extend):
             if pipe is not None:
                 selector.register(pipe, selectors.EVENT_READ, take)
+        if on_output and process.stdout is not None:
+            _widen(process.stdout.fileno())
         if process.stdin is not None:
             os.set_blocking(process.stdin.fileno(), False)
             selector.register(process.stdin, selectors.EVENT_WRITE)
@@ -165,10 +170,18 @@ def _communicate(
                     entry.data(chunk)
                     if entry.fileobj is process.stdout:
                         end_watch.see(chunk)
+                        if on_output:
+                            on_output(chunk)
                 else:
                     selector.unregister(entry.fileobj)
             del stderr[:-_STDERR_KEPT]
     return bytes(stderr)
+
+
+def _widen(pipe: int) -> None:
+    """Lets a program print on while we work on what it has printed."""
+    with suppress(AttributeError, OSError):  # Only Linux can, and only up to a quota for each user.
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
 
 
 def _send(descriptor: int, data: memoryview) -> memoryview:

@@ -7,8 +7,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct
 
 from clustertop.model import SourceError, Viewer
 from clustertop.transport import process
@@ -23,8 +24,7 @@ ANY_FAILURE = ("",)
 """The value of `Batch.give_up_on` that gives up whatever the first command printed."""
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     program: str
     """The program to run. With a `script`, it is only the name by which errors call the command."""
     arguments: Sequence[str] = ()
@@ -32,14 +32,15 @@ class Command:
     script: str | None = None
     """A POSIX shell script to run in place of the program."""
     stdin: str = ""
+    on_output: Callable[[bytes], None] | None = None
+    """On this machine it is given each piece of stdout as it arrives, maybe in another thread. Over SSH it is not."""
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """The commands of one read, and how to run them."""
 
     commands: Sequence[Command]
-    env: Mapping[str, str | None] = field(default_factory=dict)
+    env: Mapping[str, str | None] = {}
     """Changes to the user's environment on that host. `None` unsets a variable."""
     extra_path: Sequence[str] = ()
     """Folders in which to look for programs after those on the user's PATH."""
@@ -51,8 +52,7 @@ class Batch:
     """The most bytes of output: of one command here, and of all together over SSH."""
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     viewer: Viewer
     """The user as whom the commands ran."""
     results: Sequence[Callable[[], Finished]]
@@ -93,7 +93,13 @@ class LocalRunner(Runner):
 def _run_here(command: Command, environment: Mapping[str, str], limit: int, deadline: Deadline) -> Finished:
     words = ["/bin/sh", "-c", command.script] if command.script else [command.program, *command.arguments]
     done = process.run(
-        words, deadline, name=command.program, env=environment, stdin=os.fsencode(command.stdin), limit=limit
+        words,
+        deadline,
+        name=command.program,
+        env=environment,
+        stdin=os.fsencode(command.stdin),
+        limit=limit,
+        on_output=command.on_output,
     )
     if done.status == NOT_FOUND:
         raise process.not_found(command.program)

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from clustertop.model.units import GIB
+from clustertop.sources.slurm.wire.arriving_jobs import ArrivingJobs
 from clustertop.sources.slurm.wire.clock import Clock
 from clustertop.sources.slurm.wire.text_jobs import read_jobs
 from tests.support.ledgers import codes, read_one
@@ -157,6 +158,40 @@ HEADER = "x\n\nJobId=77 JobName=y"
 )
 def test_what_can_be_read_in_two_ways_is_not_read(fields, gpus, lost):
     assert read_sealed(**fields) == (gpus, lost)
+
+
+@pytest.mark.parametrize("chunk_bytes", [500, 2500, 4096, 100_000])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        ON_N1,
+        {"JobName": "größe" * 50},
+        {"JobName": HEADER},
+        {"Comment": HEADER},
+        {"Comment": "x\n\n" + job(77, NumCPUs=99)},
+        {"StdOut": HEADER},
+        {"StdOut": "x\n   TresPerNode=gres/gpu:9"},
+        {"SubmitTime": "Unknown"},
+        {"TimeLimit": "9" * 50},
+    ],
+)
+def test_jobs_that_are_read_as_they_arrive_are_those_of_the_whole_output(fields, chunk_bytes):
+    usual = {"SubmitTime": "1767600000~seal", "last": ["TresPerNode=gres/gpu:1"]}
+    for odd in range(1, 9):
+        text = "".join(job(number, **usual | fields if number == odd else usual) for number in range(1, 13))
+        output, arrived, lost, lost_of_whole = text.encode(), ArrivingJobs(CLOCK, "~seal"), [], []
+        for start in range(0, len(output), chunk_bytes):
+            arrived.take(output[start : start + chunk_bytes])
+        rest = read_jobs(output[arrived.bytes_read :].decode(), lost, CLOCK, "~seal")
+        assert arrived.jobs + rest == read_jobs(text, lost_of_whole, CLOCK, "~seal")
+        assert lost == lost_of_whole
+
+
+@pytest.mark.parametrize(("greeting", "ids"), [("", [1, 2]), ("Welcome!\n", [])])
+def test_all_but_the_last_job_are_read_as_they_arrive_unless_something_precedes_them(greeting, ids):
+    arrived = ArrivingJobs(CLOCK, "~seal")
+    arrived.take((greeting + "".join(job(number, SubmitTime="1767600000~seal") for number in (1, 2, 3))).encode())
+    assert [found.job_id for found in arrived.jobs] == ids
 
 
 def test_a_record_inside_a_saved_jobs_comment_is_not_a_job(saved):

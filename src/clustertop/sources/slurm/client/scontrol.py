@@ -12,6 +12,9 @@ from clustertop.sources.base import Attempt, Options, SingleSource
 from clustertop.sources.slurm import wire
 from clustertop.sources.slurm.client import private_data, survey, tokens
 from clustertop.sources.slurm.client.keeping import as_failure
+from clustertop.sources.slurm.wire.arriving_jobs import ArrivingJobs
+from clustertop.sources.slurm.wire.clock import Clock
+from clustertop.sources.slurm.wire.text_jobs import read_jobs
 from clustertop.transport.files import typed_path
 from clustertop.transport.process import Finished
 from clustertop.transport.runner import Batch, Command, Reply, Runner
@@ -19,18 +22,13 @@ from clustertop.transport.runner import Batch, Command, Reply, Runner
 if TYPE_CHECKING:
     from clustertop.sources.slurm.client.sacctmgr import AccountingReader
 
-_COMMANDS = (
-    # -a includes hidden partitions; -d says which GPUs are in use, and what a job holds on each node.
-    Command("scontrol", ("-a", "-d", "show", "nodes")),
-    # --local leaves out the jobs of sibling clusters, which FederationParameters=fed_display would add.
-    Command("scontrol", ("--local", "-a", "-d", "show", "jobs")),
-    # The two small questions share a run. Only the config tells for certain whether jobs are hidden.
-    Command("scontrol", ("-a", "-o"), stdin="show partitions\nshow config\n"),
-)
-_WITH_RESERVATIONS = (
-    *_COMMANDS[:2],
-    replace(_COMMANDS[2], stdin=f"{_COMMANDS[2].stdin}show reservations\nshow licenses\n"),
-)
+# -a includes hidden partitions; -d says which GPUs are in use, and what a job holds on each node.
+_NODES = "-a", "-d", "show", "nodes"
+# --local leaves out the jobs of sibling clusters, which FederationParameters=fed_display would add.
+_JOBS = "--local", "-a", "-d", "show", "jobs"
+# The small questions share a run. Only the config tells for certain whether jobs are hidden.
+_QUESTIONS = "show partitions\nshow config\n"
+_QUESTIONS_FOR_LIMITS = "show reservations\nshow licenses\n"
 # After these complaints, each further run would wait for the controller all over again.
 _NO_CONTROLLER = ("Unable to contact slurm controller", "timed out")
 
@@ -71,14 +69,19 @@ class ScontrolSource(SingleSource):
         env = self._environment() | {"SLURM_TIME_FORMAT": f"%s{seal}"}  # Such times need no zone.
         observed_at = now()
         wants_limits = attempt.limits.whose != "nobody"
-        commands = _WITH_RESERVATIONS if wants_limits else _COMMANDS
+        arrived = ArrivingJobs(Clock(observed_at), seal)
+        commands = (
+            Command("scontrol", _NODES),
+            Command("scontrol", _JOBS, on_output=arrived.take),
+            Command("scontrol", ("-a", "-o"), stdin=_QUESTIONS + (_QUESTIONS_FOR_LIMITS if wants_limits else "")),
+        )
         batch = Batch(commands, env=env, side_by_side=True, give_up_on=_NO_CONTROLLER)
         reply = self._runner.run(batch, attempt.deadline)
         viewer = tokens.holder(reply.viewer) if is_here else reply.viewer
         records = wire.Records(
             observed_at=observed_at, user=viewer.user, groups=viewer.groups, ssh_command=self._runner.login_command
         )
-        _read_answers(records, attempt, reply, seal)
+        _read_answers(records, attempt, reply, arrived, seal)
         if wants_limits:
             self._read_limits(records, attempt, reply, env)
         return records
@@ -86,7 +89,6 @@ class ScontrolSource(SingleSource):
     def _read_limits(self, records: wire.Records, attempt: Attempt, reply: Reply, env: dict[str, str | None]) -> None:
         from clustertop.sources.slurm.client.sacctmgr import AccountingReader
         from clustertop.sources.slurm.wire import text_reservations, text_scheduling
-        from clustertop.sources.slurm.wire.clock import Clock
 
         cluster = None
         try:
@@ -127,12 +129,13 @@ class ScontrolSource(SingleSource):
         return env
 
 
-def _read_answers(records: wire.Records, attempt: Attempt, reply: Reply, seal: str) -> wire.Records:
+def _read_answers(
+    records: wire.Records, attempt: Attempt, reply: Reply, arrived: ArrivingJobs, seal: str
+) -> wire.Records:
     nodes_result, jobs_result, settings_result = reply.results
     # These are loaded while scontrol works, rather than before or after it.
     from clustertop.sources.slurm.convert import snapshot  # noqa: F401
-    from clustertop.sources.slurm.wire import text_jobs, text_nodes, text_partitions
-    from clustertop.sources.slurm.wire.clock import Clock
+    from clustertop.sources.slurm.wire import text_nodes, text_partitions
 
     clock = Clock(records.observed_at)
 
@@ -141,8 +144,9 @@ def _read_answers(records: wire.Records, attempt: Attempt, reply: Reply, seal: s
         return text_nodes.read_nodes(output, records.unreadable, clock)
 
     def jobs() -> list[wire.Job]:
-        output = _output(jobs_result(), "JobId=", "No jobs in the system")
-        return text_jobs.read_jobs(output, records.unreadable, clock, seal)
+        done = jobs_result()
+        rest = _output(replace(done, stdout=done.stdout[arrived.bytes_read :]), "JobId=", "No jobs in the system")
+        return arrived.jobs + read_jobs(rest, records.unreadable, clock, seal)
 
     def partitions() -> list[wire.Partition]:
         done = settings_result()

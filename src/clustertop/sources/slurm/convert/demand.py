@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from clustertop.model import NODE_NAME, Amounts, Chunk, Constraint, add_amounts, known_sum
 from clustertop.model.job import LayoutRange, Queueing
@@ -21,11 +22,12 @@ from clustertop.sources.slurm.wire.notation import Gres, gres_in_tres, gres_list
 MAX_ALTERNATIVES = 256
 """A feature expression with more of them, once it is multiplied out, is left unchecked."""
 _ALWAYS = ("cpu", "memory")
+_AT_MOST_ONE = frozenset({None, 1})
 
 Alternatives = tuple[tuple[Constraint, ...], ...]
 
 
-class Demand(NamedTuple):
+class Demand(Struct, frozen=True, gc=False):
     requested: Amounts
     chunks: tuple[Chunk, ...] | None
     constraints: Alternatives
@@ -110,11 +112,10 @@ def _waiting_part(request: wire.Request, keys: Keys) -> Part | None:
 
 def _is_one_plain_task(request: wire.Request) -> bool:
     """Tells it of most waiting jobs at a glance. Working out their layouts would take half of the conversion."""
-    counts = request.node_count, request.max_nodes, request.tasks, request.tasks_per_node
-    rules = request.tasks_per_tres, request.tasks_per_core, request.threads_per_core, request.exclusive == "NODE"
     return (
-        all(count in (None, 1) for count in counts)
-        and not any(rules)
+        _AT_MOST_ONE.issuperset((request.node_count, request.max_nodes, request.tasks, request.tasks_per_node))
+        and not (request.tasks_per_tres or request.tasks_per_core or request.threads_per_core)
+        and request.exclusive != "NODE"
         and not (request.tres_per_job or request.tres_per_task or request.required_nodes)
         and request.memory_per_node != 0
     )
@@ -125,20 +126,24 @@ def _rate_per_gpu(text: str) -> int | None:
 
 
 def _may_spread(request: wire.Request, nodes: int) -> bool:
-    by_node = request.tasks_per_node, request.memory_per_node, request.tres_per_node, request.tres_per_socket
-    return (request.tasks or 1) > 1 and (request.tasks or 1) >= nodes and not request.max_nodes and not any(by_node)
+    if (tasks := request.tasks or 1) <= 1 or tasks < nodes or request.max_nodes:
+        return False
+    return not (request.tasks_per_node or request.memory_per_node or request.tres_per_node or request.tres_per_socket)
 
 
 def asked_gres(request: wire.Request, nodes: int) -> Sequence[Gres]:
     """For the whole job."""
+    if not (request.tres_per_job or request.tres_per_node or request.tres_per_task or request.tres_per_socket):
+        if request.tasks_per_tres:  # `-n 4 --ntasks-per-gpu=2` alone
+            return [Gres("gpu", "", request.tasks and math.ceil(request.tasks / request.tasks_per_tres))]
+        if "gres/" not in request.tres_req_str:
+            return ()
     ways = (
         (request.tres_per_job, 1),
         (request.tres_per_node, nodes),
         (request.tres_per_task, request.tasks or nodes),
         (request.tres_per_socket, times(request.sockets_per_node, nodes)),
     )
-    if request.tasks_per_tres and not any(text for text, _ in ways):  # `-n 4 --ntasks-per-gpu=2` alone
-        return [Gres("gpu", "", request.tasks and math.ceil(request.tasks / request.tasks_per_tres))]
     return _largest_way(ways, gres_in_tres(request.tres_req_str))
 
 

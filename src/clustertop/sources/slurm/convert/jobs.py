@@ -91,39 +91,36 @@ class JobConverter:
                 raise ValueError("its text imitates a request for GPUs")
         except ValueError as error:
             self.problems.append(wire.Unreadable("job", str(job.job_id), str(error)))
-        group = job.array_job_id or job.het_job_id
-        return Job(
+        converted = replace(
+            _alike_job(job.user_name, job.account, job.qos, job.resv_name, job.partition, native, job.time_limit),
             id=name,
             name=job.name or None,
-            user=job.user_name or None,
-            account=job.account or None,
-            group=str(group) if group else None,
-            group_kind="array" if job.array_job_id else "hetjob" if group else None,
-            queues=_split(job.partition),
             state=state,
-            native_state=native,
             reason=reason,
             waits_for=waits_for,
-            qos=job.qos or None,
             priority=job.priority,
             count=count,
             requested=demand.requested if demand else None,
-            accounting=_accounting_of(job, waits=waits),
-            queueing=self._queueing(job, demand) if waits else None,
             chunks=demand.chunks if demand else None,
             constraints=demand.constraints if demand else (),
-            tolerations=tuple(self._tolerations(job)) if self._restrictions or job.resv_name else (),
             allocations=allocations,
-            labels=labels_of(job.qos, job.resv_name),
             submitted_at=moment(job.submit_time),
-            started_at=moment(job.start_time) if job.nodes and not waits else None,
-            expected_start_at=moment(job.start_time) if waits else None,
-            ended_at=moment(job.end_time) if state == "finished" else None,
-            is_starting=native == "CONFIGURING",
-            is_ending=native == "COMPLETING",
-            ending=job_states.ENDINGS.get(native) if state == "finished" else None,
-            exit_code=job_states.exit_code_of(native, job.exit_code or 0) if state == "finished" else None,
-            time_limit_seconds=times(job.time_limit, 60),
+        )
+        if group := job.array_job_id or job.het_job_id:
+            converted = replace(converted, group=str(group), group_kind="array" if job.array_job_id else "hetjob")
+        if self._restrictions or job.resv_name:
+            converted = replace(converted, tolerations=tuple(self._tolerations(job)))
+        if accounting := _accounting_of(job, waits=waits):
+            converted = replace(converted, accounting=accounting)
+        if waits:
+            return replace(converted, queueing=self._queueing(job, demand), expected_start_at=moment(job.start_time))
+        if job.nodes:
+            converted = replace(converted, started_at=moment(job.start_time))
+        if state != "finished":
+            return converted
+        exit_code = job_states.exit_code_of(native, job.exit_code or 0)
+        return replace(
+            converted, ended_at=moment(job.end_time), ending=job_states.ENDINGS.get(native), exit_code=exit_code
         )
 
     def _queueing(self, job: wire.Job, demand: Demand | None) -> Queueing | None:
@@ -211,6 +208,26 @@ class JobConverter:
 
     def _threads(self, name: str) -> int:
         return (self._nodes[name].threads or 1) if name in self._nodes else 1
+
+
+@lru_cache(maxsize=4096)
+def _alike_job(
+    user: str, account: str, qos: str, reservation: str, partitions: str, native_state: str, minutes: int | None
+) -> Job:
+    """A job with only what many have in common. Copying it is much quicker than making each from thirty fields."""
+    return Job(
+        id="",
+        user=user or None,
+        account=account or None,
+        queues=_split(partitions),
+        state=job_states.STATES[native_state],
+        native_state=native_state,
+        qos=qos or None,
+        labels=labels_of(qos, reservation),
+        is_starting=native_state == "CONFIGURING",
+        is_ending=native_state == "COMPLETING",
+        time_limit_seconds=times(minutes, 60),
+    )
 
 
 def _undetailed(job: wire.Job, nodes: Sequence[str]) -> list[_Part]:

@@ -49,8 +49,10 @@ def records_in(text: str, start: str) -> Iterator[str]:
 
 def is_wrapped(fields: str) -> bool:
     """Whether a line ends inside a key or a value. What follows the last field may be anything."""
+    if not _UNINDENTED.search(fields):
+        return False
     lines = _UNINDENTED.split(fields[: fields.rfind("=") + 1])
-    return len(lines) > 1 and any(
+    return any(
         not _KEY.match(after) or _KEY.fullmatch(before.rpartition(" ")[2] + "=") for before, after in pairwise(lines)
     )
 

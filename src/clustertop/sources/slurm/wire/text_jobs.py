@@ -12,8 +12,8 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from clustertop.parsing.host_lists import how_many
@@ -64,7 +64,7 @@ _LAST_FIELD = re.compile(rf"\s({'|'.join(_LAST_FIELDS)}){_LAST_VALUE}")
 _LAST_LINE = re.compile(rf"\n *({'|'.join(_LAST_FIELDS)}){_LAST_VALUE}")
 
 
-class _Block(NamedTuple):
+class _Block(Struct, gc=False):
     """Where a job's figures are."""
 
     owner_at: int
@@ -76,7 +76,7 @@ def read_jobs(text: str, unreadable: list[wire.Unreadable], clock: Clock, seal: 
     text = f"\n{text}"
     # A wrapper around scontrol, such as `docker exec`, may not pass our environment on.
     seal = seal if seal in text else ""
-    many_lines = bool(re.search(r"\n {0,80}SubmitTime=", text[:20_000]))
+    many_lines = bool(re.search(r"\n {0,80}SubmitTime=", text[: max(20_000, text.find(seal))]))
     record_ends = ("\n\n", " \n") if many_lines else ("\n",)
     blocks = list(_blocks(text, seal, many_lines))
     limits = [*(block.owner_at for block in blocks), len(text)]
@@ -85,11 +85,12 @@ def read_jobs(text: str, unreadable: list[wire.Unreadable], clock: Clock, seal: 
     following = list(HEADER.finditer(text, 0, limits[0]))
     for block, limit in zip(blocks, limits[1:], strict=True):
         # A job goes on at least to its last path, so whatever looks like a header before that is none.
-        is_batch = text.find("BatchFlag=0", block.state_at, block.times.start()) < 0
-        path_at = text.find("StdOut=" if is_batch else "WorkDir=", block.times.end(), limit)
-        headers, following = following, list(HEADER.finditer(text, max(path_at, block.times.end()), limit))
+        times_at, after_times = block.times.span()
+        is_batch = text.find("BatchFlag=0", block.state_at, times_at) < 0
+        path_at = text.find("StdOut=" if is_batch else "WorkDir=", after_times, limit)
+        headers, following = following, list(HEADER.finditer(text, after_times if path_at < 0 else path_at, limit))
         in_a_comment = comment_is_open
-        comment_is_open = path_at < 0 and not seal and text.find("Comment=", block.times.end(), limit) >= 0
+        comment_is_open = path_at < 0 and not seal and text.find("Comment=", after_times, limit) >= 0
         try:
             if in_a_comment:
                 raise ValueError(_IN_A_COMMENT)
@@ -121,7 +122,7 @@ def _blocks(text: str, seal: str, many_lines: bool) -> Iterator[_Block]:
     start = 0
     for times in re.finditer(_TIMES.format(gap=r" *\n\s*" if many_lines else r"\s+", seal=re.escape(seal)), text):
         state_at = text.rfind("JobState=", start, times.start())
-        owner_at = text.rfind("UserId=", start, max(0, state_at))
+        owner_at = text.rfind("UserId=", start, state_at) if state_at >= 0 else -1
         start = times.end()
         if owner_at >= 0:
             yield _Block(owner_at, state_at, times)
@@ -130,63 +131,79 @@ def _blocks(text: str, seal: str, many_lines: bool) -> Iterator[_Block]:
 def _job(
     text: str, header: re.Match[str], block: _Block, end: int, gres: tuple[tuple[str, str], ...] | None, clock: Clock
 ) -> wire.Job:
-    owner_at, state_at, times = block
+    owner_at, state_at, times = block.owner_at, block.state_at, block.times
+    times_at, after_times = times.span()
     owner = _OWNER.match(text, owner_at, state_at)
     account = owner and _ACCOUNT.search(text, owner.end(), state_at)
-    state = _STATE.match(text, state_at, times.start())
-    period = _PERIOD.search(text, times.end(), end)
+    state = _STATE.match(text, state_at, times_at)
+    period = _PERIOD.search(text, after_times, end)
     place = period and _PLACE.search(text, period.end(), end)
     size = place and _SIZE.search(text, place.end(), end)
     needs = size and _NEEDS.search(text, size.end(), end)
     if not (owner and account and state and period and place and size and needs):
         raise ValueError(WRAPPED if is_wrapped(text[state_at:end]) else "its record lacks a line")
-    if is_wrapped(text[place.start() : needs.end()]):
+    needs_at, after_needs = needs.span()
+    if is_wrapped(text[place.start() : after_needs]):
         raise ValueError(WRAPPED)
     name = text[header.end() : owner_at].rstrip()
     # An MCS label and a WCKey are free text too, so of two such lines either may be the real one.
     if ") MCS_label=" in name or text.find(" Nice=", account.end(), state_at) >= 0:
         raise ValueError("its text imitates the lines that name its user and account")
-    sharing = _SHARING.search(text, needs.end(), end)
-    is_waiting = state[1] == "PENDING"
-    if is_waiting:
-        start_time = clock.planned(period[1])
-    elif state[1] == "RUNNING" and "T" in period[1]:
-        start_time = _running_since(text[state_at : times.start()], period[1], clock)
+    sharing = _SHARING.search(text, after_needs, end)
+    job_id, array, tasks, het_job, offset = header.groups()
+    partition, required_nodes, excluded_nodes, nodes = place.groups()
+    job_state, reason, dependency = state.groups()
+    start, end_time = period.groups()
+    is_waiting, nodes = job_state == "PENDING", value_of(nodes)
+    if job_state == "RUNNING" and "T" in start:
+        start_time = _running_since(text[state_at:times_at], start, clock)
     else:
-        start_time = clock.past(period[1]) if value_of(place[4]) else clock.planned(period[1])
-    job = wire.Job(
-        job_id=int(header["id"]),
+        start_time = clock.past(start) if nodes and not is_waiting else clock.planned(start)
+    job = replace(
+        _alike_job(owner[1], account[2], account[3], partition, job_state, reason, times[1]),
+        job_id=int(job_id),
         name=_AFTER_NAME.sub("", name) if "=" in name else name,
-        user_name=owner[1],
-        account=value_of(account[2]),
-        qos=value_of(account[3]),
-        partition=value_of(place[1]),
-        job_state=(state[1],),
-        state_reason=value_of(state[2]),
-        dependency=value_of(state[3]),
+        dependency=value_of(dependency),
         priority=int(account[1]),
-        time_limit=minutes(times[1]),
         submit_time=clock.past(times[2], None if is_waiting else start_time),
         start_time=start_time,
-        end_time=clock.planned(period[2]),
-        nodes=value_of(place[4]),
-        request=_request(size.groups(""), needs.groups(), place.group(2, 3), sharing and sharing.groups(""), gres),
+        end_time=clock.planned(end_time),
+        nodes=nodes,
+        request=_request(
+            size.groups(""), needs.groups(), (required_nodes, excluded_nodes), sharing and sharing.groups(""), gres
+        ),
     )
     # Most jobs of a long list wait, and have none of the rest.
-    if shares := _SHARE.findall(text, size.end(), needs.start()):
+    if shares := _SHARE.findall(text, size.end(), needs_at):
         job = replace(job, shares=tuple(map(_share, shares)))
-    if not is_waiting and (status := _BAD_EXIT.search(text, state.end(), times.start())):
+    if not is_waiting and (status := _BAD_EXIT.search(text, state.end(), times_at)):
         job = replace(job, exit_code=shell_status(int(status[1]), int(status[2])))
-    if not is_waiting and (resized := _RESIZED.search(text, times.end(), period.start())):
+    if not is_waiting and (resized := _RESIZED.search(text, after_times, period.start())):
         job = replace(job, resize_time=clock.past(resized[1]))
     if is_waiting and (plan := _PLAN.match(text, place.end())):
         job = replace(job, scheduled_nodes=value_of(plan[1]))
-    if sharing and (reservation := _RESERVATION.search(text, needs.end(), sharing.start(1))):
+    if sharing and (reservation := _RESERVATION.search(text, after_needs, sharing.start(1))):
         job = replace(job, resv_name=reservation[1])
-    if header["array"]:
-        has_run = not is_waiting or " Restarts=0" not in text[state_at : times.start()]
-        return _in_array(job, int(header["array"]), header["tasks"], has_run)
-    return replace(job, het_job_id=int(header["het"]), het_job_offset=int(header["offset"])) if header["het"] else job
+    if array:
+        has_run = not is_waiting or " Restarts=0" not in text[state_at:times_at]
+        return _in_array(job, int(array), tasks, has_run)
+    return replace(job, het_job_id=int(het_job), het_job_offset=int(offset)) if het_job else job
+
+
+@lru_cache(maxsize=4096)
+def _alike_job(user: str, account: str, qos: str, partition: str, state: str, reason: str, time_limit: str) -> wire.Job:
+    """A job with only what many have in common. Copying it is quicker than making each, and they share its texts."""
+    return wire.Job(
+        job_id=0,
+        user_name=user,
+        account=value_of(account),
+        qos=value_of(qos),
+        partition=value_of(partition),
+        job_state=(state,),
+        state_reason=value_of(reason),
+        time_limit=minutes(time_limit),
+        request=wire.Request(),
+    )
 
 
 def _running_since(state_lines: str, start: str, clock: Clock) -> int | None:
@@ -229,11 +246,31 @@ def _request(
     sharing: tuple[str, ...] | None,
     gres: tuple[tuple[str, str], ...] | None,
 ) -> wire.Request:
-    node_range, cpus, tasks, cpus_per_task, least_hardware, requested, allocated, sockets, tasks_per = size
+    *counts, requested, allocated, sockets, tasks_per = size
+    cpus_per_node, memory_unit, memory, features = needs
+    return replace(
+        _request_without_memory((*counts, sockets, tasks_per, cpus_per_node), features, names, sharing, gres),
+        memory_per_node=count(memory, "M") if memory_unit == "Node" else None,
+        memory_per_cpu=count(memory, "M") if memory_unit == "CPU" else None,
+        tres_req_str=value_of(requested),
+        # Up to 22.05 there is only TRES: the request until the job starts, then the allocation.
+        tres_alloc_str=value_of(allocated or requested),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _request_without_memory(
+    counts: tuple[str, ...],
+    features: str,
+    names: tuple[str, ...],
+    sharing: tuple[str, ...] | None,
+    gres: tuple[tuple[str, str], ...] | None,
+) -> wire.Request:
+    """People choose among few numbers of nodes, CPUs and GPUs, but among any amounts of memory."""
+    node_range, cpus, tasks, cpus_per_task, least_hardware, sockets, tasks_per, cpus_per_node = counts
     tasks_per_node, _, tasks_per_socket, tasks_per_core = _four_counts(tasks_per)
     _, _, cores_per_socket, threads_per_core = _four_counts(least_hardware.partition("=")[2])
     oversubscribe, exclusive, contiguous, licenses = sharing or ("", "", "", "")
-    cpus_per_node, memory_unit, memory, features = needs
     nodes = node_range.partition(":")[0].replace(",", "-").split("-")
     request = wire.Request(
         cpus=count(cpus),
@@ -249,11 +286,6 @@ def _request(
         threads_per_core=threads_per_core,
         sockets_per_node=count(sockets),
         minimum_cpus_per_node=count(cpus_per_node),
-        memory_per_node=count(memory, "M") if memory_unit == "Node" else None,
-        memory_per_cpu=count(memory, "M") if memory_unit == "CPU" else None,
-        tres_req_str=value_of(requested),
-        # Up to 22.05 there is only TRES: the request until the job starts, then the allocation.
-        tres_alloc_str=value_of(allocated or requested),
         features=value_of(features),
         required_nodes=value_of(names[0]),
         excluded_nodes=value_of(names[1]),
