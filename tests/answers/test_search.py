@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from clustertop import collect
 from clustertop.answers.jobs import JOBS
-from clustertop.answers.search import Search
+from clustertop.answers.search import Search, search_texts
 from tests.support.kubernetes import LAB
 
 TYPED = st.text("ab! ", max_size=6)
@@ -27,6 +27,12 @@ TEXTS = ["", "a", "b", "ab", "ba", "aab", "a b", "!a", "bb"]
 def test_a_row_has_every_word_and_none_that_is_negated(typed, names):
     rows = JOBS.rows(JOBS.context(collect(LAB)))
     assert [rows[position].name for position in Search.parse(typed).pick(JOBS.search_texts(rows))] == names
+
+
+def test_the_quick_texts_of_jobs_are_those_of_their_searched_fields():
+    rows = JOBS.rows(JOBS.context([*collect(LAB), *collect("demo:")]))
+    assert all(any(getattr(row, name) for row in rows) for name in JOBS.searched)
+    assert JOBS.search_texts(rows) == search_texts(rows, ("cluster", *JOBS.searched))
 
 
 @settings(derandomize=True, deadline=None)

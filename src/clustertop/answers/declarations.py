@@ -157,6 +157,8 @@ class Table(Declaration, Generic[Row]):
     """The fields that tell a row from the others of its cluster, from one read to the next."""
     searched: Sequence[str] = ("name",)
     """The fields that a search looks in, besides `cluster`."""
+    quick_search_texts: Callable[[Sequence[Row]], list[str]] | None = None
+    """For a table that can be very long, a quicker way to the texts that `search_texts` makes of those fields."""
     states: Sequence[str] = ()
     """What its state filter accepts."""
     names_metavar: str | None = None
@@ -255,6 +257,8 @@ class Table(Declaration, Generic[Row]):
 
     def search_texts(self, rows: Sequence[Row]) -> list[str]:
         """The text of each row that `Search` looks in. Keep it, to search the same rows again."""
+        if self.quick_search_texts:
+            return self.quick_search_texts(rows)
         return search_texts(rows, ("cluster", *self.searched))
 
     def found(self, rows: Sequence[Row], typed: str | None) -> Sequence[Row]:

@@ -1,8 +1,9 @@
 """The job table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 
 from msgspec import Struct
@@ -35,7 +36,7 @@ from clustertop.text import natural_key, some_of
 _SHORT_ID = 20
 
 
-class JobRow(Struct, frozen=True, kw_only=True, gc=False):
+class JobRow(Struct, frozen=True, gc=False):
     """`cpu`, `memory`, `gpu` and `accelerators` are what it holds once it is placed, else what one task asks for."""
 
     cluster: str
@@ -84,57 +85,98 @@ class JobRow(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def job_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[JobRow]:
-    jobs = sorted(select_jobs(snapshot, filters), key=lambda job: natural_key(job.id))
-    jobs.sort(key=_place_in_table)
-    for job in jobs:
-        size = holding(job)
-        devices, gpu = (None, None) if size is None else _devices(tuple(size.items()))
-        waits = job.state in WAITING_STATES
+    for job in _in_table_order(select_jobs(snapshot, filters)):
+        cpu = memory = gpu = accelerators = None
+        if (size := holding(job)) is not None:
+            cpu, memory = size.get("cpu", 0), size.get("memory", 0)
+            keys = _accelerator_keys(*size)
+            accelerators, gpu = _devices(tuple([(key, size[key]) for key in keys]) if keys else ())
+        reason_code, reason = (job.reason.code, job.reason.message) if job.reason else (None, None)
+        nodes = None if job.allocations is None else tuple([allocation.node for allocation in job.allocations])
+        since = (job.state not in WAITING_STATES and job.started_at) or job.submitted_at
+        age_seconds = cells.seconds_between(since, snapshot.observed_at)
+        seconds_left = cells.seconds_between(snapshot.observed_at, end) if (end := job.ends_by) else None
+        # So many keywords would take longer than all the rest.
         yield JobRow(
-            cluster=cluster,
-            id=job.id,
-            name=job.name,
-            user=job.user,
-            account=job.account,
-            group=job.group,
-            queues=job.queues,
-            state=job.state,
-            native_state=job.native_state,
-            reason_code=job.reason.code if job.reason else None,
-            reason=job.reason.message if job.reason else None,
-            priority=job.priority,
-            count=job.count,
-            cpu=None if size is None else size.get("cpu", 0),
-            memory=None if size is None else size.get("memory", 0),
-            gpu=gpu,
-            accelerators=devices,
-            nodes=None if job.allocations is None else tuple([allocation.node for allocation in job.allocations]),
-            requested=job.requested,
-            limits=job.limits,
-            used=job.used,
-            submitted_at=job.submitted_at,
-            started_at=job.started_at,
-            expected_start_at=job.expected_start_at,
-            age_seconds=cells.seconds_between((not waits and job.started_at) or job.submitted_at, snapshot.observed_at),
-            time_limit_seconds=job.time_limit_seconds,
-            labels=job.labels,
-            stuck=is_stuck(job),
-            ending=job.is_ending,
-            qos=job.qos,
-            seconds_left=cells.seconds_between(snapshot.observed_at, end) if (end := job.ends_by) else None,
+            cluster,
+            job.id,
+            job.name,
+            job.user,
+            job.account,
+            job.group,
+            job.queues,
+            job.state,
+            job.native_state,
+            reason_code,
+            reason,
+            job.priority,
+            job.count,
+            cpu,
+            memory,
+            gpu,
+            accelerators,
+            nodes,
+            job.requested,
+            job.limits,
+            job.used,
+            job.submitted_at,
+            job.started_at,
+            job.expected_start_at,
+            age_seconds,
+            job.time_limit_seconds,
+            job.labels,
+            is_stuck(job),
+            job.is_ending,
+            job.qos,
+            seconds_left,
         )
 
 
-def _place_in_table(job: Job) -> tuple[float, ...]:
-    """The liveliest state comes first, and pending jobs stand in their line."""
-    return JOB_STATES.index(job.state), *(turn_in_line(job)[:2] if job.state == "pending" else ())
+def _in_table_order(jobs: Iterable[Job]) -> Iterator[Job]:
+    """The liveliest state comes first, and pending jobs stand in their line. Otherwise they go by their ids."""
+    by_state: dict[JobState, list[Job]] = {state: [] for state in JOB_STATES}
+    for job in jobs:
+        by_state[job.state].append(job)
+    for in_state in by_state.values():
+        in_state.sort(key=lambda job: natural_key(job.id))
+    by_state["pending"].sort(key=lambda job: turn_in_line(job)[:2])
+    return chain.from_iterable(by_state.values())
+
+
+@lru_cache(maxsize=1024)
+def _accelerator_keys(*keys: str) -> tuple[str, ...]:
+    return tuple(filter(is_accelerator, keys))
 
 
 @lru_cache(maxsize=4096)
-def _devices(amounts: tuple[tuple[str, int | None], ...]) -> tuple[Amounts, int | None]:
-    """Picks the accelerators from a job's amounts and counts its whole GPUs. Jobs of one size share the result."""
-    devices = {key: amount for key, amount in amounts if is_accelerator(key)}
-    return devices, class_amount(devices, "gpu")
+def _devices(accelerators: tuple[tuple[str, int | None], ...]) -> tuple[Amounts, int | None]:
+    """The amounts, and the whole GPUs among them. Jobs with the same accelerators share the result."""
+    amounts = dict(accelerators)
+    return amounts, class_amount(amounts, "gpu")
+
+
+def _search_texts(rows: Sequence[JobRow]) -> list[str]:
+    """The cluster and the `searched` fields. Naming them here takes less than half the time of looking them up."""
+    return [
+        " ".join(
+            (
+                row.cluster,
+                row.id,
+                row.name or "",
+                row.user or "",
+                row.account or "",
+                row.group or "",
+                " ".join(row.queues),
+                " ".join(row.nodes or ()),
+                row.state,
+                row.native_state or "",
+                row.reason or "",
+                row.reason_code or "",
+                " ".join(row.accelerators) if row.accelerators else "",
+            )
+        ).casefold()
+        for row in rows
+    ]
 
 
 def _names_add_to_ids(rows: Sequence[JobRow]) -> bool:
@@ -166,15 +208,20 @@ def _state(row: JobRow) -> Cell:
         return Toned(f"{row.state} (ending)", "warn")
     if row.stuck:
         return Toned(f"{row.state} ({row.reason_code})", "warn")
-    return Toned(row.state + (f" x{row.count}" if row.count != 1 else ""), cells.STATE_TONES[row.state])
+    return (
+        cells.state(row.state) if row.count == 1 else Toned(f"{row.state} x{row.count}", cells.STATE_TONES[row.state])
+    )
 
 
 def _place(row: JobRow) -> Cell:
     if row.nodes:
         return ",".join(row.nodes)
-    return (
-        Toned(f"({row.reason_code})", "dim") if row.reason_code else cells.UNKNOWN if row.nodes is None else cells.NONE
-    )
+    return _in_brackets(row.reason_code) if row.reason_code else cells.UNKNOWN if row.nodes is None else cells.NONE
+
+
+@lru_cache(maxsize=256)
+def _in_brackets(reason_code: str) -> Toned:
+    return Toned(f"({reason_code})", "dim")
 
 
 def _place_link(row: JobRow) -> Link | None:
@@ -318,6 +365,7 @@ JOBS = Table(
         *("id", "name", "user", "account", "group", "queues", "nodes"),
         *("state", "native_state", "reason", "reason_code", "accelerators"),
     ),
+    quick_search_texts=_search_texts,
     states=JOB_STATES,
     lists="jobs",
     complete=attrgetter("has_all_jobs"),

@@ -98,8 +98,12 @@ def resource_label(key: str, shown_as: str | None = None) -> str:
 def accelerators(amounts: Amounts | None, short: bool = False) -> str:
     if amounts is None:
         return UNKNOWN
-    if not amounts:
-        return NONE
+    return _accelerators(tuple(amounts.items()), short) if amounts else NONE
+
+
+@lru_cache(maxsize=4096)
+def _accelerators(items: tuple[tuple[str, int | None], ...], short: bool) -> str:
+    amounts = dict(items)
     keys = sorted((key for key in amounts if is_accelerator(key)), key=key_order)
     return ", ".join(f"{amount(key, amounts[key])} {short_key(key) if short else key}" for key in keys) or NONE
 
@@ -114,6 +118,7 @@ def bar(allocated: int | None, unavailable: int | None, free: int | None) -> Cel
     return "" if allocated is None or unavailable is None or free is None else Bar(allocated, unavailable, free)
 
 
+@lru_cache(maxsize=256)
 def state(name: str) -> Toned:
     return Toned(name, STATE_TONES.get(name))
 
@@ -123,6 +128,7 @@ def node_state(name: str, dedicated_to: str | None) -> Toned:
     return Toned(f"{dedicated_to}-only", "good") if dedicated_to else state(name)
 
 
+@lru_cache(maxsize=4096)
 def duration(seconds: float | None) -> str:
     """Writes a duration in its largest unit, and adds the next unit below ten of those: `45s`, `3m20s`, `14h`."""
     if seconds is None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, cast
 
+from msgspec import Struct
+
 from clustertop.render.cells import Bar, Cell, Tone, Toned, safe
 from clustertop.render.pasting import CommandLine
 from clustertop.render.table import Column, Row
@@ -56,8 +58,7 @@ class Look:
         return CommandLine(self.paint(self.spell(text), tone))
 
 
-@dataclass
-class _LaidColumn:
+class _LaidColumn(Struct):
     declared: Column[Any]
     cells: list[Cell]
     """The column's cells, with its header as the first."""
@@ -71,7 +72,7 @@ def table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look,
     laid = [_lay(column, rows, look) for column in columns if _shown(column, rows, look)]
     if fit and not look.wide:
         laid = _fitted(laid, look)
-    return [GAP.join(line).rstrip() for line in zip(*(_drawn(column, look) for column in laid), strict=True)]
+    return list(map(str.rstrip, map(GAP.join, zip(*(_drawn(column, look) for column in laid), strict=True))))
 
 
 def _drawn(laid: _LaidColumn, look: Look) -> list[str]:
@@ -80,7 +81,7 @@ def _drawn(laid: _LaidColumn, look: Look) -> list[str]:
         pad = str.rjust if right else str.ljust
         return [draw_cell(laid.cells[0], width, right, look), *map(pad, texts, repeat(width))]
     drawn = {cell: draw_cell(cell, width, right, look) for cell in set(laid.cells)}
-    return [drawn[cell] for cell in laid.cells]
+    return list(map(drawn.__getitem__, laid.cells))
 
 
 def column_widths(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look) -> list[tuple[Column[Row], int]]:
@@ -117,7 +118,7 @@ def _lay(column: Column[Row], rows: Sequence[Row], look: Look) -> _LaidColumn:
             text = look.spell(cell if isinstance(cell, str) else cell.text)
             spelt[cell] = text if isinstance(cell, str) else Toned(text, cell.tone)
             width = max(width, text_width(text))
-    return _LaidColumn(column, [spelt[cell] for cell in cells], width)
+    return _LaidColumn(column, list(map(spelt.__getitem__, cells)), width)
 
 
 def _is_plain(text: str) -> bool:
