@@ -76,6 +76,14 @@ def test_help_imports_nothing_heavy():
     assert not {"msgspec", "urllib3", "yaml"} & set(loaded)
 
 
+def test_a_plain_table_imports_none_of_its_variants():
+    commands = f"[root([name, '--from', {str(LAB)!r}], standalone_mode=False) for name in ('jobs', 'nodes')]"
+    code = f"import sys; from clustertop.cli.main import root; {commands}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "clustertop.answers.nodes" in loaded
+    assert not {"clustertop.answers.past.runs", "clustertop.answers.drain", "clustertop.model.past"} & set(loaded)
+
+
 def test_options_go_before_or_after_the_command(cli):
     document = cli.json(
         "--from", LAB, "--timeout", "1m", "top", "--from", "demo:?clusters=1", "node", "--from", f"b={LAB}"

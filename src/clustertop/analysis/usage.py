@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from clustertop.analysis.holdings import holding
@@ -54,8 +54,7 @@ def is_card(key: str | None) -> bool:
     return key is not None and class_of(key) in WHOLE_DEVICES
 
 
-@dataclass(slots=True)
-class Tally:
+class Tally(Struct):
     """Devices of one kind, with the CPU and memory of the jobs that use them."""
 
     jobs: int = 0

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 from msgspec import structs
 
@@ -17,12 +17,14 @@ from clustertop.answers.parameters import AS, AS_GROUP, COMMON_FILTERS, MINE_AS,
 from clustertop.answers.search import Search, search_texts
 from clustertop.model import ConfigError, Report, Snapshot, units
 from clustertop.model.limit import NO_LIMITS, WantedLimits
-from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.model.request import Request
 from clustertop.render.data import TableDocument, cluster_statuses
 from clustertop.render.table import Column, Row, usual_columns
 from clustertop.render.text import Look, table_lines
 from clustertop.text import some_of, suggestion
+
+if TYPE_CHECKING:
+    from clustertop.model.past import ClusterPast, WantedPast
 
 Answer = TypeVar("Answer")
 Result = TypeVar("Result")
@@ -43,9 +45,9 @@ class Context:
     """For a question that `takes_job_file`, the file's request, which the parameters override."""
     measurements: Mapping[str, Measured] = field(default_factory=dict)
     """By cluster. A cluster that has no Prometheus is left out."""
-    past: Sequence[ClusterPast] = ()
+    past: "Sequence[ClusterPast]" = ()
     """What `needs_past` asked for. A cluster that only the history knows has a past here, but no report."""
-    stored_past: Callable[[WantedPast, Sequence[Report]], Sequence[ClusterPast]] = lambda wanted, reports: ()
+    stored_past: "Callable[[WantedPast, Sequence[Report]], Sequence[ClusterPast]]" = lambda wanted, reports: ()
     """Reads the store, for a question that knows only from its own verdict whether it needs a past."""
     now: datetime = field(default_factory=units.now)
     is_served: bool = False
@@ -102,7 +104,7 @@ class Declaration:
     needs_finished_jobs: Callable[[Context], bool] = lambda context: False
     needs_limits: Callable[[Context], WantedLimits] = lambda context: NO_LIMITS
     """Whose limits a command must fetch for it. What keeps reading for several tables fetches everybody's."""
-    needs_past: Callable[[Context], WantedPast | None] = lambda context: None
+    needs_past: "Callable[[Context], WantedPast | None]" = lambda context: None
     """What a front end must fetch into `Context.past`. It is asked before the context has any reports."""
 
     @property

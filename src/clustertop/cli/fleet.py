@@ -23,7 +23,6 @@ from clustertop.fleet.reading import Reading
 from clustertop.model import Report
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
 from clustertop.model.units import now
-from clustertop.parsing.times import parse_zone
 from clustertop.render.cells import times_shown_in
 from clustertop.render.freshness import age_warnings
 from clustertop.sources.schedulers import contexts, has_contexts
@@ -37,6 +36,8 @@ def resolve_entries(resolver_type: type[Resolver] = Resolver) -> list[Configured
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("clustertop").setLevel(logging.DEBUG)
     if chosen.timezone and not chosen.has_resolved:
+        from clustertop.parsing.times import parse_zone
+
         click.get_current_context().with_resource(times_shown_in(parse_zone(chosen.timezone)))
     if chosen.at:
         return entries_at(chosen.at)

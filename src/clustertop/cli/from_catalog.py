@@ -34,15 +34,26 @@ answer_options = stacked(output_option("table", "wide", "json", "yaml"), past_op
 """The options that every question's command ends with."""
 
 
-def command_for(entry: catalog.Entry) -> click.Command:
+def command_for(entry: catalog.Entry, arguments: Sequence[str] | None = None) -> click.Command:
+    """`arguments` is the command line that is about to run, if one is.
+
+    A table's variants, such as `jobs --since`, are slow to import. So they are left out if no argument can mean one.
+    """
+    variants = [other for other in catalog.entries("command").values() if other.flags and other.command == entry.name]
+    if variants and arguments is not None:
+        plain = _command(entry, ())
+        known = {spelling for parameter in plain.params for spelling in parameter.opts}
+        if all(word.partition("=")[0] in known for word in arguments if word.startswith("-")):
+            return plain
+    return _command(entry, variants)
+
+
+def _command(entry: catalog.Entry, variants: Sequence[catalog.Entry]) -> click.Command:
     declared = entry.load()
     if isinstance(declared, Question):
         options: Decorator = answer_options
         run = partial(_ask, declared)
     else:
-        variants = [
-            other for other in catalog.entries("command").values() if other.flags and other.command == entry.name
-        ]
         choosers = [option for variant in variants for option in _choosing_options(declared, variant)]
         formats = ["html"] if declared.page else []
         options = stacked(*choosers, table_options_for(declared.parameters, *formats), source_options)

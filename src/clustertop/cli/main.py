@@ -65,7 +65,7 @@ def _words(entry: catalog.Entry) -> str:
     return " ".join([entry.command or entry.name, *entry.flags[:1]])
 
 
-def _load(name: str) -> click.Command:
+def _load(name: str, arguments: list[str] | None) -> click.Command:
     """A command is the `command` of its module in `cli/commands/`. One that has no module is made from the catalog."""
     module = f"clustertop.cli.commands.{name.replace('-', '_')}"
     if find_spec(module):
@@ -73,7 +73,7 @@ def _load(name: str) -> click.Command:
         return command
     from clustertop.cli.from_catalog import command_for
 
-    return command_for(catalog.entries()[name])
+    return command_for(catalog.entries()[name], arguments)
 
 
 class Root(Group):
@@ -87,7 +87,7 @@ class Root(Group):
             from clustertop.text import suggestion
 
             ctx.fail(f"no command {cmd_name!r}; {suggestion(cmd_name, commands())}")
-        command = _load(cmd_name)
+        command = _load(cmd_name, None if ctx.resilient_parsing else ctx.meta.get(_ARGUMENTS))
         runtime.exempt_existing_objects()  # Modules are never garbage, and a short run then needs no search at all.
         return command
 

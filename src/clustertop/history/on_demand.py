@@ -1,22 +1,25 @@
 """The past for an answer that needs it only sometimes. Where there is none to read, nothing more is imported."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from clustertop.config.resolver import ConfiguredSource
 from clustertop.fleet.reading import Reading
 from clustertop.history.location import Location, StoreError
 from clustertop.model import Report
-from clustertop.model.past import ClusterPast, WantedPast
 from clustertop.model.units import now
+
+if TYPE_CHECKING:
+    from clustertop.model.past import ClusterPast, WantedPast
 
 
 def stored_past(
     locate: Callable[[], Location],
     warn: Callable[[str], None],
     entries: Sequence[ConfiguredSource],
-    wanted: WantedPast,
+    wanted: "WantedPast",
     reports: Sequence[Report],
-) -> Sequence[ClusterPast]:
+) -> "Sequence[ClusterPast]":
     """From the store, or from one of the `entries` that tells its own, as the demo does.
 
     The answer stands without a past, so a store that fails is only a warning.

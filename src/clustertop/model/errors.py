@@ -25,6 +25,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Literal
 
+from msgspec import Struct
+
 ErrorCode = Literal[
     "unreachable",
     "timeout",
@@ -45,8 +47,7 @@ StepName = Literal["config", "connection", "login", "permissions", "data", "vers
 """The steps of a read, in the order in which `doctor` reports them."""
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     """A longer remedy than fits into an error's sentence. Only `doctor` shows it."""
 
     text: str

@@ -3,9 +3,9 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from clustertop.model import SourceError
@@ -24,14 +24,13 @@ _QUICK_SECONDS = 1.0
 """A query that takes less has mostly waited for its connection, and was no load on the database."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Inquiry:
+class Inquiry(Struct, frozen=True, kw_only=True):
     """How the accounting is to be asked."""
 
     timeout: float
     """The seconds that one query may take. A long period takes many queries."""
     progress: Callable[[str], None] = lambda note: None
-    resource_names: Mapping[str, str] = field(default_factory=dict)
+    resource_names: Mapping[str, str] = {}
     """The config's map from native names to resource keys."""
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar
 
@@ -41,8 +41,7 @@ class Options(Struct, frozen=True, kw_only=True):
     """Base of each source's options, which come from the config or the address's query."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Following:
+class Following(Struct, frozen=True, kw_only=True):
     """Says that this cluster will be read again and again. Its source may then follow it in between, until `close`."""
 
     interval: float
@@ -56,8 +55,7 @@ class Following:
     """Asks for a read soon. Any thread may call it."""
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     """One try at listing or reading."""
 
     deadline: Deadline
@@ -65,7 +63,7 @@ class Attempt:
     """Whether finished jobs are wanted. A source may send them anyway."""
     progress: Callable[[str], None] = lambda note: None
     limits: WantedLimits = EVERYBODYS_LIMITS
-    causes: dict[Notice, SourceError] = field(default_factory=dict)
+    causes: dict[Notice, SourceError] = {}
     """The failures that cost only a part of the read, by the warning that each became."""
     hub_id: str | None = None
     """The id of the hub that reads, if it is one. A report that has been through that hub is not to be passed on."""
@@ -147,8 +145,7 @@ class SingleSource(Source):
     def read(self, attempt: Attempt) -> Records: ...
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     """A cluster that the user's own tools are set up for."""
 
     address: str

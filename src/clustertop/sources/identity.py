@@ -9,8 +9,9 @@ Nothing that names a person goes into a digest, because a digest of facts that c
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from hashlib import blake2s
+
+from msgspec import Struct
 
 from clustertop.sources.base import Records
 
@@ -19,8 +20,7 @@ EVENTS_PER_FINGERPRINT = 4
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     identity: str | None = None
     """A digest that lasts as long as the cluster does."""
     fingerprints: Sequence[str] = ()

@@ -7,8 +7,9 @@ Discovery and saved files import every declaration. So each part imports its cod
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from clustertop.sources.address.unused_parts import USUAL_CHECKS, AddressCheck
 from clustertop.sources.base import Found, Records, Source
@@ -27,8 +28,7 @@ if TYPE_CHECKING:
     from clustertop.transport.document import Document
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceType:
+class SourceType(Struct, frozen=True, kw_only=True):
     """A kind of address that clustertop can read."""
 
     name: str
@@ -44,8 +44,7 @@ class SourceType:
     """Whether it reads a real cluster as it is now. Saved files and the demo do not."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SchedulerType(SourceType):
+class SchedulerType(SourceType, frozen=True, kw_only=True):
     """A source that reads a scheduler into native records of its own. Other sources pass on finished reports."""
 
     records: Callable[[], RecordFormat]

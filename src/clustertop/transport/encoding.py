@@ -1,7 +1,5 @@
 """Turns the bytes of a user's file into text. It is UTF-8 unless a byte order mark says that it is UTF-16."""
 
-import webencodings  # type: ignore[import-untyped]
-
 from clustertop.model import SourceError
 
 _BYTE_ORDER_MARK = "\ufeff"
@@ -9,6 +7,8 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 def decode_text(content: bytes, errors: str = "replace") -> str:
     """Replaces bytes that mean nothing, so that one Latin-1 letter in a job's name does not cost the whole file."""
+    import webencodings  # type: ignore[import-untyped]  # Many a run reads no file.
+
     text: str = webencodings.decode(content, "utf-8", errors)[0]
     # Files that were joined, as by `>>`, have a mark at the start of each.
     return text.replace(_BYTE_ORDER_MARK, "")

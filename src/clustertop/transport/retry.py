@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from clustertop.transport.deadline import Deadline
 
@@ -13,8 +14,7 @@ _MAX_EXPONENT = 64
 """Far beyond any longest pause, and low enough that a long outage cannot overflow a float."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class RetryPolicy:
+class RetryPolicy(Struct, frozen=True, kw_only=True):
     """Pauses that start at `first` seconds and grow by `factor` with each failure, up to `longest`."""
 
     first: float
