@@ -233,6 +233,8 @@ def watched(writer: Writer, reads: int, folder: Path) -> None:
             ratios.append(seconds / cpu_seconds(lambda copy=copy: json.encode(copy), runs=1))
         how = "whose unchanged records are the same objects" if is_watched else "whose records are all new objects"
         verdict(f"storing a read in which 1% changed, {how}, to its JSON", statistics.median(ratios), at_most=1)
+    comparing = cpu_seconds(lambda: copy == snapshot) / cpu_seconds(lambda: json.encode(copy))
+    print(f"  of that, seeing that all those new objects are unchanged: {comparing:.2f}")
 
     (file := folder / "middle.json").write_bytes(json.encode(SnapshotFile(FORMAT, (reading(middle).report,))))
 

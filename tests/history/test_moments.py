@@ -10,14 +10,14 @@ from itertools import zip_longest
 
 import pytest
 from msgspec.structs import replace
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 import clustertop
 from clustertop.analysis.past.levels import RunningLevels, levels_of
 from clustertop.history import coverage, schema
 from clustertop.history.clusters import find_cluster, stored_clusters
 from clustertop.history.importing import due_since
-from clustertop.history.kinds import KINDS, with_lists
+from clustertop.history.kinds import KINDS, LIMITS, with_lists
 from clustertop.history.moments import reports_at
 from clustertop.history.ranks import fill_ranks
 from clustertop.history.store import Store
@@ -88,6 +88,21 @@ def test_every_recorded_snapshot_comes_back_equal(store, samples, seed):
         found = report_at(store, minute).snapshot
         assert without_figures(found) == without_figures(state)
         assert found == state or not was_sampled
+
+
+def test_records_with_one_key_keep_their_spans_while_others_come_and_go(writer, samples):
+    sample = next(sample for sample in samples if len(sample.limits or ()) > 1)
+    first, other = sample.limits[:2]
+    twin = replace(first, bound=12345)
+    lists = (first, twin, other), (first, twin), (other, first, twin), (twin,), (twin, first), (first, other, twin)
+    counts = []
+    for minute, limits in enumerate(lists):
+        state = replace(sample, observed_at=at(minute), limits=limits)
+        record(writer, state)
+        assert without_figures(report_at(writer.store, minute).snapshot) == without_figures(state)
+        with writer.store.transaction() as connection:
+            counts.append(connection.scalar(select(func.count()).where(schema.spans.c.kind == LIMITS.code)))
+    assert counts[:3] == [3, 3, 4]
 
 
 def test_a_first_read_comes_back_with_its_figures(writer, samples):

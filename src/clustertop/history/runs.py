@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, select
 
+from clustertop.history.many_rows import ForEachRow
 from clustertop.history.schema import from_microseconds, runs, to_microseconds
 from clustertop.history.shared import Mappings, batches
 from clustertop.model.run import Run, RunOutcome, lasting_id
@@ -66,14 +67,16 @@ RunChange = tuple[StoredRun | None, StoredRun | None]
 """A row as it was and as it is. A new one has no first, and a deleted one no second."""
 
 _KEY_COLUMNS = "cluster_id", "submitted_at", "job_id", "run", "uid"
-_INSERT = runs.insert()
-_DELETE = runs.delete().where(*(runs.c[name] == bindparam(name) for name in _KEY_COLUMNS))
-# The empty text keeps SQLite from trying every id with every time in the primary key.
-_FIND = select(runs).where(
-    runs.c.cluster_id == bindparam("cluster_id"),
-    runs.c.submitted_at.in_(bindparam("times", expanding=True)),
-    (runs.c.job_id + "").in_(bindparam("ids", expanding=True)),
+_INSERT = ForEachRow(runs.insert(), StoredRun.__struct_fields__)
+_DELETE = ForEachRow(runs.delete().where(*(runs.c[name] == bindparam(name) for name in _KEY_COLUMNS)), _KEY_COLUMNS)
+_AT_TIMES = select(runs).where(
+    runs.c.cluster_id == bindparam("cluster_id"), runs.c.submitted_at.in_(bindparam("times", expanding=True))
 )
+# SQLite tries every id with every time in the primary key. That is quickest for a few times, of which one may be that
+# of a whole array. For many, the empty text makes it go through the rows of each time instead.
+_FIND_AT_FEW_TIMES = _AT_TIMES.where(runs.c.job_id.in_(bindparam("ids", expanding=True)))
+_FIND_AT_MANY_TIMES = _AT_TIMES.where((runs.c.job_id + "").in_(bindparam("ids", expanding=True)))
+_FEW_TIMES = 32
 
 
 def row_key(job_id: str, submitted_at: datetime | None, run: int, uid: str | None) -> RowKey:
@@ -162,8 +165,9 @@ def find_runs(connection: Connection, cluster_id: int, keys: Collection[RowKey])
     """The rows with these keys, and the other runs of the same submissions."""
     found: dict[RowKey, StoredRun] = {}
     for batch in batches(sorted(keys)):
-        wanted = {"cluster_id": cluster_id, "times": list({key[0] for key in batch}), "ids": [key[1] for key in batch]}
-        found |= by_key(connection.execute(_FIND, wanted).all())
+        times, ids = list({key[0] for key in batch}), [key[1] for key in batch]
+        query = _FIND_AT_FEW_TIMES if len(times) <= _FEW_TIMES else _FIND_AT_MANY_TIMES
+        found |= by_key(connection.execute(query, {"cluster_id": cluster_id, "times": times, "ids": ids}).all())
     return found
 
 
@@ -172,10 +176,8 @@ def by_key(rows: Iterable[Sequence[Any]]) -> dict[RowKey, StoredRun]:
 
 
 def write_runs(connection: Connection, changes: Sequence[RunChange]) -> None:
-    if old := [{name: getattr(row, name) for name in _KEY_COLUMNS} for row, _ in changes if row]:
-        connection.execute(_DELETE, old)
-    if new := [structs.asdict(row) for _, row in changes if row]:
-        connection.execute(_INSERT, new)
+    _DELETE.execute(connection, [(row.cluster_id, *row.key) for row, _ in changes if row])
+    _INSERT.execute(connection, [structs.astuple(row) for _, row in changes if row])
 
 
 def _microseconds(moment: datetime | None) -> int | None:

@@ -7,16 +7,16 @@ own.
 """
 
 import zlib
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from itertools import compress
-from operator import ne
-from typing import Any, Generic, NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import compress, count
+from typing import Any, Generic, NamedTuple, cast
 
 from msgspec import msgpack
-from sqlalchemy import Connection, bindparam, select, union_all
+from sqlalchemy import Connection, bindparam, literal_column, select, union_all
 
 from clustertop.history.kinds import KINDS, Kind, Record, Values
+from clustertop.history.many_rows import ForEachRow
 from clustertop.history.ranks import fill_ranks
 from clustertop.history.schema import samples, spans
 from clustertop.history.shared import Shapes, load_shapes
@@ -24,12 +24,16 @@ from clustertop.history.shared import Shapes, load_shapes
 OPEN = 99
 """The length class of a span that has not ended. Its `until_read` is 0."""
 
-_INSERT = spans.insert()
-_CLOSE = (
+_INSERT = ForEachRow(
+    spans.insert(), ("cluster_id", "length_class", "until_read", "kind", "rank", "since_read", "shape_id", "own")
+)
+_IS_OPEN = spans.c.length_class == literal_column(str(OPEN)), spans.c.until_read == literal_column("0")
+_CLOSE = ForEachRow(
     spans.update()
-    .where(spans.c.cluster_id == bindparam("cluster"), spans.c.length_class == OPEN, spans.c.until_read == 0)
+    .where(spans.c.cluster_id == bindparam("cluster"), *_IS_OPEN)
     .where(spans.c.kind == bindparam("code"), spans.c.rank == bindparam("place"))
-    .values(length_class=bindparam("length"), until_read=bindparam("until"))
+    .values(length_class=bindparam("length"), until_read=bindparam("until")),
+    ("cluster", "code", "place", "length", "until"),
 )
 
 
@@ -86,102 +90,113 @@ def _latest_sample(connection: Connection, cluster_id: int, read: int) -> tuple[
     return 0, [{} for _ in KINDS]
 
 
-class OpenSpans(Generic[Record]):
-    """The open spans of one kind in one cluster, as the recorder remembers them.
+class _Comparison(NamedTuple):
+    """How a list differs from that of the read before."""
 
-    Nearly all records are unchanged at a read, so whatever touches all of them is left to loops that run in C.
-    """
+    ranks: list[int | None]
+    """For each of its records, the rank that it had. A new one had none."""
+    differing: list[tuple[int, Any]]
+    """The position of each record that is new or differs in any way, with what it was."""
+    gone: list[tuple[int, Any]]
+    """The rank of each record that is gone, with the record."""
+
+
+class OpenSpans(Generic[Record]):
+    """The open spans of one kind in one cluster, as the recorder remembers them."""
 
     def __init__(self, kind: Kind[Record], listed: Listed) -> None:
         self._kind = kind
-        keys, self._records = self._by_key(listed.records)
-        self._ranks = dict(zip(keys, listed.ranks, strict=True))
-        self._since = dict(zip(keys, listed.since, strict=True))
-        self._first_figures = dict(zip(keys, listed.first_figures, strict=True))
-
-    def _by_key(self, records: Sequence[Record]) -> tuple[list[Hashable], dict[Hashable, Record]]:
-        keys = list(map(self._kind.key, records))
-        by_key = dict(zip(keys, records, strict=True))
-        if len(by_key) == len(keys):
-            return keys, by_key
-        keys = _numbered(keys)
-        return keys, dict(zip(keys, records, strict=True))
+        self._records: Sequence[Record] = listed.records
+        self._ranks = listed.ranks
+        self._rank_by_key = dict(zip(map(kind.key, listed.records), listed.ranks, strict=True))
+        """Of several records with one key, as two limits can have, it has at most one."""
+        self._since = dict(zip(listed.ranks, listed.since, strict=True))
+        self._first_figures = dict(zip(listed.ranks, listed.first_figures, strict=True))
 
     def store(
         self, connection: Connection, shapes: Shapes, cluster_id: int, read: int, records: Sequence[Record]
     ) -> list[tuple[Record | None, Record | None]]:
         """Ends and begins spans. It returns each record that came, went or changed, as it was and as it is."""
-        kind, before = self._kind, self._records
-        keys, self._records = self._by_key(records)
-        earlier = list(map(before.get, keys))
-        differing = list(compress(range(len(keys)), map(ne, earlier, records)))
-        added = [position for position in differing if earlier[position] is None]
-        changed = [
-            position
-            for position in differing
-            if (old := earlier[position]) is None
-            or kind.without_figures(old) != kind.without_figures(records[position])
-        ]
-        gone = list(before.keys() - self._records.keys()) if len(before) + len(added) > len(keys) else []
-        ranks = list(map(self._ranks.get, keys))
-        begun = sorted(fill_ranks(ranks, added).union(changed))
-        ended = [*gone, *(keys[position] for position in begun if earlier[position] is not None)]
-        self._end(connection, cluster_id, read, ended)
-        self._begin(connection, shapes, cluster_id, read, {keys[position]: ranks[position] or 0 for position in begun})
-        return [(before[key], None) for key in gone] + [(earlier[position], records[position]) for position in changed]
+        kind = self._kind
+        earlier_ranks, differing, gone = self._compare(records)
+        changed = {
+            position: old
+            for position, old in differing
+            if old is None or kind.without_figures(old) != kind.without_figures(records[position])
+        }
+        ranks = earlier_ranks.copy()
+        begun = sorted(fill_ranks(ranks, [position for position, old in differing if old is None]).union(changed))
+        replaced = [(rank, records[position]) for position in begun if (rank := earlier_ranks[position]) is not None]
+        self._end(connection, cluster_id, read, gone + replaced)
+        self._records, self._ranks = records, cast(list[int], ranks)
+        self._begin(connection, shapes, cluster_id, read, begun)
+        return [(old, None) for _, old in gone] + [(old, records[position]) for position, old in changed.items()]
 
-    def _end(self, connection: Connection, cluster_id: int, read: int, keys: Sequence[Hashable]) -> None:
+    def _compare(self, records: Sequence[Record]) -> _Comparison:
+        """Nearly every record is unchanged and follows the same one as before, so that is tried before its key."""
+        earlier_ranks = self._ranks
+        unmatched: list[Record | None] = [*self._records, None]
+        ranks: list[int | None] = []
+        differing: list[tuple[int, Record | None]] = []
+        expected = 0
+        for record in records:
+            if record is not unmatched[expected] and record != unmatched[expected]:
+                if (found := self._earlier_position(record, unmatched, expected)) is None:
+                    differing.append((len(ranks), None))
+                    ranks.append(None)
+                    continue
+                expected = found
+                if record != unmatched[found]:
+                    differing.append((len(ranks), unmatched[found]))
+            ranks.append(earlier_ranks[expected])
+            unmatched[expected] = None
+            expected += 1
+        gone = [(earlier_ranks[position], self._records[position]) for position in compress(count(), unmatched)]
+        return _Comparison(ranks, differing, gone)
+
+    def _earlier_position(self, record: Record, unmatched: Sequence[Record | None], expected: int) -> int | None:
+        key = self._kind.key(record)
+        if (likeliest := unmatched[expected]) is not None and self._kind.key(likeliest) == key:
+            return expected
+        if (rank := self._rank_by_key.get(key)) is None:
+            return None
+        position = bisect_left(self._ranks, rank)
+        return None if unmatched[position] is None else position
+
+    def _end(self, connection: Connection, cluster_id: int, read: int, ended: Sequence[tuple[int, Record]]) -> None:
         rows = []
-        for key in keys:
-            rank, length = self._ranks.pop(key), length_class(read - self._since.pop(key))
-            rows.append(
-                {"cluster": cluster_id, "code": self._kind.code, "place": rank, "length": length, "until": read}
-            )
-            del self._first_figures[key]
-        if rows:
-            connection.execute(_CLOSE, rows)
+        for rank, record in ended:
+            rows.append((cluster_id, self._kind.code, rank, length_class(read - self._since.pop(rank)), read))
+            del self._first_figures[rank]
+            if self._rank_by_key.get(key := self._kind.key(record)) == rank:
+                del self._rank_by_key[key]
+        _CLOSE.execute(connection, rows)
 
     def _begin(
-        self, connection: Connection, shapes: Shapes, cluster_id: int, read: int, ranks: dict[Hashable, int]
+        self, connection: Connection, shapes: Shapes, cluster_id: int, read: int, positions: Sequence[int]
     ) -> None:
-        if not ranks:
+        if not positions:
             return
         kind = self._kind
-        parts = [kind.split(kind.without_figures(self._records[key])) for key in ranks]
+        parts = [kind.split(kind.without_figures(self._records[position])) for position in positions]
         shape_ids = shapes.ids(connection, cluster_id, [shape for shape, _ in parts])
-        common = {
-            "cluster_id": cluster_id,
-            "length_class": OPEN,
-            "until_read": 0,
-            "kind": kind.code,
-            "since_read": read,
-        }
         rows = []
-        for (key, rank), (_, own), shape_id in zip(ranks.items(), parts, shape_ids, strict=True):
-            figures = kind.figures(self._records[key])
-            self._ranks[key], self._since[key], self._first_figures[key] = rank, read, figures
-            rows.append({**common, "rank": rank, "shape_id": shape_id, "own": msgpack.encode((own, figures))})
-        connection.execute(_INSERT, rows)
+        for position, (_, own), shape_id in zip(positions, parts, shape_ids, strict=True):
+            record, rank = self._records[position], self._ranks[position]
+            figures = kind.figures(record)
+            self._rank_by_key[kind.key(record)], self._since[rank], self._first_figures[rank] = rank, read, figures
+            rows.append((cluster_id, OPEN, 0, kind.code, rank, read, shape_id, msgpack.encode((own, figures))))
+        _INSERT.execute(connection, rows)
 
     def moved_figures(self) -> dict[int, Values | None]:
         """By rank, the figures that are no longer what their span says."""
         return {
-            self._ranks[key]: figures
-            for key, record in self._records.items()
-            if (figures := self._kind.figures(record)) != self._first_figures[key]
+            rank: figures
+            for rank, record in zip(self._ranks, self._records, strict=True)
+            if (figures := self._kind.figures(record)) != self._first_figures[rank]
         }
 
 
 def store_sample(connection: Connection, cluster_id: int, read: int, lists: Iterable[OpenSpans[Any]]) -> None:
     body = zlib.compress(msgpack.encode([open_spans.moved_figures() for open_spans in lists]))
     connection.execute(samples.insert(), {"cluster_id": cluster_id, "read": read, "body": body})
-
-
-def _numbered(keys: Iterable[Hashable]) -> list[Hashable]:
-    """Tells apart records that have one key, as two limits can."""
-    seen: Counter[Hashable] = Counter()
-    numbered = []
-    for key in keys:
-        numbered.append((key, seen[key]) if seen[key] else key)
-        seen[key] += 1
-    return numbered

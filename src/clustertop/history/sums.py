@@ -13,9 +13,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Table, TextClause, text
+from sqlalchemy import Connection, Table, text
 
 from clustertop.analysis.past.tallies import active_share, models_in, summable
+from clustertop.history.many_rows import ForEachRow
 from clustertop.history.runs import RunChange
 from clustertop.history.schema import DAY, HALF_HOUR, SECOND, daily_sums, held_changes
 from clustertop.model import Amounts
@@ -62,10 +63,7 @@ def update_sums(
                 sums[0] += amount * rise
                 sums[1] += amount * rise * delay / SECOND
     for table, rows in (daily_sums, days), (held_changes, slots):
-        names = table.columns.keys()
-        values = [dict(zip(names, (cluster_id, *key, *sums), strict=True)) for key, sums in rows.items() if any(sums)]
-        if values:
-            connection.execute(_addition(table), values)
+        _addition(table).execute(connection, [(cluster_id, *key, *sums) for key, sums in rows.items() if any(sums)])
     # A row that no run is left in goes, with the names in it and whatever rounding left over.
     if lessened := {key[0] for key, (_, runs) in days.items() if runs < 0}:
         columns = daily_sums.c
@@ -74,11 +72,12 @@ def update_sums(
 
 
 @cache
-def _addition(table: Table) -> TextClause:
+def _addition(table: Table) -> ForEachRow:
     """Inserts a row, or adds its figures to the row with that key. Both databases spell this alike."""
     names, keys = table.columns.keys(), table.primary_key.columns.keys()
     additions = ", ".join(f"{name} = {table.name}.{name} + excluded.{name}" for name in names if name not in keys)
-    return text(
+    statement = text(
         f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(f':{name}' for name in names)}) "
         f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {additions}"
     )
+    return ForEachRow(statement, names)
