@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pytest
 
@@ -22,6 +23,7 @@ from tests.support.slurm import Slurm, slurm_cluster
 
 JOBS = 2000
 ROUNDS = 21
+REST_READS = 5
 SIZES = (1_000, 20_000), (10_000, 200_000)
 JOBS_ON_A_NODE = 8
 
@@ -43,27 +45,39 @@ def against_squeue() -> None:
         # An installed copy has its bytecode. Here the first round writes it.
         env = slurm.env | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(slurm.folder / "bytecode")}
         rounds = [[command_cost(command, env) for command in commands.values()] for _ in range(ROUNDS)]
-        quiet = quiet_read_over_full(slurm)
+        full, unchanged = slurmrestd_reads(slurm)
     ours, theirs = (min(costs, key=lambda cost: cost.wall) for costs in zip(*rounds, strict=True))
     for name, cost in zip(commands, (ours, theirs), strict=True):
         print(f"  {name:16} {cost}")
     verdict("our time over squeue's", ours.wall / theirs.wall, at_most=0.8)
     print(f"  our CPU time over squeue's: {ours.cpu / theirs.cpu:.2f}")
-    print(f"  a further read of slurmrestd while no job waits, over the first: {quiet:.2f}")
+    print(f"  slurmrestd, listing all jobs: {full.wall:.3f} s wall, {full.cpu:.3f} s of our CPU")
+    print(f"  with update_time, while no job waits: {unchanged.wall:.3f} s wall, {unchanged.cpu:.3f} s of our CPU")
+    print(
+        f"  that over the listing: {unchanged.wall / full.wall:.2f} in wall time, {unchanged.cpu / full.cpu:.2f} in CPU"
+    )
 
 
-def quiet_read_over_full(slurm: Slurm) -> float:
-    """In wall time, because most of what `update_time` saves is slurmrestd's."""
-    slurm.run("scontrol", "hold", ",".join(job for job, state in slurm.states().items() if state == "PENDING"))
-    time.sleep(2 * MARGIN_SECONDS)
+class ReadCost(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def slurmrestd_reads(slurm: Slurm) -> tuple[ReadCost, ReadCost]:
+    """The cost of a read that lists the jobs, as all do while a job waits, and of one that is told of no change."""
     following = Following(interval=30, next_round_in=30, is_round=True, wants_changes=False, wake=lambda: None)
     with slurm.rest() as (host, _), closing(entries_of(f"slurm+http://:{slurm.token()}@{host}")[0].source) as source:
-        seconds = []
-        for _ in range(4):
-            start = time.perf_counter()
+
+        def read() -> ReadCost:
+            wall, cpu = time.perf_counter(), time.process_time()
             assert len(source.read(Attempt(Deadline(120), following=following)).jobs) == JOBS
-            seconds.append(time.perf_counter() - start)
-    return max(seconds[1:]) / seconds[0]
+            return ReadCost(time.perf_counter() - wall, time.process_time() - cpu)
+
+        full = min(read() for _ in range(REST_READS))
+        slurm.run("scontrol", "hold", ",".join(job for job, state in slurm.states().items() if state == "PENDING"))
+        time.sleep(MARGIN_SECONDS + 3)  # Until then, the holds count as later than any list.
+        read()
+        return full, min(read() for _ in range(REST_READS))
 
 
 def site(nodes: int, jobs: int) -> list[Document]:
