@@ -24,7 +24,7 @@ def campus(*limits):
 
 
 def scrape(report, *, per_user=False, names=True):
-    return Scrape(fleet_page([cluster_lines(report, per_user)], names=names))
+    return Scrape(b"".join(fleet_page([cluster_lines(report, per_user)], names=names)))
 
 
 def test_a_limit_has_its_bound_its_use_and_its_rest_in_base_units():

@@ -16,7 +16,7 @@ HEALTH = {family.name for family in SECTIONS["Health"]}
 
 
 def scrape(*reports, per_user=False):
-    return Scrape(fleet_page([cluster_lines(report, per_user) for report in reports]))
+    return Scrape(b"".join(fleet_page([cluster_lines(report, per_user) for report in reports])))
 
 
 def added(page, name, **labels):

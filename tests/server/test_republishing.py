@@ -35,7 +35,8 @@ def test_folding_alike_jobs_changes_no_series(monkeypatch):
     assert len(fleet.with_alike_jobs_folded(reports[0].snapshot).jobs) < len(reports[0].snapshot.jobs)
 
     def series():
-        return sorted(fleet.fleet_page([fleet.cluster_lines(report, per_user=True) for report in reports]).splitlines())
+        parts = fleet.fleet_page([fleet.cluster_lines(report, per_user=True) for report in reports])
+        return sorted(b"".join(parts).splitlines())
 
     folded = series()
     monkeypatch.setattr(fleet, "with_alike_jobs_folded", lambda snapshot: snapshot)

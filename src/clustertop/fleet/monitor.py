@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal, Self
@@ -26,6 +27,8 @@ STOP_SECONDS = 5.0
 SWEEP_SECONDS = 15.0
 QUIET_SWEEP_SECONDS = 120.0
 """A source may survive errors without a word, so there are sweeps even while no read fails."""
+QUIET_SWEEP_SHARE = 0.05
+"""Of the process's CPU time. Whoever has done little work, as in watching a quiet cluster, has left little behind."""
 
 
 class Monitor:
@@ -81,6 +84,7 @@ class Monitor:
         self._has_failed = False
         """Whether a read has failed, even in part, since the last sweep."""
         self._sweep_at = clock.monotonic() + SWEEP_SECONDS
+        self._quiet_sweep_after_cpu = 0.0
 
     @property
     def interval(self) -> float | None:
@@ -278,9 +282,14 @@ class Monitor:
     def _sweep_if_due(self) -> None:
         """Frees the replies of failed reads, but spends at most a hundredth of the time on that."""
         start = self.clock.monotonic()
-        if start >= self._sweep_at + (0 if self._has_failed else QUIET_SWEEP_SECONDS):
+        is_due_anyway = (
+            start >= self._sweep_at + QUIET_SWEEP_SECONDS and time.process_time() >= self._quiet_sweep_after_cpu
+        )
+        if is_due_anyway or (self._has_failed and start >= self._sweep_at):
             self._has_failed = False
-            self._sweep_at = start + max(SWEEP_SECONDS, 100 * runtime.free_failed_replies())
+            cost = runtime.free_failed_replies()
+            self._sweep_at = start + max(SWEEP_SECONDS, 100 * cost)
+            self._quiet_sweep_after_cpu = time.process_time() + cost / QUIET_SWEEP_SHARE
 
     def _tell_changes(self) -> None:
         told = 0

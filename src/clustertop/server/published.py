@@ -9,7 +9,7 @@ from itertools import count
 from clustertop.answers.catalog import tables
 from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.model.recording import RecordingHealth
-from clustertop.render.metrics import Payload
+from clustertop.render.metrics.compression import PageCompressor
 from clustertop.render.metrics.fleet import Lines, fleet_page
 from clustertop.render.metrics.history import history_page
 from clustertop.server.query import Query
@@ -43,13 +43,15 @@ class PublishedState:
         interval: float,
         reloaded: bool,
         recording: RecordingHealth | None = None,
+        compressor: PageCompressor | None = None,
     ) -> None:
         self.fleet, self.interval = fleet, interval
         self.etag = f'W/"{_RUN_ID}-{next(_versions)}"'
-        self.metrics = Payload(fleet_page(lines, reloaded) + history_page(recording))
-        self.nameless_metrics = Payload(fleet_page(lines, reloaded, names=False) + history_page(recording))
-        for page in self.metrics, self.nameless_metrics:
-            page.negotiate("gzip")  # Compressing now means that no scrape waits for it.
+        # Compressing now means that no scrape waits for it.
+        self.metrics, self.nameless_metrics = (compressor or PageCompressor()).payloads(
+            [*fleet_page(lines, reloaded), history_page(recording)],
+            [*fleet_page(lines, reloaded, names=False), history_page(recording)],
+        )
         self.replies = ReplyCache()
         self._looking_up = threading.Lock()
         self._shared_table = lru_cache(_TABLES_KEPT)(lambda name, query: _SharedTable())

@@ -17,6 +17,7 @@ from clustertop.model.measurement import DEFAULT_WINDOW
 from clustertop.model.recording import RecordingHealth
 from clustertop.model.units import now
 from clustertop.privacy.reuse import HiddenRecords
+from clustertop.render.metrics.compression import PageCompressor
 from clustertop.render.metrics.fleet import ClusterRenderer, Lines, cluster_lines
 from clustertop.server.change_log import ChangeLog
 from clustertop.server.outage_log import OutageLog, Say
@@ -60,6 +61,7 @@ class Publisher:
         self._redactor, self._outages = Redactor(hidden_names), OutageLog(say)
         self.history = history or ServedHistory()
         self.change_log = ChangeLog()
+        self._compressor = PageCompressor()
         self._past: tuple[datetime, PublishedState] | None = None
         self._readings: Sequence[Reading] = ()
         self._prepared: dict[str, _PreparedCluster] = {}
@@ -91,7 +93,14 @@ class Publisher:
             past_of=partial(self.history.past_of, readings, self._redactor),
         )
         lines = [cluster.lines for cluster in clusters]
-        self.state = PublishedState(shown, lines, interval=self._interval, reloaded=self.reloaded, recording=recording)
+        self.state = PublishedState(
+            shown,
+            lines,
+            interval=self._interval,
+            reloaded=self.reloaded,
+            recording=recording,
+            compressor=self._compressor,
+        )
         self._past, self._readings = None, readings
         self.change_log.forget_if_unused()
         logged = [cluster.logged for cluster in clusters if cluster.read.error_code != STARTING]

@@ -3,16 +3,18 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from clustertop.model import SourceError
 from clustertop.transport.limits import out_of_threads
+from clustertop.transport.watchdog import Watchdog
 
 CONNECT_SECONDS = 5.0
 _SLICE_SECONDS = 0.25
+_WATCHDOG = Watchdog()
 
 T = TypeVar("T")
 
@@ -41,18 +43,12 @@ class Deadline:
         """Returns a deadline for one step, which never outlasts this one."""
         return Deadline(seconds) if seconds < self.left else self
 
-    @contextmanager
-    def watchdog(self, interrupt: Callable[[], None]) -> Iterator[None]:
+    def watchdog(self, interrupt: Callable[[], None]) -> AbstractContextManager[None]:
         """Calls `interrupt` if the block is still running at the deadline.
 
         A socket's time-out starts again with every byte, so it cannot end a reply that drips.
         """
-        timer = threading.Timer(self.left, interrupt)
-        _start(timer)
-        try:
-            yield
-        finally:
-            timer.cancel()
+        return _WATCHDOG.guarding(self._end, interrupt)
 
     def result(self, future: Future[T], what: str, grace: float = 0.25) -> T:
         """Waits for work that has this deadline too. The grace lets its own, more exact, error win."""
@@ -75,9 +71,10 @@ def in_slices(wait: Callable[[float], object], seconds: float | None = None) -> 
 
 def outcome(future: Future[T], seconds: float | None = None) -> T:
     """Waits as `future.result` does, in a way that Ctrl-C can interrupt."""
-    done = threading.Event()
-    future.add_done_callback(lambda _: done.set())
-    in_slices(done.wait, seconds)
+    if not future.done():
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        in_slices(done.wait, seconds)
     return future.result(0)
 
 
@@ -92,15 +89,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
             future.set_exception(error)
 
     try:
-        _start(threading.Thread(target=run, name="clustertop"))
-    except SourceError as error:
-        future.set_exception(error)
-    return future
-
-
-def _start(thread: threading.Thread) -> None:
-    thread.daemon = True
-    try:
-        thread.start()
+        threading.Thread(target=run, name="clustertop", daemon=True).start()
     except RuntimeError:
-        raise out_of_threads() from None
+        future.set_exception(out_of_threads())
+    return future

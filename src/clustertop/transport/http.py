@@ -258,10 +258,9 @@ def _manager(proxy: str | None, tls: Tls | None, settings: Mapping[str, Any]) ->
 
 def _sendable(headers: Headers, defaults: Mapping[str, str], server: str) -> urllib3.HTTPHeaderDict:
     """A user's name in a header may be in any script, and goes as UTF-8. http.client encodes text as Latin-1."""
-    merged = urllib3.HTTPHeaderDict(headers)
-    for name, value in defaults.items():
-        merged.setdefault(name, value)
-    pairs = list(merged.items())
+    pairs = list(headers.items() if isinstance(headers, Mapping) else headers)
+    given = {name.lower() for name, _ in pairs}
+    pairs += [(name, value) for name, value in defaults.items() if name.lower() not in given]
     if not all(
         name.isascii() and (name + value).isprintable() and (value.isascii() or not _is_credential(name))
         for name, value in pairs

@@ -34,14 +34,15 @@ _TOTALS = {
 _COUNTED_JOB_STATES: tuple[JobState, ...] = "running", "suspended", "pending", "held"
 
 
-def fleet_page(clusters: Sequence[Lines], reloaded: bool = True, names: bool = True) -> bytes:
+def fleet_page(clusters: Sequence[Lines], reloaded: bool = True, names: bool = True) -> list[bytes]:
+    """The page in parts, among which are the clusters' own lines as they were given."""
     own = Page()
     own.add(families.RELOADED, int(reloaded))
     parts = [own.render()]
     for family in families.FAMILIES if names else families.NAMELESS_FAMILIES:
         if lines := [cluster[family] for cluster in clusters if cluster.get(family)]:
             parts += [family.header.encode(), *lines]
-    return b"".join(parts)
+    return parts
 
 
 def cluster_lines(report: Report, per_user: bool = False) -> Lines:

@@ -21,6 +21,7 @@ from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.client import identity
 from clustertop.sources.kubernetes.client.api import Api, accepted_types
 from clustertop.sources.kubernetes.client.cache import Cache, after_list
+from clustertop.sources.kubernetes.client.discovery import Discovery, is_discovery
 from clustertop.sources.kubernetes.client.reader import EXTRAS_SECONDS, ClusterReader
 from clustertop.sources.kubernetes.client.refusals import refusal
 from clustertop.sources.kubernetes.client.routes import Direct, Route
@@ -32,6 +33,8 @@ from clustertop.transport.interruption import Interruption
 
 POLL_SECONDS = 300.0
 """How long a list that could not be watched is polled, before a watch is tried again."""
+USE_SECONDS = 10.0
+"""How long measured use is kept. A metrics server has new figures only every 15 to 60 seconds."""
 _MOST_FRUITLESS_LISTS = 3
 _NEVER_WATCHED = "NodeMetrics", "PodMetrics"
 _DECIDE_WHAT_IS_FREE = "Node", "Pod", "ResourceSlice", "ResourceClaim"
@@ -67,6 +70,7 @@ class Follower:
         """The outcome of each request of this round."""
         self._round_number, self._round_began_at = 0, now()
         self._identity: str | None = None
+        self._discovery = Discovery()
         self._has_failed = self._has_said_cut_off = self._has_woken = self._is_closed = False
         self._news = threading.Event()
         in_background(self._tell_news)
@@ -79,7 +83,9 @@ class Follower:
     def read(self, attempt: Attempt, following: Following, namespace: str, context: str | None) -> wire.Records:
         self._following, self._has_woken = following, False
         self._pace.next_round_at = time.monotonic() + following.next_round_in
-        if following.is_round or self._has_failed:  # A failure is not to be repeated from memory.
+        if self._has_failed:  # A failure is not to be repeated from memory, and the server may have been replaced.
+            self._discovery = Discovery()
+        if following.is_round or self._has_failed:
             self._begin_round()
         self._has_failed = True
         try:
@@ -87,6 +93,7 @@ class Follower:
             records = self._read_lists(attempt, namespace, context)
             if self._identity and records.identity and records.identity != self._identity:
                 self._drop(lambda target: True)  # Another cluster answers at this address now.
+                self._discovery = Discovery()
                 self._begin_round()
                 records = self._read_lists(attempt, namespace, context)
             self._identity, self._has_failed = records.identity or self._identity, False
@@ -161,6 +168,12 @@ class Follower:
             return deadline.result(answer, _SERVER)
         except SourceError as error:
             raise error.amended() from None  # A copy, because each raise makes an error's traceback longer.
+
+    def discovered(self, path: str, request: Callable[[], T], deadline: Deadline, seconds: float = math.inf) -> T:
+        """Also repeats an earlier round's answer, if the server still has the same API groups."""
+        discovery = self._discovery
+        self.once_a_round("/apis", partial(discovery.check_groups, Api(self.route, deadline)), deadline)
+        return self.once_a_round(path, partial(discovery.answer, path, request, seconds), deadline)
 
     def current(self, target: Target, list_anew: Callable[[], Listing], deadline: Deadline) -> tuple[Listing, datetime]:
         """Returns the objects, and the moment up to which they are known to be right."""
@@ -260,11 +273,12 @@ class _FollowedApi(Api):
         return self._follower.once_a_round(key, request, self._deadline)
 
     def object(self, path: str, shape: type[T]) -> T:
-        return self.once_a_round(path, partial(super().object, path, shape))
+        ask = self._follower.discovered if is_discovery(path) else self._follower.once_a_round
+        return ask(path, partial(super().object, path, shape), self._deadline)
 
     def list(self, path: str, kind: str, selector: str = "", progress: Callable[[int], None] | None = None) -> Listing:
         if kind in _NEVER_WATCHED:
-            return self.once_a_round(path, partial(super().list, path, kind))
+            return self._follower.discovered(path, partial(super().list, path, kind), self._deadline, USE_SECONDS)
         target = Target(path, kind, selector)
         list_anew = partial(self._list, path, kind, selector, progress, with_uids=True)
         self.under_way.add(target)

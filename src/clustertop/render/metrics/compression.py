@@ -1,0 +1,46 @@
+"""Compresses the successive versions of a page, and again only the large parts that have changed.
+
+Deflate blocks that were flushed in full refer to nothing before them, so they can be joined into one gzip stream.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from clustertop.render.metrics.reply import GZIP_LEVEL, Payload
+
+_LEAST_KEPT_BYTES = 16 * 1024
+"""Smaller parts are compressed together with their neighbours, since each would shrink too little by itself."""
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
+_LAST_BLOCK = zlib.compress(b"", wbits=-zlib.MAX_WBITS)
+
+
+class PageCompressor:
+    def __init__(self) -> None:
+        self._deflated: dict[bytes, bytes] = {}
+
+    def payloads(self, *pages: Sequence[bytes]) -> list[Payload]:
+        """Each page is given as its parts. What none of these pages has is forgotten."""
+        earlier, self._deflated = self._deflated, {}
+        payloads = []
+        for parts in pages:
+            blocks = []
+            for piece in _pieces(parts):
+                block = self._deflated.get(piece) or earlier.get(piece) or _deflate(piece)
+                self._deflated[piece] = block
+                blocks.append(block)
+            body = b"".join(parts)
+            trailer = struct.pack("<II", zlib.crc32(body), len(body) % 2**32)
+            payloads.append(Payload(body, gzipped=b"".join([_GZIP_HEADER, *blocks, _LAST_BLOCK, trailer])))
+        return payloads
+
+
+def _pieces(parts: Sequence[bytes]) -> Iterator[bytes]:
+    for is_large, neighbours in groupby(parts, key=lambda part: len(part) >= _LEAST_KEPT_BYTES):
+        yield from neighbours if is_large else [b"".join(neighbours)]
+
+
+def _deflate(piece: bytes) -> bytes:
+    stream = zlib.compressobj(GZIP_LEVEL, wbits=-zlib.MAX_WBITS)
+    return stream.compress(piece) + stream.flush(zlib.Z_FULL_FLUSH)
