@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks.bench_top import drain, settle
 from benchmarks.big_kubernetes import PODS_PER_NODE, WORKLOADS, big_cluster
@@ -13,6 +13,7 @@ from benchmarks.measure import heading, verdict
 from clustertop import runtime
 from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.refreshing import cpu_of_other_threads
+from clustertop.server.finished import FinishedJobs
 from clustertop.server.publisher import Publisher
 from tests.support.cli import PROGRAM
 from tests.support.control_plane import TOKENS, ControlPlane
@@ -23,7 +24,7 @@ from tests.support.terminal import on_terminal
 NODES = 1000
 PODS = NODES * PODS_PER_NODE
 INTERVAL = 6
-ROUNDS = 3
+ROUNDS = 6
 
 
 def bytes_of_other_threads() -> int:
@@ -34,8 +35,8 @@ def bytes_of_other_threads() -> int:
 
 def full_read(address: str, hidden_names: bool) -> tuple[float, int]:
     cpu, received = time.process_time(), bytes_of_other_threads()
-    monitor = Monitor(entries_of(address, 600))
-    state = monitor.read_once()
+    monitor = Monitor(entries_of(address, 600), finished_jobs="if cheap")
+    state = FinishedJobs().set_aside(monitor.read_once())
     assert state.reports[0].status == "ok", state.reports[0].error
     Publisher(INTERVAL, hidden_names=hidden_names).publish(state, {})
     cost = time.process_time() - cpu, bytes_of_other_threads() - received
@@ -56,32 +57,36 @@ def change_pods(plane: ControlPlane, turn: int) -> None:
 
 def refreshes(plane: ControlPlane, hidden_names: bool) -> tuple[tuple[float, float], tuple[float, float]]:
     """The CPU seconds and the bytes of one refresh, streams included: with no change, and with a hundredth changed."""
-    publisher = Publisher(INTERVAL, hidden_names=hidden_names)
-    monitor = Monitor(entries_of(plane.address, 600), INTERVAL)
-    monitor.subscribe(lambda reading: publisher.publish(monitor.state(), {}))
+    publisher, finished = Publisher(INTERVAL, hidden_names=hidden_names), FinishedJobs()
+    monitor = Monitor(entries_of(plane.address, 600), INTERVAL, finished_jobs="if cheap")
+    monitor.subscribe(lambda reading: publisher.publish(finished.set_aside(monitor.state()), {}))
+
+    def served_jobs() -> int:
+        (report,) = publisher.state.fleet.reports
+        assert report.snapshot
+        return len(report.snapshot.jobs or ())
 
     def after_next_round() -> int:
         before = monitor.state().reports[0].attempted_at
         (report,) = monitor.wait(lambda state: state.reports[0].attempted_at > before).reports
         assert report.status == "ok", report.error
-        assert report.snapshot
         while [shown.attempted_at for shown in publisher.state.fleet.reports] != [report.attempted_at]:
             time.sleep(0.01)
-        return len(report.snapshot.jobs or ())
+        return served_jobs()
 
     def cost(change: Callable[[int], None], ended: int) -> tuple[float, float]:
         """Rounds are held back during the changes, so that one refresh takes in all of them."""
         costs = []
         for turn in range(ROUNDS):
             cpu, received = cpu_of_other_threads(), bytes_of_other_threads()
-            jobs = len(monitor.state().reports[0].snapshot.jobs)  # type: ignore[union-attr, arg-type]
+            jobs = served_jobs()
             monitor.pause()
             change(turn)
             time.sleep(0.3)
             monitor.resume()
             assert after_next_round() == jobs - ended
             costs.append((cpu_of_other_threads() - cpu, bytes_of_other_threads() - received))
-        return median(cpu for cpu, _ in costs), median(received for _, received in costs)
+        return mean(cpu for cpu, _ in costs), mean(received for _, received in costs)
 
     with monitor:
         monitor.wait()
@@ -111,7 +116,7 @@ def measure(plane: ControlPlane, hidden_names: bool) -> None:
     runtime.collect_garbage_less_often()
     plain = plane.write_kubeconfig("plain", {"token": TOKENS["admin"]}, **{"disable-compression": True})
     _, plain_bytes = full_read(f"k8s:?kubeconfig={plain}", hidden_names)
-    full_cpu, full_bytes = full_read(plane.address, hidden_names)
+    full_cpu, full_bytes = sorted(full_read(plane.address, hidden_names) for _ in range(3))[1]
     times = seconds_to_screen(plane)
     (quiet_cpu, _), (busy_cpu, busy_bytes) = refreshes(plane, hidden_names)
     print(

@@ -1,7 +1,9 @@
 """A node's figures while they are being gathered, before they become ledgers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from clustertop.model import Amounts, Card, Device, HeldPieces, Notice, ResourceInfo
 from clustertop.model.device_claim import DeviceOffer
@@ -17,12 +19,11 @@ class Account:
     blocked: int | None = 0
 
 
-@dataclass(slots=True)
-class Tenant:
-    """A pod on a node, with what it holds there apart from DRA devices."""
+class Tenant(Struct, frozen=True, gc=False):
+    """A pod on a node, with what it holds there apart from DRA devices. A node is worked out again when one changes."""
 
     id: str
-    pod: wire.Pod
+    labels: Mapping[str, str]
     holds: Amounts
     pieces: tuple[HeldPieces, ...] = ()
 

@@ -1,7 +1,7 @@
 """Remembers each pod's Job from one read to the next, so that only the pods that changed are converted again."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from clustertop.sources.kubernetes.convert import pod_sizes
 from clustertop.sources.kubernetes.convert.accounts import Tenant
 from clustertop.sources.kubernetes.convert.dra import Dra
 from clustertop.sources.kubernetes.convert.nodes import Host
-from clustertop.sources.kubernetes.convert.pods import ConvertedPod, PodConverter, SharedWork, measured_use
+from clustertop.sources.kubernetes.convert.pods import ConvertedPod, PodConverter, SharedWork, id_of, measured_use
 
 _LEAST_SHARED_WORK = 5000
 
@@ -32,6 +32,7 @@ class KnownPods:
         self._remembers = remembers
         self._known: list[ConvertedPod] = []
         self._meanings: object = None
+        self._hosts: Mapping[str, Host] = {}
         self._work, self._most_work = SharedWork(), 0
         self._metrics: Sequence[wire.PodMetrics] = ()
         self._used: Mapping[str, Amounts] = {}
@@ -49,20 +50,18 @@ class KnownPods:
             self._used = measured_use(self._metrics)
 
         converter = PodConverter(records, hosts, dra, self._used, self._work)
-        # A pod's record is the same object for as long as the pod does not change.
-        before = {id(converted.pod): converted for converted in self._known}
+        changed_nodes = {name for name in {*hosts, *self._hosts} if hosts.get(name) is not self._hosts.get(name)}
         with_claims, known = dra.pods_with_claims, []
         jobs, tenants, bad_quantities = [], defaultdict[str, list[Tenant]](list), []
         new = []
-        for pod in records.pods or ():
-            node_name = pod.spec.node_name
-            if (converted := before.get(id(pod))) is None:
+        for pod, converted in _with_earlier(records.pods or (), self._known):
+            if converted is None:
                 converted = converter.convert(pod)
                 new.append(pod)
             elif (
                 not means_the_same
                 or converted.uses_dra
-                or converted.host is not hosts.get(node_name)
+                or converted.node_name in changed_nodes
                 or (with_claims and converted.job.id in with_claims)
             ):
                 converted = _with_same_job(converter.convert(pod), converted.job)
@@ -72,14 +71,33 @@ class KnownPods:
                 known.append(converted)
             jobs.append(converted.job)
             if converted.tenant:
-                tenants[node_name].append(converted.tenant)
+                tenants[converted.node_name].append(converted.tenant)
             if converted.bad_quantities:
                 bad_quantities.append(converted.bad_quantities)
 
         if not means_the_same:
             self._most_work = max(_LEAST_SHARED_WORK, 2 * len(self._work.owners_of_parts))
-        self._known, self._meanings = known, meanings
+        self._known, self._meanings, self._hosts = known, meanings, hosts
         return ConvertedPods(converter, jobs, tenants, bad_quantities, new)
+
+
+def _with_earlier(
+    pods: Sequence[wire.Pod], known: Sequence[ConvertedPod]
+) -> Iterator[tuple[wire.Pod, ConvertedPod | None]]:
+    """Pairs each pod with its earlier conversion, if it is still the same record.
+
+    Both lists are in the server's order, by namespace and name. In any other order some pods are converted again.
+    """
+    rest = iter(known)
+    earlier = next(rest, None)
+    for pod in pods:
+        while earlier is not None and earlier.pod is not pod and earlier.job.id <= id_of(pod.metadata):
+            earlier = next(rest, None)
+        if earlier is not None and earlier.pod is pod:
+            yield pod, earlier
+            earlier = next(rest, None)
+        else:
+            yield pod, None
 
 
 def _with_same_job(converted: ConvertedPod, earlier: Job) -> ConvertedPod:

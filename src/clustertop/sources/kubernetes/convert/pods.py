@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from clustertop.model import (
@@ -63,10 +64,9 @@ class _Template:
     by_offers: dict[int, _Amounts] = field(default_factory=dict)
 
 
-@dataclass(slots=True)
-class ConvertedPod:
+class ConvertedPod(Struct, gc=False):
     pod: wire.Pod
-    host: Host | None
+    node_name: str
     job: Job
     tenant: Tenant | None
     bad_quantities: str | None
@@ -105,7 +105,7 @@ class PodConverter:
 
     def convert(self, pod: wire.Pod) -> ConvertedPod:
         meta, spec, status = pod.metadata, pod.spec, pod.status
-        pod_id = f"{meta.namespace}/{meta.name}"
+        pod_id, labels = id_of(meta), meta.labels or _NO_LABELS
         placing = self._placing(spec)
         template = self._template(pod, placing)
         host = self._hosts.get(spec.node_name)
@@ -138,7 +138,7 @@ class PodConverter:
         allocations: tuple[Allocation, ...] = ()
         tenant = bad_quantities = None
         if state == "running":
-            tenant = Tenant(pod_id, pod, holds, pieces)
+            tenant = Tenant(pod_id, labels, holds, pieces)
             allocations = (Allocation(spec.node_name, with_devices, pieces + claimed),)
         if template.unreadable and state != "finished":
             bad_quantities = f"{pod_id} ({', '.join(template.unreadable)})"
@@ -169,7 +169,7 @@ class PodConverter:
             constraints=constraints,
             tolerations=placing.tolerations,
             allocations=allocations,
-            labels=meta.labels or _NO_LABELS,
+            labels=labels,
             submitted_at=meta.creation_timestamp,
             started_at=status.start_time,
             is_starting=state == "running" and status.phase == "Pending",
@@ -179,7 +179,7 @@ class PodConverter:
             time_limit_seconds=spec.active_deadline_seconds,
             placement_rules=placement_rules.rules_of(pod, template.host_ports, placing.avoids, unplaced_shares),
         )
-        return ConvertedPod(pod, host, job, tenant, bad_quantities, has_claims or bool(class_names))
+        return ConvertedPod(pod, spec.node_name, job, tenant, bad_quantities, has_claims or bool(class_names))
 
     def _expect_claim(self, pod_id: str, host: Host | None, class_names: Sequence[str]) -> None:
         allocatable = (host.node.status.allocatable or {}) if host else {}
@@ -290,7 +290,7 @@ def _nomination(status: wire.PodStatus) -> Queueing:
     return Queueing(planned_nodes=(status.nominated_node_name,))
 
 
-def _id(meta: wire.Meta) -> str:
+def id_of(meta: wire.Meta) -> str:
     return f"{meta.namespace}/{meta.name}"
 
 
@@ -337,7 +337,7 @@ def _with_devices(amounts: Amounts, devices: Amounts, served: set[str], *, keep_
 
 
 def measured_use(metrics: Sequence[wire.PodMetrics]) -> dict[str, Amounts]:
-    return {_id(of_pod.metadata): _measured(of_pod) for of_pod in metrics}
+    return {id_of(of_pod.metadata): _measured(of_pod) for of_pod in metrics}
 
 
 def _measured(metrics: wire.PodMetrics) -> Amounts:

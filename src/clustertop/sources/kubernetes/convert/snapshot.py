@@ -66,7 +66,9 @@ class Converter:
         return snapshot
 
     def _convert(self, records: wire.Records) -> Snapshot:
-        hosts = hosts_of(records, {name: converted.host for name, converted in self._nodes.items()})
+        earlier_hosts = {name: converted.host for name, converted in self._nodes.items()}
+        hosts = hosts_of(records, earlier_hosts)
+        new_nodes = [host.node for name, host in hosts.items() if host is not earlier_hosts.get(name)]
         dra = self._dra = Dra(records, self._dra)
         pods = self._pods.convert(records, hosts, dra)
         bad_pods = [record for record in records.unreadable if record.kind == "Pod"]
@@ -79,9 +81,9 @@ class Converter:
             tenants = pods.tenants.get(name, []) if saw_all_pods and name not in in_doubt else None
             nodes[name] = converter.convert(host, tenants, self._nodes.get(name))
         self._nodes = nodes
-        # If no pod was a sign of an autoscaler last time, only a new one can be.
+        # If nothing was a sign of an autoscaler last time, only a new node or pod can be.
         had_no_sign = self._last is not None and not self._last[1].adds_nodes
-        adds_nodes = clouds.adds_nodes(replace(records, pods=pods.new) if had_no_sign else records)
+        adds_nodes = clouds.adds_nodes(replace(records, nodes=new_nodes, pods=pods.new) if had_no_sign else records)
         return _snapshot(records, nodes, pods, dra, adds_nodes=adds_nodes)
 
 

@@ -119,8 +119,10 @@ class EventDecoder:
         event_type, body = protobuf.watch_event(frame, _WHAT)
         if event_type == "ERROR":
             return Refusal(protobuf.status_code(body))
-        meta = protobuf.identifiers_of_pod(body, _WHAT)
-        record = self._listing.pod_pages.pod(body, _WHAT) if _has_record(event_type) else None
+        if _has_record(event_type):
+            meta, record = self._listing.pod_pages.pod(body, _WHAT)
+        else:
+            meta, record = protobuf.identifiers_of_pod(body, _WHAT), None
         return _event(event_type, meta.resource_version, key_of(meta.namespace, meta.name, meta.uid), record)
 
 

@@ -108,7 +108,8 @@ _STATUS = {
     "resources": (20, _RESOURCES),
 }
 _POD = {"metadata": (1, _META), "spec": (2, _SPEC), "status": (3, _STATUS)}
-_IDENTIFIED = {"metadata": (1, {"name": (1, _TEXT), "namespace": (3, _TEXT), "uid": (5, _TEXT), "version": (6, _TEXT)})}
+_VERSION = {"version": (6, _TEXT)}
+_IDENTIFIED = {"metadata": (1, {"name": (1, _TEXT), "namespace": (3, _TEXT), "uid": (5, _TEXT), **_VERSION})}
 
 
 def _envelope(body: Any) -> dict[str, Any]:
@@ -121,7 +122,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "Affinity": _AFFINITY,
     "PodStatus": _STATUS,
     "ListHead": _envelope({"metadata": (1, {"version": (2, _TEXT), "next_page": (3, _TEXT)})}),
-    "Pod": _envelope(_POD),
+    "Pod": _envelope({**_POD, "metadata": (1, _META | _VERSION)}),
     "PodHead": _envelope(_IDENTIFIED),
     "WatchEvent": {"type": (1, _TEXT), "object": (2, {"raw": (1, _TEXT)})},
     "PodList": _envelope({"items": (2, _Many(_POD))}),
@@ -141,10 +142,12 @@ class PodPages:
     def size(self) -> int:
         return len(self._meta) + len(self._spec) + len(self._affinity) + len(self._status)
 
-    def pod(self, body: bytes, what: str) -> wire.Pod:
+    def pod(self, body: bytes, what: str) -> tuple[Identifiers, wire.Pod]:
         if (item := _parse("Pod", body)) is not None:
+            identifiers = _identifiers(item.metadata)
+            item.metadata.ClearField("version")
             with suppress(msgspec.ValidationError, ValueError, OverflowError):
-                return self._pod(item)
+                return identifiers, self._pod(item)
         raise _not_a_pod(what)
 
     def decode(self, body: bytes, what: str) -> tuple[str, str, Iterator[wire.Pod]]:
@@ -216,7 +219,10 @@ def watch_event(frame: bytes, what: str) -> tuple[str, bytes]:
 def identifiers_of_pod(body: bytes, what: str) -> Identifiers:
     if (head := _parse("Pod", body, "PodHead")) is None:
         raise _not_a_pod(what)
-    meta = head.metadata
+    return _identifiers(head.metadata)
+
+
+def _identifiers(meta: Any) -> Identifiers:
     return Identifiers(_text(meta.name), _text(meta.namespace), _text(meta.uid), _text(meta.version))
 
 

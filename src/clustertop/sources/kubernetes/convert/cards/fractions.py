@@ -73,12 +73,12 @@ def holding(pod: wire.Pod, offers: Mapping[str, Offer], holds: Amounts) -> tuple
     holds = {**holds, key: claim.count, PERCENT_KEY: percent and percent * claim.count}
     if percent is None:
         return holds, []
-    return holds, [HeldPieces(card=group, position=0, count=percent, draws=_ONE_PERCENT) for group in _groups(pod)]
+    groups = _groups(pod.metadata.labels or {})
+    return holds, [HeldPieces(card=group, position=0, count=percent, draws=_ONE_PERCENT) for group in groups]
 
 
-def _groups(pod: wire.Pod) -> list[str]:
+def _groups(labels: Mapping[str, str]) -> list[str]:
     """A pod with fractions of several cards has one label for each, with the group after a slash."""
-    labels = pod.metadata.labels or {}
     return list(dict.fromkeys(group for label, group in labels.items() if label.partition("/")[0] == _GROUP_LABEL))
 
 
@@ -87,8 +87,9 @@ def settle(inventory: Inventory) -> None:
     whole = next((key for key, account in inventory.accounts.items() if account.info.native_name == NVIDIA_GPU), None)
     if not sharers or whole is None or class_of(whole) != "gpu":
         return
-    groups = dict.fromkeys(group for tenant in sharers for group in _groups(tenant.pod))
-    reserved = {group for tenant in inventory.tenants or () if whole in tenant.holds for group in _groups(tenant.pod)}
+    groups = dict.fromkeys(group for tenant in sharers for group in _groups(tenant.labels))
+    placeholders = [tenant for tenant in inventory.tenants or () if whole in tenant.holds]
+    reserved = {group for tenant in placeholders for group in _groups(tenant.labels)}
     is_known = all(tenant.pieces for tenant in sharers)
     cards = [
         Card(
