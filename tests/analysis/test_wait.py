@@ -143,6 +143,16 @@ def test_an_arrays_forgotten_tasks_count(runs, verdict):
     assert follow("8", sight(last, runs=runs)) == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("record", "count", "outcomes"),
+    [("8_[1]", 1, {"completed": 1, "failed": 1}), ("8_[1-3]", 3, {"completed": 1, "failed": 1, "cancelled": 2})],
+)
+def test_a_task_that_the_accounting_still_has_among_the_waiting_counts_once(record, count, outcomes):
+    runs = [past("8_0", "completed", group="8"), past(record, "cancelled", group="8", count=count)]
+    look = sight(task(0, "completed"), task(1, "failed"), runs=runs)
+    assert Follower("8", "ended", None, START).look([look], START).outcomes == outcomes
+
+
 def test_tasks_that_came_and_went_between_two_reads_are_missed():
     assert follow("8", sight(task("[1-3]", "pending", count=3)), sight(task(3, "completed"))) == [..., "unknown"]
 

@@ -67,7 +67,16 @@ def run_some_jobs(slurm):
     slurm.wait_for_state(jobs.preempted, "RUNNING")
     watch()
     slurm.cancel_all()
-    wait_for("slurmdbd to hear of it", lambda: all(end != ["Unknown"] for end in sacct(slurm, "End")))
+
+    def has_heard_all():
+        """The controller tells of starts in batches, so slurmdbd may learn what a job held only after its end."""
+        rows = sacct(slurm, "JobID,End,AllocTRES")
+        started = slurm.run("squeue", "-a", "-h", "-t", "all", "-o", "%i|%N").split()
+        wanted = Counter(line.partition("|")[0] for line in started if not line.endswith("|"))
+        wanted |= Counter({jobs.preempted: 2, urgent: 1})
+        return all(end != "Unknown" for _, end, _ in rows) and wanted <= Counter(job for job, _, held in rows if held)
+
+    wait_for("slurmdbd to hear of it", has_heard_all)
     return jobs, watched
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from clustertop.analysis.array_tasks import waits_among
 from clustertop.analysis.wait.answer import VERDICTS, Goal, Standing, WaitAnswer
 from clustertop.analysis.wait.subject import Subject, stands_for_others, subjects_named
 from clustertop.model import WAITING_STATES, ConfigError, Job, Report, SourceError
@@ -239,8 +240,13 @@ class Follower:
         if self._subject.is_group:
             self._kind = self._kind or "array"
         self._runs = {key: run for key, run in self._runs.items() if key in listed or not stands_for_others(run)}
-        for key, run in last.items():
-            seen = self._runs.get(key)
+        # slurmdbd is slow to take a task out of the record of those that wait, even after that task has ended.
+        only_seen = [run.id for key, run in self._runs.items() if key not in last]
+        for key, recorded in last.items():
+            twice = sum(waits_among(task, recorded.id) for task in only_seen) if key.endswith("_[]") else 0
+            if twice >= recorded.count:
+                continue
+            run, seen = replace(recorded, count=recorded.count - twice), self._runs.get(key)
             is_older = seen and seen.submitted_at and run.submitted_at and run.submitted_at < seen.submitted_at
             if not (is_older or (seen and seen.has_ended and seen.outcome != "unknown")):
                 self._runs[key] = run
