@@ -295,6 +295,46 @@ def test_kinds_that_appear_and_vanish(api, follow):
         wait_for("their streams to end", lambda: not any("resource.k8s" in seen.path for seen in api.watches[-30:]))
 
 
+def with_group_list(api, groups):
+    api.lists.interfere = lambda request: (
+        Reply({"groups": [{"name": name} for name in groups]})
+        if request.path == "/apis"
+        else "/resource.k8s.io" in request.path and "resource.k8s.io" not in groups and status_reply(404)
+    )
+
+
+def paths_asked_in_rounds(api, monitor, rounds):
+    before = len(api.lists.requests)
+    for _ in range(rounds):
+        last = monitor.state().reports[0].attempted_at
+        monitor.refresh()
+        report_when(monitor, lambda report, last=last: report.attempted_at > last)
+    return {request.path for request in api.lists.requests[before:] if request.query.get("limit") != "1"}
+
+
+def test_add_ons_are_asked_for_again_only_when_the_groups_change(api, follow):
+    with_group_list(api, [])
+    api.add(resource_slice("n", [device("gpu-0")]))
+    with follow(HOUR) as monitor:
+        paths_asked_in_rounds(api, monitor, 1)
+        assert paths_asked_in_rounds(api, monitor, 2) == {"/apis"}
+        assert "gpu/h100" not in monitor.state().reports[0].snapshot.totals
+        with_group_list(api, ["resource.k8s.io"])
+        paths_asked_in_rounds(api, monitor, 1)
+        assert "gpu/h100" in monitor.state().reports[0].snapshot.totals
+
+
+@pytest.mark.parametrize(("seconds", "is_asked_again"), [(HOUR, False), (0, True)])
+def test_measured_use_is_kept_for_a_while(api, follow, monkeypatch, seconds, is_asked_again):
+    monkeypatch.setattr(follower, "USE_SECONDS", seconds)
+    with_group_list(api, ["metrics.k8s.io"])
+    api.lists.objects.append({"kind": "NodeMetrics", "metadata": {"name": "n"}, "usage": {"cpu": "2"}})
+    with follow(HOUR) as monitor:
+        paths_asked_in_rounds(api, monitor, 1)
+        assert ("/apis/metrics.k8s.io/v1beta1/nodes" in paths_asked_in_rounds(api, monitor, 1)) == is_asked_again
+        assert by_name(monitor.state().reports[0].snapshot)["n"].resources["cpu"].used == 2000
+
+
 def test_dropping_a_source_ends_its_threads(api, follow):
     before = set(threading.enumerate())
     with follow(HOUR) as monitor:

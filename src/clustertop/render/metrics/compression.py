@@ -38,7 +38,10 @@ class PageCompressor:
 
 def _pieces(parts: Sequence[bytes]) -> Iterator[bytes]:
     for is_large, neighbours in groupby(parts, key=lambda part: len(part) >= _LEAST_KEPT_BYTES):
-        yield from neighbours if is_large else [b"".join(neighbours)]
+        if is_large:
+            yield from neighbours
+        else:
+            yield b"".join(neighbours)
 
 
 def _deflate(piece: bytes) -> bytes:
