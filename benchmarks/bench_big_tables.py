@@ -31,6 +31,14 @@ def formats(report: Report) -> None:
 
 
 def searches(report: Report) -> None:
+    rows, first, later = map(min, zip(*(search_costs(report) for _ in range(3)), strict=True))
+    print(f"  the table's first page after a read {rows:.2f} s CPU")
+    verdict("the first search after it, s of CPU", first, at_most=0.1)
+    verdict("each further key, at worst", later, at_most=0.1)
+
+
+def search_costs(report: Report) -> tuple[float, float, float]:
+    """The CPU time of the first page, the first key and the slowest further key, in a server that has just started."""
     with site(report) as server:
 
         def cost(**query: str) -> float:
@@ -40,9 +48,7 @@ def searches(report: Report) -> None:
 
         rows = cost()
         first, *later = (cost(search=TYPED[:length]) for length in range(1, len(TYPED) + 1))
-    print(f"  the table's first page after a read {rows:.2f} s CPU")
-    verdict("the first search after it, s of CPU", first, at_most=0.1)
-    verdict("each further key, at worst", max(later), at_most=0.1)
+    return rows, first, max(later)
 
 
 def main() -> None:

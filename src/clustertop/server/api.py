@@ -161,6 +161,6 @@ def _page_type(table: Table[Any]) -> Any:
 def _table_page(name: str, page_type: Callable[..., Struct], state: PublishedState, query: Query) -> Struct:
     offset, limit = query.value(OFFSET), query.value(LIMIT)
     built = state.table(name, query)
-    rows = built.found(query.value(SEARCH))
-    document = built.table.document(built.context, rows[offset : offset + limit])
-    return page_type(**structs.asdict(document), total=len(rows), offset=offset, limit=limit)
+    rows, total = built.page(query.value(SEARCH), offset, limit)
+    document = built.table.document(built.context, rows)
+    return page_type(**structs.asdict(document), total=total, offset=offset, limit=limit)

@@ -81,10 +81,11 @@ def _file(name: str, form: Parameter, state: PublishedState, query: Query) -> Do
 def page_table(name: str, state: PublishedState, query: Query) -> PageTable:
     offset, limit = query.value(OFFSET), query.value(LIMIT)
     built = state.table(name, query)
-    table, found = built.table, built.found(query.value(SEARCH))
+    table = built.table
+    rows, total = built.page(query.value(SEARCH), offset, limit)
     layout = PageLayout(table.row_type, _shown_columns(built, wide=query.value(WIDE)))
-    page = table_of(built, layout, found[offset : offset + limit], total=len(found))
-    page.offset, page.empty, page.period = offset, None if found else _why_empty(built), period_of(built)
+    page = table_of(built, layout, rows, total=total)
+    page.offset, page.empty, page.period = offset, None if total else _why_empty(built), period_of(built)
     page.warnings = table_warnings(built)
     page.footnotes = [note for note in table.footnotes(built.context, built.rows) if note not in page.warnings]
     return page

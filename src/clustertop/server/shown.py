@@ -67,8 +67,13 @@ class BuiltTable:
     rows: Sequence[Any]
 
     def found(self, typed: str | None) -> Sequence[Any]:
+        return self.page(typed, 0, len(self.rows))[0]
+
+    def page(self, typed: str | None, offset: int, limit: int) -> tuple[Sequence[Any], int]:
+        """Some of the rows that a search finds, and how many it finds in all."""
         search = Search.parse(typed or "")
-        return [self.rows[position] for position in search.pick(self._search_texts)] if search else self.rows
+        positions = search.pick(self._search_texts) if search else range(len(self.rows))
+        return [self.rows[position] for position in positions[offset : offset + limit]], len(positions)
 
     @cached_property
     def usual_columns(self) -> list[Column[Any]]:
