@@ -87,6 +87,17 @@ def test_finished_jobs_are_served_only_when_asked_for_and_never_with_hidden_name
     assert asked["reports"][0]["snapshot"]["viewer"] is None
 
 
+@pytest.mark.parametrize("flags", [(), ("--finished-jobs",)])
+def test_a_hub_of_hubs_passes_on_finished_jobs_only_when_told_to(tmp_path, cli, flags):
+    with program(tmp_path, "--from", LAB) as site:
+        site.wait_for_reads()
+        with program(tmp_path, "--from", f"clustertop+{site.url}", *flags) as hub:
+            hub.wait_for_reads()
+            shown = cli("jobs", "--all", "-o", "csv", "--from", f"clustertop+{hub.url}")
+    assert (",finished," in shown.stdout) is bool(flags)
+    assert ("keeps no finished jobs" in shown.stderr) is not bool(flags)
+
+
 def test_an_unchanged_fleet_is_not_sent_again():
     known = []
 
