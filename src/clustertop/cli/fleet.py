@@ -22,8 +22,7 @@ from clustertop.fleet.monitor import Monitor
 from clustertop.fleet.reading import Reading
 from clustertop.model import Report
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
-from clustertop.model.units import now
-from clustertop.render.cells import times_shown_in
+from clustertop.model.units import now, times_shown_in
 from clustertop.render.freshness import age_warnings
 from clustertop.sources.schedulers import contexts, has_contexts
 from clustertop.text import split_commas

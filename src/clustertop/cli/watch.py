@@ -21,6 +21,7 @@ from clustertop.fleet.refreshing import Refresher, RefreshPolicy
 from clustertop.fleet.state import FleetState
 from clustertop.model import ConfigError, Report
 from clustertop.model.limit import EVERYBODYS_LIMITS, WantedLimits
+from clustertop.model.units import in_viewers_zone
 from clustertop.parsing.quantities import parse_duration
 from clustertop.render.cells import Toned
 from clustertop.render.freshness import age_warnings, oldness, stamps_of, troubles
@@ -169,7 +170,7 @@ def _remarks(reports: Sequence[Report], if_empty: str | None, warnings: Sequence
 def _title(state: FleetState, policy: RefreshPolicy, look: Look, now: datetime) -> str:
     often = policy.remark or f"Every {policy.interval:g}s{' or slower' if state.paused else ''}."
     old = look.paint(oldness(state.reports, now, policy.interval), "warn")
-    clock = look.paint(f"{now.astimezone():%H:%M:%S}", "dim")
+    clock = look.paint(f"{in_viewers_zone(now):%H:%M:%S}", "dim")
     return "  ".join(filter(None, [clock, old, look.paint(f"{often} Ctrl-C stops.", "dim")]))
 
 

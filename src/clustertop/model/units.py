@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
 KIB, MIB, GIB, TIB = 2**10, 2**20, 2**30, 2**40
 CORE = 1000
 _LAST_MOMENT = 2**33
 _present: ContextVar[datetime | None] = ContextVar("present", default=None)
+_zone: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
 
 
 def now() -> datetime:
@@ -24,6 +25,29 @@ def as_if_at(present: datetime) -> Iterator[None]:
         yield
     finally:
         _present.reset(token)
+
+
+@contextmanager
+def times_shown_in(zone: tzinfo) -> Iterator[None]:
+    """Makes `in_viewers_zone` use this zone in place of the machine's, in this thread."""
+    token = _zone.set(zone)
+    try:
+        yield
+    finally:
+        _zone.reset(token)
+
+
+def in_viewers_zone(time: datetime) -> datetime:
+    return time.astimezone(_zone.get())
+
+
+def time_text(time: datetime, exact: bool = False) -> str:
+    """Writes a time as the reader's clock shows it, such as `2026-11-05 14:30 CET`. `exact` keeps any seconds.
+
+    It is not for the text of a snapshot, which is stored and is read by people in other zones.
+    """
+    local = in_viewers_zone(time)
+    return f"{local:%Y-%m-%d %H:%M:%S %Z}" if exact and local.second else f"{local:%Y-%m-%d %H:%M %Z}"
 
 
 @lru_cache(maxsize=4096)

@@ -1,23 +1,19 @@
 """Values as people read them. Amounts round down, so that what looks free is free."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from datetime import datetime, tzinfo
+from datetime import datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from clustertop.analysis.counts import Count
 from clustertop.model import Amounts, Ledger, Total
 from clustertop.model.keys import BYTES, is_accelerator, key_order
-from clustertop.model.units import CORE, GIB
+from clustertop.model.units import CORE, GIB, time_text
 from clustertop.text import UNSAFE as UNSAFE
 from clustertop.text import safe as safe
 
 UNKNOWN = "?"
 NONE = "-"
-_zone: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
 
 Tone = Literal["good", "warn", "bad", "dim", "strong"]
 
@@ -145,22 +141,8 @@ def seconds_between(start: datetime | None, end: datetime) -> int | None:
     return None if start is None else max(0, int((end - start).total_seconds()))
 
 
-@contextmanager
-def times_shown_in(zone: tzinfo) -> Iterator[None]:
-    """Makes `moment` use this zone in place of the machine's, in this thread."""
-    token = _zone.set(zone)
-    try:
-        yield
-    finally:
-        _zone.reset(token)
-
-
 def moment(time: datetime | None, exact: bool = False) -> str:
-    """Writes a time as the reader's clock shows it, such as `2026-11-05 14:30 CET`. `exact` keeps any seconds."""
-    if time is None:
-        return UNKNOWN
-    local = time.astimezone(_zone.get())
-    return f"{local:%Y-%m-%d %H:%M:%S %Z}" if exact and local.second else f"{local:%Y-%m-%d %H:%M %Z}"
+    return UNKNOWN if time is None else time_text(time, exact)
 
 
 def time_from(time: datetime, now: datetime) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import nullcontext
+from contextvars import copy_context
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -41,7 +42,8 @@ class Background:
         async def worker() -> None:
             # Textual's thread workers are waited for at the exit, so a store that hangs would keep `q` from quitting.
             result: Future[T] = Future()
-            threading.Thread(target=partial(_fulfil, result, work, at), daemon=True, name="clustertop-view").start()
+            fulfil = partial(copy_context().run, _fulfil, result, work, at)  # The context has the viewer's time zone.
+            threading.Thread(target=fulfil, daemon=True, name="clustertop-view").start()
             done(await asyncio.wrap_future(result))
             self.busy = False
             self._on_end()

@@ -52,14 +52,14 @@ def recorded(tmp_path_factory):
         ("openpbs", "9", "suspended", None),
         ("openpbs", "11", "does not have as much mem", "only 512 GiB in all"),
         ("openpbs", "12", "held by its owner", None),
-        ("openpbs", "13", "before 2030-01-01", None),
+        ("openpbs", "13", "start time that it asked for", None),
         ("openpbs", "14", "afterok 2.head, 3.head", None),
         ("torque", "10", "as many tasks as it may", None),
         ("torque", "11", "suspended", None),
         ("torque", "13", "waits for its turn", None),
         ("torque", "14", "waits for its turn", None),
         ("torque", "15", "held by its owner", None),
-        ("torque", "16", "before 2030-01-01", None),
+        ("torque", "16", "start time that it asked for", None),
         ("torque", "17", "afterok 2.head, 3.head", None),
     ],
 )
@@ -84,3 +84,9 @@ def test_places(recorded):
     assert place.lines == ("qsub -q gpu -l select=1:ncpus=1:ngpus=2 job.sh",)
     assert sorted(places(fit(*recorded["openpbs"], cpu="5"))) == ["big01", "gpu01"]  # node05 is held exclusively
     assert "memory" in fit(*recorded["torque"], mem="8G").unchecked
+
+
+@pytest.mark.parametrize(("scheduler", "job"), [("openpbs", "13"), ("torque", "16")])
+def test_a_start_time_travels_as_a_time_so_that_each_viewer_gets_their_zone(recorded, scheduler, job):
+    (found,) = why(recorded[scheduler], job).jobs
+    assert f"{found.expected_start_at:%F}" == "2030-01-01"

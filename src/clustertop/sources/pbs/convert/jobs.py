@@ -180,10 +180,7 @@ def _reason(job: wire.Job, state: JobState) -> Notice | None:
         status = job.exit_code or job.exit_status
         return Notice("exit_status", f"exit status {status}") if status not in ("", "0") else None
     if job.state == "W":
-        start = time_of(job.not_before)
-        return Notice(
-            "start_time", f"may not start before {start:%Y-%m-%d %H:%M} UTC" if start else "may not start yet"
-        )
+        return Notice("start_time", "the start time that it asked for has not come yet")
     if job.state == "H":
         return _hold(job.holds, job.depend, job.comment)
     return _comment(job.comment) if job.comment else None

@@ -12,6 +12,7 @@ from clustertop.model import Job, Notice
 from clustertop.model.limit import NODES
 from clustertop.model.request import Request
 from clustertop.model.site_rules import Ordering, PriorityFactor
+from clustertop.model.units import time_text
 from clustertop.policy import Cause
 from clustertop.policy.obstacle import refusal
 from clustertop.sources.slurm.policy.directory import Directory
@@ -116,9 +117,7 @@ def apply_jobs_ahead(rank: Rank, seconds: int | None, effect: Effect, *, in_rese
         if ordering.backfills and job.expected_start_at:
             until_start = (job.expected_start_at - now).total_seconds()
             slack = -float("inf") if seconds is None else until_start - seconds
-            words = (
-                f"kept for job {job.id}, which is ahead and is to start at {job.expected_start_at:%Y-%m-%d %H:%M %Z}"
-            )
+            words = f"kept for job {job.id}, which is ahead and is to start at {time_text(job.expected_start_at)}"
         planned = job.queueing.planned_nodes if job.queueing and ordering.backfills else ()
         if slack >= 2 * ordering.backfill_step_seconds:
             continue

@@ -10,6 +10,7 @@ from clustertop.model import Access, Allocation, Notice, Viewer
 from clustertop.model.keys import model_of
 from clustertop.model.request import Request
 from clustertop.model.reservation import Reservation
+from clustertop.model.units import time_text
 from clustertop.policy import Cause, Charge, Obstacle, Site
 from clustertop.policy.obstacle import doubt, refusal
 from clustertop.sources.slurm import wire
@@ -138,7 +139,7 @@ class Reservations:
         if self._is_present(reservation):
             words = f"in {label}"
         elif reservation.starts_at:
-            words = f"{label} begins at {reservation.starts_at:%Y-%m-%d %H:%M %Z}, before the job would end"
+            words = f"{label} begins at {time_text(reservation.starts_at)}, before the job would end"
         elif effect.fears("reservations", f"when {label} begins, since the cluster's time zone is not known"):
             words = f"{label} may begin before the job would end"
         else:
