@@ -83,3 +83,12 @@ def test_a_stale_cluster_gives_no_yes_and_no_start_time():
 def test_times_are_shown_in_the_zone_that_is_asked_for(cli):
     job = cli.json("me", *LAB, *USER)["jobs"][0]["id"]
     assert "2026-01-05 17:37 CET" in cli("why", job, *LAB, "--timezone", "Europe/Oslo").stdout
+
+
+def test_why_a_small_job_cannot_start_is_never_cut():
+    found = answer([serve.read(DEMO[1])[0]])
+    reason = "the reservation maint begins at 2026-01-05 14:00 UTC, before the job would end"
+    found = replace(found, starts=[replace(found.starts[0], verdict="no", message=reason)])
+    lines = ME.layout(found, Look(width=80, terminal=True))
+    assert reason in " ".join(" ".join(lines).split())
+    assert max(map(len, lines)) <= 80

@@ -1,5 +1,6 @@
 """The job table."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -34,6 +35,7 @@ from clustertop.render.table import CLUSTER, CORES_ON_PAGE, MEMORY_ON_PAGE, Colu
 from clustertop.text import natural_key, some_of
 
 _SHORT_ID = 20
+_UUID = re.compile("([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class JobRow(Struct, frozen=True, gc=False):
@@ -192,7 +194,11 @@ def _short_id(row: JobRow) -> str:
     start, _, rest = row.id.partition("/")
     if not rest or len(start) <= _SHORT_ID or start in row.queues:
         return row.id
-    return rest if len(rest) <= _SHORT_ID or not row.name else f"{rest[:12]}...{rest[-5:]}"
+    if len(rest) <= _SHORT_ID or not row.name:
+        return rest
+    # The UUIDs that one machine makes all end alike, and differ in their first part.
+    uuid = _UUID.search(rest, 1)
+    return f"{rest[: min(12, uuid.start())].rstrip('.')}...{uuid[1]}" if uuid else f"{rest[:12]}...{rest[-5:]}"
 
 
 def _time_left(row: JobRow) -> str:
@@ -249,13 +255,7 @@ _COLUMNS: list[Column[JobRow]] = [
     CLUSTER,
     Column("id", "ID", _short_id, wide_cell=lambda row: row.id, link=lambda row: Link("job", {"id": row.id})),
     Column("name", "NAME", lambda row: row.name or cells.UNKNOWN, needed=_names_add_to_ids, shrink_to=10, drop_order=3),
-    Column(
-        "user",
-        "USER",
-        lambda row: row.user or cells.UNKNOWN,
-        needed=lambda rows: any(row.user for row in rows),
-        drop_order=6,
-    ),
+    Column("user", "USER", lambda row: row.user or cells.UNKNOWN, needed=lambda rows: any(row.user for row in rows)),
     Column(
         "queue",
         "QUEUE",
@@ -286,7 +286,7 @@ _COLUMNS: list[Column[JobRow]] = [
         right=True,
         drop_order=4,
     ),
-    Column("nodes", "NODES", _place, shrink_to=15, drop_order=7, link=_place_link),
+    Column("nodes", "NODES", _place, shrink_to=15, drop_order=6, is_worth_squeezing_in=True, link=_place_link),
     _side("limits", "cpu", "CPU LIMIT"),
     _side("limits", "memory", "GiB LIMIT"),
     _side("used", "cpu", "CPU USED"),

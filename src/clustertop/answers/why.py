@@ -8,7 +8,7 @@ from clustertop.answers.fit import alternative_lines
 from clustertop.answers.why_others import dependency_lines, holder_lines
 from clustertop.render import cells
 from clustertop.render.table import Column
-from clustertop.render.text import Look, table_lines
+from clustertop.render.text import Look, wrapped_table_lines
 from clustertop.text import counted, one_line, some_of
 
 _LABEL_WIDTH = 13
@@ -22,7 +22,7 @@ MATCH_COLUMNS: list[Column[Explanation]] = [
         "explanation",
         "WHY",
         lambda row: f"It can never start: {row.never}." if row.never else row.explanation,
-        shrink_to=20,
+        shrink_to=36,
     ),
 ]
 
@@ -40,7 +40,7 @@ def why_lines(answer: WhyAnswer, look: Look) -> list[str]:
     jobs = counted(matches, "job")
     return [
         *look.wrap(f"{answer.job} matches {jobs}:" if answer.job else f"{jobs}{_whose(answer)} wait:", "strong"),
-        *table_lines(MATCH_COLUMNS, answer.jobs, look),
+        *wrapped_table_lines(MATCH_COLUMNS, answer.jobs, look),
         *rest,
         *look.wrap(f"{advice}, or explain each with {look.widen_with}.", "dim"),
     ]

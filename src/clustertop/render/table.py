@@ -73,6 +73,8 @@ class Column(Generic[Row]):
     """When the table is too wide, columns go in this order, from 1. With 0 it stays."""
     shrink_to: int = 0
     """When the table is too wide, its text may be cut to this width."""
+    is_worth_squeezing_in: bool = False
+    """Whether text is cut somewhat below `shrink_to` before this column is dropped."""
     link: Callable[[Row], Link | None] | None = None
     page: OnPage = _AS_IN_A_TERMINAL
 

@@ -2,9 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import repeat
+from operator import attrgetter
 from typing import Any, cast
 
 from msgspec import Struct
@@ -75,6 +76,21 @@ def table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look,
     return list(map(str.rstrip, map(GAP.join, zip(*(_drawn(column, look) for column in laid), strict=True))))
 
 
+def wrapped_table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look) -> list[str]:
+    """For a table whose last column is a sentence. That goes on over further lines, where `table_lines` cuts it."""
+    if look.wide:
+        return table_lines(columns, rows, look)
+    *others, last = _fitted([_lay(column, rows, look) for column in columns if _shown(column, rows, look)], look)
+    starts = map(GAP.join, zip(*(_drawn(column, look) for column in others), strict=True))
+    indent, narrow = " " * sum(column.width + len(GAP) for column in others), replace(look, width=last.width)
+    lines: list[str] = []
+    for start, cell in zip(starts, last.cells, strict=True):
+        text, tone = cell if isinstance(cell, Toned) else (cast(str, cell), None)
+        first, *rest = narrow.wrap(text, tone, indent="") or [""]
+        lines += (start + GAP + first).rstrip(), *(indent + line for line in rest)
+    return lines
+
+
 def _drawn(laid: _LaidColumn, look: Look) -> list[str]:
     width, right = laid.width, laid.declared.right
     if laid.plain and max(map(len, texts := cast(list[str], laid.cells[1:])), default=0) <= width:
@@ -128,31 +144,34 @@ def _is_plain(text: str) -> bool:
 def _fitted(laid: list[_LaidColumn], look: Look) -> list[_LaidColumn]:
     """Drops columns until cutting long text is enough. Names are cut last, and only on a terminal."""
 
-    def floor(column: _LaidColumn) -> int:
-        return (
-            min(column.width, max(column.declared.shrink_to, len(column.declared.header)))
-            if column.declared.shrink_to
-            else column.width
-        )
+    def excess(width_of: Callable[[_LaidColumn], int]) -> int:
+        return sum(map(width_of, laid)) + len(GAP) * (len(laid) - 1) - look.width
 
-    def excess(widths: Sequence[int]) -> int:
-        return sum(widths) + len(GAP) * (len(widths) - 1) - look.width
-
-    for spare in sorted(
-        (column for column in laid if column.declared.drop_order), key=lambda column: column.declared.drop_order
-    ):
-        if excess([floor(column) for column in laid]) > 0:
+    spares = sorted((column for column in laid if column.declared.drop_order), key=attrgetter("declared.drop_order"))
+    for spare in spares:
+        if excess(_tight_width if spare.declared.is_worth_squeezing_in else _short_width) > 0:
             laid = [column for column in laid if column is not spare]
-    floors = [floor(column) for column in laid]
-    last_resort = [
-        min(width, _SHORTEST_NAME) if not column.declared.right else width
-        for column, width in zip(laid, floors, strict=True)
-    ]
-    for least in [floors, last_resort] if look.terminal else [floors]:
-        for _ in range(excess([column.width for column in laid])):
+    stages = [_short_width, _tight_width, _last_resort_width] if look.terminal else [_short_width, _tight_width]
+    for least in [[width_of(column) for column in laid] for width_of in stages]:
+        for _ in range(excess(attrgetter("width"))):
             if wider := [column for column, width in zip(laid, least, strict=True) if column.width > width]:
                 max(wider, key=lambda column: column.width).width -= 1
     return laid
+
+
+def _short_width(column: _LaidColumn) -> int:
+    declared = column.declared
+    return min(column.width, max(declared.shrink_to, len(declared.header))) if declared.shrink_to else column.width
+
+
+def _tight_width(column: _LaidColumn) -> int:
+    """Text that may be cut at all gives up another quarter."""
+    short, declared = _short_width(column), column.declared
+    return min(short, max(short * 3 // 4, _SHORTEST_NAME, len(declared.header))) if declared.shrink_to else short
+
+
+def _last_resort_width(column: _LaidColumn) -> int:
+    return _short_width(column) if column.declared.right else min(_short_width(column), _SHORTEST_NAME)
 
 
 def draw_cell(cell: Cell, width: int, right: bool, look: Look) -> str:

@@ -63,7 +63,7 @@ def _rows_of(cluster: OwnCluster) -> Iterator[MyJob]:
 
 
 def _start_text(job: Explanation, now: datetime) -> str | None:
-    if job.never or job.state == "held":
+    if job.never:
         return None
     if job.forecast:
         return job.forecast.message

@@ -13,7 +13,7 @@ from clustertop.answers.me.starts import MY_STARTS, Start
 from clustertop.answers.me.viewer import PARAMETERS, left_out
 from clustertop.model import WAITING_STATES
 from clustertop.render.data import cluster_statuses
-from clustertop.render.text import Look, table_lines
+from clustertop.render.text import Look, table_lines, wrapped_table_lines
 from clustertop.text import some_of
 
 PARTS: tuple[Table[Any], ...] = MY_JOBS, MY_STARTS, MY_LIMITS
@@ -82,7 +82,7 @@ def _part_lines(part: Table[Any], answer: MeAnswer, look: Look) -> Iterator[str]
         yield from _more(len(waiting) - _WAITING_SHOWN, "more waiting", look)
     if listed := rows[len(waiting) :]:
         shown = listed if look.wide else listed[:_ROWS_SHOWN]
-        yield from table_lines(part.columns, shown, look)
+        yield from (table_lines if part is MY_LIMITS else wrapped_table_lines)(part.columns, shown, look)
         yield from _more(len(listed) - len(shown), "more", look)
     if not rows and incomplete:
         yield from look.wrap(f"None were found, but there may be some on {some_of(incomplete)}.", "warn")

@@ -78,7 +78,8 @@ def _message(answer: FitAnswer, now: datetime) -> str:
     if answer.could_ever_fit is False:
         return f"never: {cause}"
     if cluster.planned_start_at:
-        return f"in {about((cluster.planned_start_at - now).total_seconds())}, going by time limits; now {cause}"
+        wait = about((cluster.planned_start_at - now).total_seconds())
+        return f"{cause}; it could start in {wait}, going by time limits"
     return cause
 
 

@@ -17,8 +17,8 @@ PARAMETERS = *VIEWER, QUEUE._replace(help="Your namespace or role, on the cluste
 
 Lack = Literal["user", "namespace", "names"]
 _ADVICE: dict[Lack, str] = {
-    "user": "your user name there is not known; give it (--as)",
-    "namespace": "your namespace there is not known; give it (--namespace)",
+    "user": "your user name there is not known; give it with --as USER",
+    "namespace": "your namespace there is not known; give it with --namespace NAME",
     "names": "names are hidden there, so nothing can be told to be yours",
 }
 
