@@ -1,11 +1,16 @@
 """The text of `fit`'s answer."""
 
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from clustertop.answers.fit import fit_lines
-from clustertop.model import Ledger, Notice, Restriction
+from clustertop.model import Ledger, Notice, Queue, Restriction
+from clustertop.model.queue import Access
+from clustertop.model.reservation import Reservation
+from clustertop.model.units import times_shown_in
 from clustertop.render.text import Look
-from tests.support.fit_clusters import cluster, fit, node
+from tests.support.fit_clusters import HOUR, NOW, cluster, fit, misses, node, places
 
 TEAM = (Restriction(kind="reservation", key="team"),)
 PARTLY_RESERVED = Ledger(total=4, allocatable=4, allocated=0, unavailable=0, free=4, restricted=3)
@@ -29,3 +34,35 @@ def test_tolerating_is_advised_where_only_a_restriction_is_in_the_way(host):
 
 def test_the_word_restricted_in_a_nodes_reason_is_no_restriction():
     assert not advises_tolerating(node("a", {"gpu": 4}, state="down", reason=Notice("down", "power is restricted")))
+
+
+def before_maintenance():
+    nodes = [node(name, {"gpu/a100": cards}, queues=("main",)) for name, cards in (("large", 4), ("small", 1))]
+    maintenance = Reservation(
+        name="maint",
+        starts_at=NOW + HOUR,
+        ends_at=NOW + 2 * HOUR,
+        nodes=("large", "small"),
+        access=Access(users=("root",)),
+    )
+    queues = (Queue(name="main", state="open"),)
+    return cluster(*nodes, scheduler="slurm", queues=queues, reservations=(maintenance,))
+
+
+def test_a_time_in_a_reason_is_in_the_viewers_zone():
+    with times_shown_in(ZoneInfo("Asia/Tokyo")):
+        assert "maint begins at 2026-01-05 20:00 JST" in misses(fit(before_maintenance(), gpu="2", time="8h"))["large"]
+
+
+def test_of_a_node_that_is_too_small_it_is_not_told_whom_it_is_kept_for():
+    assert misses(fit(before_maintenance(), gpu="2", time="8h"))["small"] == "only 1 GPU in all"
+
+
+def test_a_card_of_unknown_model_is_not_called_by_the_model_that_is_asked_for():
+    assert misses(fit(cluster(node("a", {"gpu": 2}, {"gpu": 1})), gpu="v100:2"))["a"] == "only 1 GPU free"
+
+
+def test_a_queue_that_could_not_be_read_is_offered_last():
+    nodes = node("a", {"cpu": 1}, queues=("hidden",)), node("b", queues=("main",))
+    queues = Queue(name="hidden", state="unknown"), Queue(name="main", state="open")
+    assert places(fit(cluster(*nodes, scheduler="slurm", queues=queues), cpu="1", mem="1G")) == ["b", "a"]

@@ -30,6 +30,7 @@ MISSES_PER_CLUSTER = 50
 _JOBS_AHEAD = Notice("priority", "whether the jobs that already wait would go first")
 _UNSEEN_JOBS_AHEAD = Notice("priority", "whether jobs that wait would go first, as not all of them can be seen")
 _NO_LINES = Notice("names_hidden", "the lines to paste are left out where they would need a name that is hidden")
+_KEPT_FOR_OTHERS = "jobs_ahead", "reservation"
 NO_PLAN = PlannedStart(outcome="unknown")
 Distance = tuple[float, ...]
 
@@ -220,7 +221,7 @@ def judged(report: Report, judgement: Judgement, *, lists_places: bool) -> Outco
         _explain_no_place(outcome, judgement)
     distances = ((_distance(finding), finding) for finding in judgement.nodes if finding.obstacles)
     for distance, finding in nsmallest(MISSES_PER_CLUSTER, distances, key=itemgetter(0)):
-        name, why = finding.fit.node.name, reasons(finding, judgement)
+        name, why = finding.fit.node.name, _reasons_that_matter(finding, judgement)
         miss = Miss(
             cluster=report.cluster, node=name, reasons=why, might_fit=finding.might_fit, lacks=_what_it_lacks(finding)
         )
@@ -299,6 +300,13 @@ def _unchecked_on(fits: Sequence[NodeFit]) -> Iterator[Notice]:
     }
     for key in uncounted:
         yield Notice(key, f"{key} in use, of which the scheduler keeps no account (only each node's total counted)")
+
+
+def _reasons_that_matter(finding: NodeFinding, judgement: Judgement) -> tuple[Notice, ...]:
+    """Of a node that is too small for the job even when empty, it does not matter whom it is kept for."""
+    found = reasons(finding, judgement)
+    is_too_small = any(obstacle.resource and obstacle.lasting and not obstacle.doubt for obstacle in finding.obstacles)
+    return tuple(reason for reason in found if not (is_too_small and reason.code in _KEPT_FOR_OTHERS)) or found
 
 
 def _what_it_lacks(finding: NodeFinding) -> Lacks | None:

@@ -222,11 +222,9 @@ def _shortage(obstacle: Obstacle, code: str, need: Need, fit: NodeFit) -> Notice
         return Notice(unknown, f"the model of its {noun(key)} is unknown" if unknown == "model" else _sizes(key, node))
     if obstacle.have is None:
         return Notice(code, f"its free {noun(need.key, plural=need.key != 'cpu')} cannot be told")
-    have = (
-        f"only {amount_text(need.key, obstacle.have, keys_in_bytes([node]))}"
-        if obstacle.have
-        else f"no {noun(need.key)}"
-    )
+    # Cards of an unknown model count in the job's favour, but must not be called by the model that it asks for.
+    key = class_of(need.key) if "model" in need.doubtful.values() else need.key
+    have = f"only {amount_text(key, obstacle.have, keys_in_bytes([node]))}" if obstacle.have else f"no {noun(key)}"
     if obstacle.cause is Cause.OVER_CAP:
         return Notice(code, f"the job may have {have} there")
     if obstacle.cause is Cause.ABSENT and need.refused:
