@@ -78,16 +78,23 @@ def test_the_lines_for_later_are_not_cut_down_to_what_is_free_now_nor_tied_to_on
     assert sum("h100-" in line for line in rows[0].lines) > 1
 
 
-def test_held_and_hopeless_jobs_get_no_time():
+def test_hopeless_jobs_get_no_time_and_held_ones_only_that_of_why():
     seen = set()
     for report in demo():
         for job in {(job.state, job.waits_for): job for job in report.snapshot.jobs}.values():
             row = answer_when([report], job.id, ()).rows[0]
-            assert (row.outlook == "never") == bool(why([report], job.id).jobs[0].never)
-            assert row.outlook in ("now", "later") or row.planned_start_at is None
+            (told,) = why([report], job.id).jobs
+            assert (row.outlook == "never") == bool(told.never)
+            assert row.outlook in ("now", "later", "held") or row.planned_start_at is None
+            assert row.outlook != "held" or row.planned_start_at == told.planned_start_at
             assert job.state != "held" or row.outlook in ("held", "never")
             seen.add(row.outlook)
     assert {"held", "later", "started"} <= seen
+
+
+def test_a_job_that_waits_for_its_start_time_is_told_that_time():
+    tonight = waiting("2", state="held", waits_for="start_time", expected_start_at=NOW + 8 * HOUR)
+    assert "2026-01-05 18:00 UTC (in 8h)" in text_of(answer_when([full_cluster("lab", 1, tonight)], "2", ()))
 
 
 def test_without_a_history_the_plan_ranks_the_clusters():

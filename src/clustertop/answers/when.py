@@ -46,7 +46,7 @@ def asked_in(context: Context) -> Request | str:
     needs = [name for name in FIELDS if context.parameters.get(name) and name != "queue"]
     if (job := context.value(WAITING_JOB)) is None:
         if not (needs or context.request):
-            raise ConfigError("name a job that waits, or say what a new one needs, as in: when --gpu 2 --time 4h")
+            raise ConfigError("name a job that waits, or say what a new one needs, as in --gpu 2 --time 4h")
         return request_in(context)
     if needs or context.request or context.value(NO_PREEMPT):
         raise ConfigError("a job that waits has its own request; name the job, or describe a new one, but not both")

@@ -77,7 +77,7 @@ def _row(row: Wait, answer: WhenAnswer, look: Look) -> Iterator[str]:
 
 def details(row: Wait, answer: WhenAnswer) -> Iterator[str]:
     now = next(cluster.observed_at for cluster in answer.clusters if cluster.cluster == row.cluster)
-    if row.outlook != "later" or now is None:
+    if row.outlook not in ("later", "held") or now is None:
         return
     has_time = row.planned_start_at or row.likely_wait_seconds is not None
     standing = [f"has waited {cells.duration(row.waited_seconds)}"] if row.waited_seconds else []

@@ -18,6 +18,7 @@ def waits_of_job(job: Job, told: Explanation, timing: Timing, *, is_stale: bool)
     if told.never:
         return [replace(wait, outlook="never", reason=told.never)]
     if job.state == "held":
+        wait = replace(wait, planned_start_at=told.planned_start_at, expected_start_at=told.expected_start_at)
         return [replace(wait, outlook="held", reason=_as_clause(told.explanation))]
     since = job.eligible_since
     waited = max(0, int((timing.snapshot.observed_at - since).total_seconds())) if since else 0

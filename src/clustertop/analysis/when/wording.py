@@ -66,7 +66,7 @@ def message_of(wait: Wait, now: datetime | None) -> str:
             usually = f". Going by the history alone, {words}" if (words := forecast_text(wait, now)) else ""
             return f"cannot tell: {wait.reason}{usually}"
         case "held":
-            return f"not until it is released: {wait.reason}"
+            return f"held out of the line: {wait.reason}"
         case "never":
             return f"never as written: {wait.reason}"
         case "started":

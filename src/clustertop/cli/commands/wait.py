@@ -58,4 +58,6 @@ def _sentence(answer: WaitAnswer) -> str:
 
 
 def _tell_progress(answer: WaitAnswer) -> None:
-    tell(_sentence(answer), "warn" if answer.standing == "unreadable" else "dim")
+    tell(
+        f"{_sentence(answer)} Waiting until it has {answer.goal}.", "warn" if answer.standing == "unreadable" else "dim"
+    )
