@@ -162,7 +162,9 @@ class FromSources(Gatherer):
         self._kept: dict[Hashable, tuple[float, Any]] = {}
 
     def _recorded(self, asked: Asked) -> Context:
-        if self._are_named and self._locate().is_default and all(entry.source.has_own_past for entry in self._entries):
+        location = self._locate()
+        may_tell = location.is_default if self._are_named else location.is_unused_default
+        if may_tell and all(entry.source.has_own_past for entry in self._entries):
             entries = [replace(entry, source=entry.source.as_at(now())) for entry in self._entries]
             then = FromSources(entries, self._locate, self._warn, are_named=True, patterns=self._patterns)
             return then._present(asked)

@@ -48,9 +48,14 @@ def reads_store_alone() -> bool:
 
 
 def entries_with_own_past() -> list[ConfiguredSource]:
-    """The sources that `--from` names, if all of them can answer `--at` by themselves and no store is named."""
-    chosen = settings()
-    entries = Resolver(chosen_config()).entries(chosen.addresses) if chosen.addresses and not chosen.history else []
+    """The sources, if all of them can answer `--at` by themselves.
+
+    Those that `--from` names do so unless a store is named too, and those of the config only if there is no store.
+    """
+    chosen, config = settings(), chosen_config()
+    uses_config = config.clusters and not (chosen.context or chosen.kubeconfig or chosen.all_contexts)
+    may_tell = not chosen.history if chosen.addresses else uses_config and history_location().is_unused_default
+    entries = Resolver(config).entries(chosen.addresses) if may_tell else []
     return entries if all(entry.source.has_own_past for entry in entries) else []
 
 

@@ -244,4 +244,4 @@ def test_no_job_of_the_demo_has_room_and_is_said_to_lack_it(cli):
     demo = "--from", "demo:?at=2026-01-05T10:00:00Z"
     (job,) = cli.json("why", "159968", *demo)["jobs"]
     assert job["nodes_with_room"] == ["rtx1", "rtx4"]
-    assert job["reason"] is None
+    assert job["reason"]["code"] == "stagein"

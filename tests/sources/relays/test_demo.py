@@ -119,3 +119,17 @@ def test_a_server_shows_the_past_without_a_store_and_hides_its_names(tmp_path):
     assert [cluster["coverage"] for cluster in report.json()["clusters"]] == [1, 1, 1]
     assert b"user01" not in report.data
     assert [cluster["status"] for cluster in then["clusters"]] == ["ok", "ok", "stale"]
+
+
+def test_every_job_that_waits_has_a_reason():
+    jobs = [job for moment in MOMENTS[::6] for snapshot in snapshots_at(moment).values() for job in snapshot.jobs]
+    assert {job.waits_for for job in jobs if job.state == "pending"} == {"room", "turn", "limit", "other"}
+    assert all(job.reason for job in jobs if job.state != "running")
+
+
+def test_a_demo_in_the_config_has_its_past_too(cli):
+    then = "--at", "2025-12-20T09:00:00Z"
+    named = cli.rows("nodes", "--from", DEMO, *then)
+    cli("clusters", "add", "demo", DEMO)
+    assert cli.rows("nodes", *then) == named
+    assert len(clustertop.table("nodes", at=then[1])) == len(named)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -27,6 +28,7 @@ from clustertop.sources.relays.demo.timeline import (
 
 LABEL = Notice("demo", "this cluster is invented")
 _NO_ROOM = Notice("Resources", "no node has room for it")
+_NOT_ITS_TURN = Notice("Priority", "jobs that came earlier go first")
 
 
 class Generator:
@@ -44,7 +46,7 @@ class Generator:
             nodes.append(node_of(machine, machine.condition_at(self._now), running, self._now))
             jobs += [job for _, job in running]
             waiting += [job for _, job in own if job.state == "pending"]
-        jobs += [*_with_reasons(waiting, nodes), *self._held_jobs()]
+        jobs += [*_with_reasons(waiting, nodes, self._site), *self._held_jobs()]
         totals = totals_of(nodes)
         limits = self._limits(jobs, gpus=class_ledger(totals, "gpu").total or 0)
         jobs += self._limited_jobs(limits)
@@ -136,12 +138,20 @@ class Generator:
         return job_of(machine, booking, self._now)
 
 
-def _with_reasons(waiting: Sequence[Job], nodes: Sequence[Node]) -> Iterator[Job]:
-    """A job that has room gets no reason."""
+def _with_reasons(waiting: Sequence[Job], nodes: Sequence[Node], site: Site) -> Iterator[Job]:
+    """The timeline lets some jobs wait although there is room. Those are behind others, or wait for their data."""
+    first_in_line: dict[tuple[str, ...], Job] = {}
+    for job in sorted(waiting, key=attrgetter("submitted_at")):
+        first_in_line.setdefault(job.queues, job)
     most_free: dict[str, int] = {}
     for node in nodes:
         for key, ledger in node.resources.items() if node.state == "ready" else ():
             most_free[key] = max(most_free.get(key, 0), ledger.free or 0)
     for job in waiting:
         has_room = all((amount or 0) <= most_free.get(key, 0) for key, amount in (job.requested or {}).items())
-        yield job if has_room else replace(job, reason=_NO_ROOM, waits_for="room")
+        if not has_room:
+            yield replace(job, reason=_NO_ROOM, waits_for="room")
+        elif site.pods or job is first_in_line[job.queues]:
+            yield replace(job, reason=Notice(*site.data_reason), waits_for="other")
+        else:
+            yield replace(job, reason=_NOT_ITS_TURN, waits_for="turn")

@@ -55,6 +55,8 @@ class Site:
     """The chance that a slot on a node holds a job, on average over the day."""
     limits: Literal["namespaces", "accounts", "users"]
     """What its GPUs are rationed by."""
+    data_reason: tuple[str, str]
+    """The scheduler's code and message for a job that has room, but waits for its data."""
     limit_reason: tuple[str, str] = ("", "")
     """The scheduler's code and message for a job that waits on such a limit."""
     pods: bool = False
@@ -85,6 +87,7 @@ SITES = (
         ),
         load=0.8,
         limits="namespaces",
+        data_reason=("Unschedulable", "pod has unbound immediate PersistentVolumeClaims"),
         pods=True,
         seed=78,
     ),
@@ -98,6 +101,7 @@ SITES = (
         ),
         load=0.72,
         limits="accounts",
+        data_reason=("BurstBufferStageIn", "its input files are still being copied"),
         limit_reason=("QOSMaxGRESPerUser", "its user has reached a limit on GPUs"),
         troubles=(_POWER_FAILURE, _FLAPPING, MAINTENANCE),
         seed=79,
@@ -113,6 +117,7 @@ SITES = (
         ),
         load=0.5,
         limits="users",
+        data_reason=("stagein", "its input files are still being copied"),
         limit_reason=("max_run_res", "its user has reached the queue's limit on GPUs"),
         seed=373,
         has_gap=True,
