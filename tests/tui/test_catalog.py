@@ -70,7 +70,7 @@ def test_the_tabs_keep_their_numbers():
 def test_a_new_table_gets_a_tab_with_help_search_filters_and_sorting(show, add_lamps):
     key = add_lamps()
     screen = show(size=(100, 24))
-    assert f"{key} lamps" in screen.text
+    assert f"{key}:lamps" in screen.text
     assert screen.press(key).column("LAMP") == ["c1", "g1", "g10", "g2"]
     assert screen.press("s", "s").column("LAMP")[0] == "g10"
     assert screen.press("/", *"g !10", "enter").column("LAMP") == ["g1", "g2"]

@@ -89,7 +89,7 @@ def test_the_mouse(show):
     assert screen.click("Esc back").wheel(down=True).wheel(down=True).column("NAME")[0] == "n6"
     assert screen.wheel(down=False).column("NAME")[0] == "n3"
     assert screen.click("NAME").click("NAME").column("NAME")[0] == "n199"
-    assert screen.click("3 jobs").column("ID")[0] == "11"
+    assert screen.click("3:jobs").column("ID")[0] == "11"
     assert "clusters ▸ east nodes resource=gpu/a100" in screen.click("/800 free").text
 
 

@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from zoneinfo import ZoneInfo
 
 import pytest
 from msgspec.structs import replace
 
-from clustertop.model import Gap, Ledger, Limit, Node, Notice, Queue, Total
+from clustertop.model import Gap, Ledger, Limit, Node, Notice, Queue, Restriction, Total
+from clustertop.model.units import times_shown_in
 from clustertop.tui.keys import SECTIONS
 from tests.support.shell import words_of
 from tests.support.tui_fleet import A100, Site, job, node
@@ -62,7 +64,7 @@ def test_tab_and_arrow_keys_go_round_the_tabs(show):
 def test_every_tab_keeps_its_title_on_a_standard_terminal(show):
     screen = show().press("?")
     assert re.search(r" \d+/\d+ $", screen.lines[1])
-    assert "1 clusters 2 nodes 3 jobs 4 queues 5 usage 6 problems 7 idle 8 limits" in screen.lines[1]
+    assert "1:clusters 2:nodes 3:jobs 4:queues 5:usage 6:problems 7:idle 8:limits" in screen.lines[1]
 
 
 def test_enter_leads_from_cluster_to_node_to_job_and_escape_leads_back(show):
@@ -117,7 +119,7 @@ def test_the_fit_form_answers_and_follows_the_fleet(show):
 
 
 def test_on_a_small_terminal_the_form_shows_its_focus_and_its_answer(show):
-    screen = show(size=(40, 10)).press("f", "1", "shift+tab", "enter")
+    screen = show(size=(40, 10)).press("f", "1", "shift+tab", "shift+tab", "enter")
     assert "as-group" in screen.text
     assert "Yes: there is room" in screen.text
     assert re.search(r"as +\[x", screen.click("as ").press("x").text)
@@ -271,3 +273,38 @@ def test_one_page_has_my_jobs_where_i_could_start_and_my_limits(show):
     assert re.search(r"east +1 gpu/a100 +yes +on g2 in \w+; no limits were read", screen.text)
     assert "There may be more on west." in screen.text
     assert "Your limits" in screen.text
+
+
+def test_a_forms_advice_names_its_fields_and_a_line_to_paste_keeps_its_flags(show):
+    reserved = node("g1", state="ready", restrictions=(Restriction(kind="taint", key="team"),))
+    screen = show(Site(nodes=[replace(reserved, state="restricted")], jobs=[], scheduler="mesos"), size=(80, 40))
+    assert "add tolerate [KEY]." in screen.press("f", "1", "enter").words
+    screen = show().press("W", "shift+tab", *"east", "enter")
+    assert "as in gpu [2] time [4h]" in screen.words
+    assert re.search(r"sbatch .*--gres=gpu", screen.press("tab", "tab", *"a100:2", "enter").text)
+
+
+def test_a_form_explains_the_field_that_has_the_focus(show):
+    screen = show().press("f")
+    assert "GPUs on each node" in screen.text
+    assert "CPUs on each node" in screen.press("tab").text
+
+
+def test_when_is_about_the_selected_job_although_another_cluster_has_that_id(show):
+    screen = show(Site(), Site("west")).press("3", "G", "W")
+    assert "13 in short on west:" in screen.text
+    assert "on east" not in screen.text
+
+
+def test_my_page_gives_the_selected_jobs_whole_reason_and_can_be_about_somebody_else(show):
+    screen = show(Site(viewer=None)).press("M")
+    assert screen.words.count("give it with :as=USER") == 1
+    screen.press(":", *"as=user2", "enter")
+    assert "13: It waits for resources to become free." in screen.words
+    assert "Could a small job of yours start now?" in screen.text
+    assert "13: It waits" not in screen.press("j").words
+
+
+def test_pages_give_times_in_the_zone_that_was_asked_for(show):
+    with times_shown_in(ZoneInfo("Asia/Tokyo")):
+        assert re.search(r"as of .* JST", show().press("e").text)

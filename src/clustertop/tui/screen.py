@@ -189,7 +189,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         job = self.page.waiting_job
         self.action_cover("when")
         if job and isinstance(self.page, FormPage):
-            self.page.ask_about({"job": job})
+            has_several = len(self.shared.fleet.reports()) > 1
+            self.page.ask_about({"job": job.id, "cluster": job.cluster if has_several else ""})
 
     def action_mine(self) -> None:
         self.shared.mine = True

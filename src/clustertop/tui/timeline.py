@@ -1,6 +1,6 @@
 """Which moment the view shows: the present, or one that the user stepped back to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -39,8 +39,9 @@ class ShownFleet:
         """It may wait for the store, so it is not for the drawing thread."""
         return self.history.added_to(declared, replace(context, now=now()), self.state, self.moment)
 
-    def answer(self, question: Question[Any], typed: Typed, cluster: str | None = None) -> Any:
-        return question.answer(self.with_past(question, question.context(self.reports(cluster), typed)))
+    def answer(self, question: Question[Any], typed: Typed, clusters: Collection[str]) -> Any:
+        reports = [report for report in self.state.reports if report.cluster in clusters]
+        return question.answer(self.with_past(question, question.context(reports, typed)))
 
 
 class Timeline:

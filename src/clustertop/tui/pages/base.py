@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual.widget import Widget
 
@@ -15,6 +16,13 @@ from clustertop.tui.widgets.lines import Window
 
 MARGINS = 2
 """The margins take one column for marks on the left, and one for the scroll bar on the right."""
+
+
+class JobName(NamedTuple):
+    """An id alone may name a job on each of several clusters."""
+
+    cluster: str
+    id: str
 
 
 @dataclass
@@ -57,8 +65,8 @@ class Page(Widget, can_focus=True):
         return self.background.busy
 
     @property
-    def waiting_job(self) -> str | None:
-        """The id of the waiting job that the user is looking at."""
+    def waiting_job(self) -> JobName | None:
+        """The waiting job that the user is looking at."""
         return None
 
     def update(self, height: int) -> None:

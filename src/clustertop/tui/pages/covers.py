@@ -7,14 +7,15 @@ from functools import partial
 from clustertop.answers.questions import FIT
 from clustertop.fleet.reading import Reading
 from clustertop.tui.keys import help_lines
-from clustertop.tui.pages import details, me
+from clustertop.tui.pages import details
 from clustertop.tui.pages.base import Page, Shared
 from clustertop.tui.pages.form import FormPage
 from clustertop.tui.pages.listing import Listing
+from clustertop.tui.pages.me import MePage
 from clustertop.tui.pages.text import TextPage
 
-_FIT = "Say what the job needs on each node, such as gpu a100:4 and mem 256G, and press Enter."
-_WHEN = "Name a job that waits, or say what a new one needs, such as gpu a100:4 and time 8h, and press Enter."
+_FIT = "Say what the job needs on each node, and press Enter. Any field may stay empty."
+_WHEN = "Name a job that waits, or say what a new one needs, and press Enter."
 
 
 def covers(
@@ -32,9 +33,9 @@ def covers(
 
         return HistoryPage(shared)
 
-    described = [(f"{number} {tab.title}", tab.table.about) for number, tab in enumerate(tabs.values(), start=1)]
+    described = [(f"{number}:{tab.title}", tab.table.about) for number, tab in enumerate(tabs.values(), start=1)]
     return {
-        "me": partial(me.page, shared, tabs["jobs"]),
+        "me": partial(MePage, shared, tabs["jobs"]),
         "fit": partial(FormPage, shared, FIT, _FIT),
         "when": when,
         "history": history,

@@ -52,7 +52,7 @@ def job(cluster: str, job_id: str, fleet: ShownFleet, look: Look) -> list[str | 
     if not (snapshot and found):
         return [*age, *_gone(cluster, job_id, fleet, look)]
     row = next(job_rows(cluster, structs.replace(snapshot, jobs=found), NO_FILTERS))
-    lines = [*age, *WHY.layout(fleet.answer(WHY, {JOB.name: [job_id]}, cluster), look)]
+    lines = [*age, *WHY.layout(fleet.answer(WHY, {JOB.name: [job_id]}, [cluster]), look)]
     fields = fields_of(JOBS.columns, row) | {
         "NODES": ", ".join(row.nodes or ()),
         "TIME LIMIT": cells.duration(row.time_limit_seconds),
@@ -103,14 +103,14 @@ def status(cluster: str | None, tries: Callable[[Reading], str] | None, fleet: S
         snapshot, tone = report.snapshot, cells.STATE_TONES.get(report.status)
         lines += look.wrap(f"{report.cluster}: {report.status}", tone or "strong")
         warnings = snapshot.warnings if snapshot else ()
-        last = f"{report.source or 'it'} was last tried at {cells.moment(report.attempted_at)}"
+        last = tried.get(report.cluster) or f"tried at {cells.moment(report.attempted_at)}"
         sentences = [
             cells.Toned(report.error or "", tone),
             *(cells.Toned(f"warning: {warning.message}", "warn") for warning in warnings),
             cells.Toned(", ".join(facts(snapshot)) if snapshot else "", None),
             cells.Toned(f"as of {cells.moment(snapshot.observed_at)}" if snapshot else "", "dim"),
+            cells.Toned(f"its address is {report.source}" if report.source and not fleet.moment else "", "dim"),
             cells.Toned("" if fleet.moment else last, "dim"),
-            cells.Toned(tried.get(report.cluster, ""), "dim"),
         ]
         lines += [line for text, tone in sentences for line in look.wrap(f"  {text}", tone, indent="    ")]
         lines.append("")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Grid, HorizontalGroup
@@ -11,25 +12,48 @@ from textual.widget import Widget
 from textual.widgets import Label
 
 from clustertop.answers.declarations import Question
+from clustertop.answers.parameters import CLUSTER, Parameter
+from clustertop.fleet.naming import select_names
 from clustertop.model import ConfigError
 from clustertop.model.keys import WHOLE_DEVICES, class_of
 from clustertop.render.text import Look
-from clustertop.text import some_of
+from clustertop.text import some_of, split_commas
 from clustertop.tui import keys
+from clustertop.tui.advice import field_name, rewording, with_fields
 from clustertop.tui.pages.base import Shared
 from clustertop.tui.pages.text import TextPage
+from clustertop.tui.styles import padded, toned
 from clustertop.tui.timeline import ShownFleet
 from clustertop.tui.widgets.fields import Field
+from clustertop.tui.widgets.lines import Lines
 
 _FIELD_WIDTH, _MOST_ACROSS = 26, 4
+_ROOMY = 16
+"""From this height on, an empty line parts the form from its answer."""
 _FORM_KEYS = {binding.key for binding in keys.FORM}
+_CLUSTER = CLUSTER._replace(flags=("--cluster",))
+_EXAMPLES = {
+    "gpu": "a100:4",
+    "cpu": "16",
+    "mem": "256G",
+    "gpu_mem": "80G",
+    "resource": "KEY=2",
+    "time": "8h",
+    "label": "KEY=V",
+    "no_preempt": "true",
+}
+_HELP = {
+    "gpu": "GPUs on each node: 2 is any model, a100:2 that one, a100,h100:2 either.",
+    "no_preempt": "With true, places where it would preempt jobs are left out.",
+    "job": "A waiting job's id or name. Leave it empty to ask about a new job.",
+}
+"""This replaces the command's help, where that leans on the flag beside it."""
 
 
 class FormPage(TextPage, can_focus=False, inherit_bindings=False):
     DEFAULT_CSS = """
     FormPage Grid {
-        grid-columns: 26; grid-rows: 1; margin: 0 0 1 1; overflow-y: auto; scrollbar-size-vertical: 0;
-        .name { min-width: 10; }
+        grid-columns: 26; grid-rows: 1; margin: 0 0 0 1; overflow-y: auto; scrollbar-size-vertical: 0;
         Field { width: 1fr; }
         HorizontalGroup { padding-right: 1; &:focus-within Label { text-style: bold; } }
     }
@@ -40,22 +64,21 @@ class FormPage(TextPage, can_focus=False, inherit_bindings=False):
         super().__init__(shared, question.name, lambda _, look: look.wrap(introduction, "dim", indent=""))
         self._question, self._introduction = question, introduction
         self._fields: dict[str, Field] = {}
+        self._labels: dict[str, Label] = {}
         self._boxes: dict[str, Widget] = {}
-        self._grid = Grid()
-        self._focus = question.parameters_in("live")[0].name
+        self._parameters = {parameter.name: parameter for parameter in (*question.parameters_in("live"), _CLUSTER)}
+        self._grid, self._help = Grid(), Lines()
+        self._focus = next(iter(self._parameters))
         self._to_ask: Mapping[str, str] | None = None
 
     def compose(self) -> ComposeResult:
         with self._grid:
-            for parameter in self._question.parameters_in("live"):
-                name = parameter.name
-                field = self._fields[name] = Field(
-                    parameter.metavar or ("true|false" if parameter.switch else name.upper())
-                )
-                label = Label(f"{name.replace('_', '-')} ".ljust(9) + "[", markup=False, classes="name")
-                self._boxes[name] = HorizontalGroup(label, field, Label("]", markup=False))
+            for name, parameter in self._parameters.items():
+                field = self._fields[name] = Field(f"e.g. {_EXAMPLES[name]}" if name in _EXAMPLES else "")
+                label = self._labels[name] = Label(field_name(parameter))
+                self._boxes[name] = HorizontalGroup(label, Label("[", markup=False), field, Label("]", markup=False))
                 yield self._boxes[name]
-        yield self.window
+        yield from (self._help, self.window)
 
     def on_mount(self) -> None:
         self._fields["queue"].fill(self.shared.queue or "")
@@ -69,14 +92,20 @@ class FormPage(TextPage, can_focus=False, inherit_bindings=False):
         if self._to_ask is not None:
             for name, field in self._fields.items():
                 field.fill(self._to_ask.get(name, ""))
-            self._to_ask = None
+            self._focus, self._to_ask = next(iter(self._to_ask)), None
             self.action_ask()
         names, across = self._names(), self._across()
         for name, box in self._boxes.items():
             box.display = name in names
+        for column in (names[first::across] for first in range(across)):
+            for name in column:
+                self._labels[name].styles.width = max(map(len, column)) + 1
+        look, gap = self.shared.look, [Text()] if height >= _ROOMY else []
+        about_field = toned(_help_of(self._parameters[self._focus]), "dim", look)
+        self._help.show([Text(" ") + padded(about_field, look.width), *gap])
         lines = min(len(range(0, len(names), across)), max(1, height // 2))
         self._grid.styles.grid_size_columns, self._grid.styles.height = across, lines
-        super().update(max(1, height - lines - 1))
+        super().update(max(1, height - lines - 1 - len(gap)))
 
     def focus_target(self) -> Widget:
         return self._fields[self._focus]
@@ -114,10 +143,19 @@ class FormPage(TextPage, can_focus=False, inherit_bindings=False):
     def _answer(self, typed: Mapping[str, list[str]], fleet: ShownFleet, look: Look) -> list[str]:
         if not typed:
             return look.wrap(self._introduction, "warn", indent="")
+        look = rewording(look, partial(with_fields, parameters=self._parameters.values()))
+        patterns = split_commas(typed.get(_CLUSTER.name, ()))
         try:
-            answer = fleet.answer(self._question, typed)
+            names = select_names([*(report.cluster for report in fleet.reports()), *fleet.state.first_reads], patterns)
+            answer = fleet.answer(self._question, typed, names)
         except ConfigError as error:
             return look.wrap(str(error), "bad")
-        if (unread := fleet.state.first_reads) and self._question.verdict(answer) != "yes":
+        unread = [name for name in fleet.state.first_reads if name in names]
+        if unread and self._question.verdict(answer) != "yes":
             return look.wrap(f"Cannot tell yet: {some_of(unread)} has not answered.", "warn")
         return self._question.layout(answer, look)
+
+
+def _help_of(parameter: Parameter) -> str:
+    """A field cannot be given twice, as a flag can."""
+    return _HELP.get(parameter.name, parameter.help).replace("Repeatable.", "Commas part several.")

@@ -1,19 +1,17 @@
 """Which rows a table page lists, and what must be said beside them."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from clustertop.analysis.hidden import UNMATCHABLE
 from clustertop.answers.declarations import Context, Table
-from clustertop.answers.parameters import MINE, Typed
+from clustertop.answers.parameters import Typed
 from clustertop.render.table import Column, Link
 from clustertop.text import some_of
+from clustertop.tui.advice import with_filters
 from clustertop.tui.pages.base import Page, Shared
-
-_FLAG_OR_COMMAND = re.compile(r"`[^`]*`|(?<![\w-])--?[a-z][a-z-]*")
-"""A command between backticks is matched whole, so that its flags stay."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +67,5 @@ def notes_of(table: Table[Any], context: Context, rows: Sequence[Any]) -> Notes:
     elif incomplete and table.lack and not warnings:
         why_empty.append(f"{some_of(incomplete)} {table.lack}.")
     remarks = dict.fromkeys([*warnings, *table.footnotes(context, rows)])
-    return Notes(incomplete, _with_filters(why_empty, table), _with_filters(remarks, table))
-
-
-def _with_filters(sentences: Iterable[str], table: Table[Any]) -> list[str]:
-    """Where advice names one of the table's flags, it gets what is typed here instead: `:as=` for `--as`."""
-    typed = {flag: f":{parameter.name}=" for parameter in table.parameters_in("live") for flag in parameter.flags}
-    typed |= dict.fromkeys(MINE.flags, "m")
-    return [_FLAG_OR_COMMAND.sub(lambda found: typed.get(found[0], found[0]), sentence) for sentence in sentences]
+    reworded = partial(with_filters, parameters=table.parameters_in("live"))
+    return Notes(incomplete, list(map(reworded, why_empty)), list(map(reworded, remarks)))

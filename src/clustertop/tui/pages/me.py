@@ -3,28 +3,43 @@
 from dataclasses import replace
 from functools import partial
 
-from clustertop.answers.me.jobs import MY_JOBS
+from clustertop.answers.me.jobs import MY_JOBS, waiting_text
 from clustertop.answers.me.limits import MY_LIMITS
 from clustertop.answers.me.question import ME, answer_of, lines_of
 from clustertop.answers.me.starts import MY_STARTS
-from clustertop.answers.parameters import QUEUE
+from clustertop.answers.parameters import Typed
 from clustertop.render.text import Look
-from clustertop.tui.pages.base import Page, Shared
+from clustertop.tui.advice import rewording, with_filters
+from clustertop.tui.pages.base import Shared
 from clustertop.tui.pages.listing import Listing
 from clustertop.tui.pages.table import TablePage
 from clustertop.tui.pages.text import TextPage
 from clustertop.tui.timeline import ShownFleet
 
 _BELOW = MY_STARTS, MY_LIMITS
-# The user can type no parameter here, because it would change whose jobs these are, but not the text under them.
-_JOBS = replace(MY_JOBS, parameters=[QUEUE._replace(front_ends=())])
+# The text under the jobs already says which clusters are left out, and why.
+_JOBS = replace(MY_JOBS, warnings=lambda context: ())
 
 
-def page(shared: Shared, jobs_tab: Listing) -> Page:
-    jobs = replace(jobs_tab, title=ME.name, table=_JOBS, by_cluster=False, share_of_page=5)
-    return TablePage(shared, jobs, below=TextPage(shared, ME.name, partial(_lines, shared.queue)))
+class MePage(TablePage):
+    hints = ("filter",)
+
+    def __init__(self, shared: Shared, jobs_tab: Listing) -> None:
+        self._text = TextPage(shared, ME.name, partial(_lines, {}))
+        self._text_for: Typed = {}
+        jobs = replace(jobs_tab, title=ME.name, table=_JOBS, by_cluster=False, share_of_page=5)
+        super().__init__(shared, jobs, below=self._text)
+
+    def update(self, height: int) -> None:
+        if self.typed != self._text_for:
+            self._text_for, self._text.write = self.typed, partial(_lines, self.typed)
+        super().update(height)
+
+    def about_selected(self) -> list[str]:
+        """Why a job waits is a sentence or two, which its column cuts."""
+        return [f"{self.selected.id}: {waiting_text(self.selected)}"] if self.waiting_job else []
 
 
-def _lines(queue: str | None, fleet: ShownFleet, look: Look) -> list[str]:
-    context = ME.context(fleet.reports(), {QUEUE.name: [queue]} if queue else {})
-    return lines_of(_BELOW, answer_of(_BELOW, context), look)
+def _lines(typed: Typed, fleet: ShownFleet, look: Look) -> list[str]:
+    answer = answer_of(_BELOW, ME.context(fleet.reports(), typed))
+    return lines_of(_BELOW, answer, rewording(look, partial(with_filters, parameters=ME.parameters)))

@@ -18,7 +18,7 @@ from clustertop.render.table import Column
 from clustertop.render.text import Look
 from clustertop.text import some_of
 from clustertop.tui.pages import details
-from clustertop.tui.pages.base import MARGINS, Page, Shared
+from clustertop.tui.pages.base import MARGINS, JobName, Page, Shared
 from clustertop.tui.pages.listing import Listing, Notes, notes_of, targets_of
 from clustertop.tui.pages.parameters import TableParameters
 from clustertop.tui.pages.text import TextPage, screen_rows
@@ -81,8 +81,21 @@ class TablePage(Page):
         return self._index.rows[self._picked[self.window.row]] if self._index and has_rows else None
 
     @property
-    def waiting_job(self) -> str | None:
-        return self.selected.id if getattr(self.selected, "state", None) in WAITING_STATES else None
+    def waiting_job(self) -> JobName | None:
+        row = self.selected
+        return JobName(row.cluster, row.id) if getattr(row, "state", None) in WAITING_STATES else None
+
+    @property
+    def typed(self) -> Typed:
+        """The table's parameters as a command or the API would get them."""
+        typed = {QUEUE.name: [self.shared.queue]} if self.shared.queue else {}
+        if self._only_mine:
+            typed[MINE.name] = ["true"]
+        return {**typed, **self.parameters.values, **self.listing.fixed}
+
+    def about_selected(self) -> list[str]:
+        """Sentences to show under the rows while this one is selected."""
+        return []
 
     def update(self, height: int) -> None:
         if self.window.row != self._seen_row:  # The wheel or the scroll bar has moved it.
@@ -90,7 +103,8 @@ class TablePage(Page):
         self._start_work()
         look, window = self.shared.look, self.window
         if self._index and self._picked and self._is_current:
-            remarks = _shortened(self._notes.beside_rows, height // 4 + 1, look)
+            about = screen_rows([line for text in self.about_selected() for line in _prose(text, look)], look)
+            remarks = about[: height // 3] + _shortened(self._notes.beside_rows, height // 4 + 1, look)
             room = height - 1 - len(remarks)
             window.resize(len(self._picked), min(room, max(2, height // self.listing.share_of_page)))
             self._draw_rows(self._index)
@@ -113,7 +127,7 @@ class TablePage(Page):
 
     def active_filters(self) -> list[str]:
         words = ["only mine"] if self._only_mine and MINE.name not in self.listing.fixed else []
-        if self.shared.queue and self._typed().get(QUEUE.name) == [self.shared.queue]:
+        if self.shared.queue and self.typed.get(QUEUE.name) == [self.shared.queue]:
             words.append(f"in {self.shared.queue}")
         words += self.parameters.words
         return [*words, f"/{self._query.text}"] if self._query.text and not self._is_searching else words
@@ -218,22 +232,15 @@ class TablePage(Page):
     def _search(self, text: str) -> None:
         self._query = self._query._replace(text=text.strip())
 
-    def _typed(self) -> Typed:
-        """Returns the table's parameters as a command or the API would get them."""
-        typed = {QUEUE.name: [self.shared.queue]} if self.shared.queue else {}
-        if self._only_mine:
-            typed[MINE.name] = ["true"]
-        return {**typed, **self.parameters.values, **self.listing.fixed}
-
     def _start_work(self) -> None:
         fleet, table, index, query = self.shared.fleet, self.listing.table, self._newest, self._query
         reports = fleet.reports(self.listing.cluster)  # With `as`, the context has new copies of them each time.
-        context = table.context(reports, self._typed())
+        context = table.context(reports, self.typed)
         if table.measured_over and not fleet.moment:  # Prometheus is asked about the present only.
             context = self.shared.measuring.added_to(context, fleet.state, table.measured_over(context))
             reports = list(context.reports)
         measurements = [(name, id(found.cards), found.error) for name, found in context.measurements.items()]
-        self._wanted = self._typed(), stamps_of(reports), measurements, fleet.moment
+        self._wanted = self.typed, stamps_of(reports), measurements, fleet.moment
         if index and index.can_answer(query) and (index is not self._index or query != self._shown_query):
             self._show(index, query)
         if self.background.busy:
@@ -263,13 +270,13 @@ class TablePage(Page):
     def _open(self, column: Column[Any] | None) -> None:
         if row := self.selected:
             link = column.link(row) if column and column.link else None
-            self._open_or_list_columns(self.listing.open(self.shared, row, link, self._typed()))
+            self._open_or_list_columns(self.listing.open(self.shared, row, link, self.typed))
 
     def _open_or_list_columns(self, page: Page | None) -> None:
         """A row that has no page of its own shows all its columns, also those that the screen has no room for."""
         self._choose()
-        every_column = partial(details.row, self.listing.table, self._typed(), self.selected)
-        self.shared.open(page or TextPage(self.shared, "row", every_column))
+        every_column = partial(details.row, self.listing.table, self.typed, self.selected)
+        self.shared.open(page or TextPage(self.shared, getattr(self.selected, "name", None) or "row", every_column))
 
     def _about(self, look: Look) -> list[str]:
         table = self.listing.table
@@ -283,8 +290,7 @@ class TablePage(Page):
             [*self._notes.beside_rows, *self._errors()],
             ["Filters, after pressing :", *filters] if filters else [],
         ]
-        wrap = replace(look, wide=False).wrap
-        paragraphs = [[line for text in part for line in wrap(text)] for part in parts if part]
+        paragraphs = [[line for text in part for line in _prose(text, look)] for part in parts if part]
         return [line for paragraph in paragraphs for line in (*paragraph, "")]
 
     def _show(self, index: RowIndex, query: Query) -> None:
@@ -357,10 +363,13 @@ def _make(
     return index, notes_of(listing.table, context, index.rows)
 
 
+def _prose(sentence: str, look: Look) -> list[str]:
+    return replace(look, wide=False, colour=False).wrap(sentence)
+
+
 def _shortened(sentences: Sequence[str], most: int, look: Look) -> list[Text]:
     """Draws the sentences in at most so many lines, and says where to find the rest."""
-    wrap = replace(look, wide=False, colour=False).wrap
-    lines = screen_rows([line for sentence in sentences[: most + 1] for line in wrap(sentence)], look)
+    lines = screen_rows([line for sentence in sentences[: most + 1] for line in _prose(sentence, look)], look)
     if len(lines) > most > 1:
         lines[most - 1 :] = [Text(" and more: press i")]
     for line in lines:

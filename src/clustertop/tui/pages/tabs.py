@@ -14,7 +14,7 @@ from clustertop.answers.declarations import Context, Table
 from clustertop.answers.parameters import Typed
 from clustertop.render.table import Link
 from clustertop.tui.pages import details
-from clustertop.tui.pages.base import Page, Shared
+from clustertop.tui.pages.base import JobName, Page, Shared
 from clustertop.tui.pages.listing import Listing
 from clustertop.tui.pages.parameters import words_of
 from clustertop.tui.pages.table import TablePage
@@ -35,7 +35,7 @@ def page_behind(shared: Shared, cluster: str, link: Link, typed: Typed) -> Page 
     """`typed` has the parameters with which the link's own row was listed."""
     if link.view == "job":
         job_id = link.parameters["id"]
-        return TextPage(shared, job_id, partial(details.job, cluster, job_id), job=job_id)
+        return TextPage(shared, job_id, partial(details.job, cluster, job_id), job=JobName(cluster, job_id))
     if link.view == "node":
         node = link.parameters["name"]
         jobs = replace(listings()["jobs"], title=node, cluster=cluster, fixed={"node": [node]}, share_of_page=2)

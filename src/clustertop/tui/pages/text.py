@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from clustertop.render.pasting import CommandLine, continued
 from clustertop.render.text import Look, text_width
-from clustertop.tui.pages.base import MARGINS, Page, Shared
+from clustertop.tui.pages.base import MARGINS, JobName, Page, Shared
 from clustertop.tui.styles import folded, strip_of
 from clustertop.tui.timeline import ShownFleet
 from clustertop.tui.widgets.lines import Window
@@ -40,9 +40,9 @@ class TextPage(Page):
     """Its text is written again, off the drawing thread, whenever the fleet or the width changes."""
 
     def __init__(
-        self, shared: Shared, title: str, write: Write, *, job: str | None = None, every_second: bool = False
+        self, shared: Shared, title: str, write: Write, *, job: JobName | None = None, every_second: bool = False
     ) -> None:
-        """`job` is the id of the job that it is about."""
+        """`job` is the job that it is about."""
         super().__init__(shared, title, Window(shared.changed))
         self.write, self._job, self._every_second = write, job, every_second
         self._written_for: object = None
@@ -50,7 +50,7 @@ class TextPage(Page):
         self._text_moment = shared.fleet.moment
 
     @property
-    def waiting_job(self) -> str | None:
+    def waiting_job(self) -> JobName | None:
         return self._job
 
     def compose(self) -> ComposeResult:

@@ -21,7 +21,8 @@ class TabBar(Tabs, can_focus=False):
     """
 
     def __init__(self, titles: Sequence[str], on_click: Callable[[int], object]) -> None:
-        self._labels = [f"{number} {title}" for number, title in enumerate(titles, start=1)]
+        # Without the colon, `2 nodes` would read as a count.
+        self._labels = [f"{number}:{title}" for number, title in enumerate(titles, start=1)]
         super().__init__(*(Tab(label, id=f"tab-{tab}") for tab, label in enumerate(self._labels)))
         self._on_click_at = on_click
 
