@@ -16,6 +16,7 @@ from clustertop.model.units import now
 from clustertop.privacy.serving import hide_report
 from clustertop.sources.policies import policy_for
 from clustertop.sources.schedulers import scheduler_words
+from tests.support import slurm_campus
 from tests.support.kubernetes import LAB
 from tests.support.programs import ROOT
 
@@ -229,4 +230,23 @@ def test_part_of_a_key_is_refused():
 def test_past_jobs_take_a_filter_or_refuse_it(cli):
     asked = "jobs", "--from", DEMO, "--during", "2026-01-04"
     assert {row["account"] for row in cli.rows(*asked, "--account", "chem")} == {"chem"}
-    assert "--counted does not apply to --since" in cli(*asked, "--counted", "cards", status=2).stderr
+    assert "--counted is 'cards'" in cli(*asked, "--counted", "cards", status=2).stderr
+    assert "--node does not apply to --since" in cli(*asked, "--node", "a1", status=2).stderr
+
+
+def test_a_report_counts_the_listed_runs_also_over_a_gap_in_the_records(cli):
+    asked = "--from", DEMO, "--cluster", "demo-lab", "--since", "2025-12-27", "--until", "2026-01-02"
+    (cluster,) = cli.json("report", *asked, status=None)["clusters"]
+    assert cluster["coverage"] < 1
+    for counted, field in ("jobs", "jobs"), ("failed", "failed_jobs"):
+        assert len(cli.json("jobs", *asked, "--counted", counted, status=None)["rows"]) == cluster["total"][field]
+
+
+def test_an_accounts_limit_leads_also_to_the_jobs_of_the_accounts_below_it(tmp_path):
+    limited = "GrpWall=N(66.21)\n    GrpTRES=cpu=N(44)", "GrpWall=N(66.21)\n    GrpTRES=cpu=99(44)"
+    reports = clustertop.collect(slurm_campus.save(tmp_path, assoc_mgr=[limited]), config="/dev/null")
+    context = TABLES["limits"].context(reports, {"all": ["true"]})
+    (row,) = (row for row in TABLES["limits"].rows(context) if row.owner == "cs")
+    assert row.accounts_below == ("nlp", "vision")
+    link = next(column.link(row) for column in TABLES["limits"].columns if column.key == "owner")
+    assert set(row.jobs) < {job.id for job in rows_of("jobs", reports, **link.parameters)}

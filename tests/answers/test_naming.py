@@ -85,7 +85,8 @@ def test_a_misspelt_node_does_not_look_idle(cli):
     ("task", "found"), [("5_10", ["5_[7-12%2]"]), ("5_1", ["5_1"]), ("5_99", []), ("6[3]", ["6[].head"])]
 )
 def test_a_waiting_task_is_found_in_its_array(task, found):
-    report = _lab(*map(waiting, ("5_[7-12%2]", "5_1", "6[].head", "63")))
+    sibling = replace(waiting("6[1].head"), group="6[].head")
+    report = _lab(*map(waiting, ("5_[7-12%2]", "5_1", "6[].head", "63")), sibling)
     rows = JOBS.rows(JOBS.context([report]))
     assert _ids(report, name=[task]) == found
     assert [rows[position].id for position in Search.parse(task).pick(JOBS.search_texts(rows))] == found

@@ -193,7 +193,8 @@ def test_details_show_a_sum_that_ends_in_what_is_free(cli):
     text = cli("nodes", "-d", "dra-1", "--from", LAB).stdout
     steps = [line_with(text, word)[-3:] for word in ("allocatable", "=")]
     assert steps == [["4", "64", "512"], ["2", "62", "512"]]
-    assert line_with(text, "shared")[-1] == "2"
+    assert line_with(text, "shared") == ["-", "shared", "by", "jobs", "above", "2"]
+    assert line_with(text, "ml/dra-a") == ["-", "ml/dra-a", "1"]
     assert "kubectl describe node dra-1" in text
     assert line_with(cli("nodes", "-d", "a100-sick", "--from", LAB).stdout, "overcommitted")[-1] == "1"
     assert "- idle, but draining" in cli("nodes", "-d", "a100-cordoned", "--from", LAB).stdout

@@ -102,7 +102,10 @@ def test_the_backtest_is_the_same_from_the_store_and_from_the_accounting(cli, si
     assert cli.rows("when", "--backtest", "--from", f"site=file:{site}/sacct.txt?timezone=UTC") == stored["rows"]
     (score,) = stored["scores"]
     assert score["forecasts"] == sum(row["likely_wait_seconds"] is not None for row in stored["rows"])
-    assert f"held for {score['bound_held']:.0%}" in cli("when", "--backtest", "--history", site / "history.db").stdout
+    assert (
+        f"{score['bound_held']:.0%} of them started"
+        in cli("when", "--backtest", "--history", site / "history.db").stdout
+    )
 
 
 @pytest.mark.parametrize(

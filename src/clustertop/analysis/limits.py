@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -54,6 +55,8 @@ class LimitRow(Struct, frozen=True, kw_only=True):
     """With `--all`, how far below the top of its tree the owner is. Otherwise 0."""
     jobs: tuple[str, ...] | None
     """The ids of the visible jobs that hold it, largest first, and 100 at most. Null if they cannot be told."""
+    accounts_below: tuple[str, ...] = ()
+    """For an account's limit, the accounts below it that have jobs. Those count against it too."""
 
 
 class Balance(NamedTuple):
@@ -213,7 +216,16 @@ class ClusterLimits:
             conditions=limit.conditions,
             depth=depth,
             jobs=self._job_ids(limit, used),
+            accounts_below=tuple(self._accounts_below.get(Carrier(limit.scope, limit.owner), ())),
         )
+
+    @cached_property
+    def _accounts_below(self) -> Mapping[Carrier, Sequence[str]]:
+        below: defaultdict[Carrier, list[str]] = defaultdict(list)
+        for account in sorted({job.account for job in self._snapshot.jobs or () if job.account}):
+            for above in self._policy.carriers_above(Carrier("account", account), self._site):
+                below[above].append(account)
+        return below
 
     def _job_ids(self, limit: Limit, used: int | None) -> tuple[str, ...] | None:
         if used == 0 or not is_counted(limit.per, limit.subject):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from clustertop.analysis.array_tasks import array_start, waits_among
 from clustertop.analysis.constraints import meets
@@ -127,7 +128,7 @@ def select_jobs(snapshot: Snapshot, filters: Filters) -> Sequence[Job]:
         if (not filters.queue or filters.queue in job.queues)
         and (not filters.users or job.user in filters.users)
         and (not filters.mine or is_mine(job, snapshot.viewer))
-        and filters.wants(_job_names(job), job.state, job.labels, _names_job)
+        and filters.wants(_job_names(job), job.state, job.labels, partial(_names_job, job.id))
         and (not filters.nodes or _is_on(job, filters.nodes))
         and filters.wants_model(_job_keys(job))
     ]
@@ -185,10 +186,13 @@ def _is_on(job: Job, nodes: Sequence[str]) -> bool:
     return any(names_node(allocation.node, typed) for allocation in job.allocations or () for typed in nodes)
 
 
-def _names_job(name: str, pattern: str) -> bool:
-    """The brackets in a task's id are no wildcard, or `6[3]` would be the job 63."""
+def _names_job(job_id: str, name: str, pattern: str) -> bool:
+    """The brackets in a task's id are no wildcard, or `6[3]` would be the job 63.
+
+    A task waits only in the array's own record, and not in another task that has the array as its group.
+    """
     if array_start(pattern):
-        return pattern in (name, name.partition(".")[0]) or waits_among(pattern, name)
+        return pattern in (name, name.partition(".")[0]) or waits_among(pattern, job_id)
     return matches(name, pattern)
 
 

@@ -175,7 +175,7 @@ def _owner(row: LimitRow) -> str:
 def _owner_link(row: LimitRow) -> Link | None:
     if row.scope in ("queue", "user"):
         return Link("jobs", {row.scope: row.owner})
-    return Link("jobs", {"account": row.owner}) if row.scope == "account" else None
+    return Link("jobs", {"account": ",".join((row.owner, *row.accounts_below))}) if row.scope == "account" else None
 
 
 def _counted_for(row: LimitRow) -> str:

@@ -1,5 +1,6 @@
 """`nodes -d`: each node's ledgers, and the sum behind what is free, job by job."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -152,6 +153,27 @@ def _held_as_shares(row: NodeDetailRow, key: str) -> int:
     return max(0, min(cards, row.unexplained.get(key) or 0))
 
 
+def _split_shared(row: NodeDetailRow) -> tuple[list[Holder], Counter[str]]:
+    """The holders with only what is theirs alone, and the whole devices that several of them hold together."""
+    holders = {holder.id: holder for holder in row.holders or ()}
+    shared: Counter[str] = Counter()
+    taken: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for device in (device for device in row.devices or () if device.key in row.counted_twice):
+        ids = [
+            job_id for job_id in device.job_ids or () if job_id in holders and device.key in holders[job_id].resources
+        ]
+        if len(ids) > 1:
+            shared[device.key] += 1
+            for job_id in ids:
+                taken[job_id][device.key] += 1
+
+    def alone(holder: Holder) -> Holder:
+        own = {key: amount and amount - taken[holder.id][key] for key, amount in holder.resources.items()}
+        return structs.replace(holder, resources=own)
+
+    return list(map(alone, row.holders or ())), shared
+
+
 def _holder_label(holder: Holder) -> str:
     about = ", ".join(filter(None, (holder.user, None if holder.state == "running" else holder.state)))
     return f"- {holder.id}" + (f" ({about})" if about else "")
@@ -166,15 +188,15 @@ def sum_lines(row: NodeDetailRow) -> list[FigureLine]:
     }
     blocked = {key: max(0, rest) - (ledgers[key].free or 0) for key, rest in left.items() if rest is not None}
     over = {key: -rest for key, rest in left.items() if rest is not None and rest < 0}
-    holders = row.holders or ()
+    holders, shared = _split_shared(row)
     as_shares = {key: _held_as_shares(row, key) for key in ledgers}
     rest = {key: amount and amount - as_shares[key] for key, amount in row.unexplained.items() if key in ledgers}
     unbooked = {key: -amount for key, amount in rest.items() if amount is not None and amount < 0}
     steps: list[tuple[str, Amounts]] = [
+        ("- shared by jobs above", shared),
         ("- in use by shares above", as_shares),
         ("- not held by a job above", {key: amount for key, amount in rest.items() if key not in unbooked}),
         ("+ not in the node's figure", unbooked),
-        ("+ shared by jobs above", row.counted_twice),
         ("- blocked" if row.state in ("ready", "restricted") else f"- idle, but {row.state}", blocked),
         ("+ overcommitted", over),
     ]

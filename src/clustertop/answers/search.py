@@ -58,9 +58,11 @@ class Search(NamedTuple):
 
 
 def _has(text: str, word: str) -> bool:
-    """A task's id is also found in the record of its array's waiting tasks."""
-    start = array_start(word)
-    return word in text or bool(start and start in text and any(waits_among(word, other) for other in text.split()))
+    """A task's id is also found in the record of its array's waiting tasks, but not in a task that names that array."""
+    if word in text or not ((start := array_start(word)) and start in text):
+        return word in text
+    others = text.split()
+    return any(waits_among(word, other) for other in others) and start not in map(array_start, others)
 
 
 def _having(positions: Sequence[int], texts: Sequence[str], word: str, present: bool) -> Sequence[int]:

@@ -32,7 +32,7 @@ from clustertop.render import cells
 from clustertop.render.cells import Cell, Toned
 from clustertop.render.table import CLUSTER, CORES_ON_PAGE, MEMORY_ON_PAGE, Column, Link, OnPage
 from clustertop.render.text import Look, table_lines
-from clustertop.text import natural_key
+from clustertop.text import natural_key, some_of
 
 _UNKNOWN = Tally(devices=None, cpu=None, memory=None)
 _FILTERS = MINE, MINE_AS, USER, *COMMON_FILTERS, *HOLDERS, RESOURCE
@@ -125,7 +125,14 @@ def _ungroupable(context: Context) -> list[str]:
 
 
 def _warnings(context: Context) -> list[str]:
-    return [f"{cluster}: that label is hidden there, so its jobs are left out" for cluster in _ungroupable(context)]
+    left_out = _ungroupable(context)
+    warnings = [f"{cluster}: that label is hidden there, so its jobs are left out" for cluster in left_out]
+    stale = [
+        report.cluster for report in context.reports if report.status == "stale" and report.cluster not in left_out
+    ]
+    if stale and len(context.reports) > 1:
+        warnings.append(f"{some_of(stale)}: stale, so the holders' totals and order count what was last seen there")
+    return warnings
 
 
 def _rows(context: Context) -> Iterator[UsageRow]:

@@ -70,7 +70,7 @@ def score_sentences(found: Score) -> list[cells.Toned]:
     jobs = counted(found.jobs, "job")
     if found.bound_held is None:
         return [cells.Toned(f"{found.cluster} has had {jobs}, which are too few to forecast any from.", None)]
-    held = f"The bound that 9 in 10 should keep held for {found.bound_held:.0%}."
+    held = f'{found.bound_held:.0%} of them started within the time that was given for "9 in 10".'
     unrecorded = [] if found.expected else [cells.Toned("No estimate of the scheduler's own was recorded.", "dim")]
     return [
         cells.Toned(f"{found.cluster}: {found.forecasts:,} of {jobs} got a forecast from their past.", "strong"),

@@ -82,12 +82,15 @@ class ToldPast:
         ]
 
     def tallies(self, period: Period, label: str | None, *, counts: bool, is_first: bool) -> dict[Owner, Tally]:
+        """Hours count only outside the gaps, as in a chart. A run that starts or ends in a gap is still one job."""
         parts = period.parts_in(self._own.known)
-        runs = self._runs(parts)
-        return merged(
-            tally_runs(runs, part, self.observed_at(), label=label, is_first=is_first and part is parts[0])
-            for part in parts
-        )
+        seen = [run for run in self._runs(parts) if any(run.overlaps(part.start, part.end) for part in parts)]
+        tallies = tally_runs(seen, period, self.observed_at(), label=label, is_first=is_first)
+        if parts != [period]:
+            held = merged(tally_runs(seen, part, self.observed_at(), label=label) for part in parts)
+            for owner, tally in tallies.items():
+                tally.seconds = held.get(owner, Tally()).seconds
+        return tallies
 
     def held_in(self, parts: Sequence[Period]) -> list[dict[str, float]]:
         return held_by_step(self._runs(parts), parts, self.observed_at())

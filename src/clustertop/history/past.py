@@ -232,7 +232,7 @@ class _Gathering:
         sources = {stored.origin if stored else "": watched, "recorded accounting": imported, **self._asked_in_full}
         snapshot = self._reading.report.snapshot if self._reading else None
         covered = joined([*with_jobs, *accounted])
-        if snapshot and wanted.runs and not wanted.is_optional and period.without(covered):
+        if snapshot and wanted.runs and wanted.adds_present_jobs and not wanted.is_optional and period.without(covered):
             runs += _only_in(snapshot, runs, period)
             self._observed_at = max(snapshot.observed_at, self._observed_at or snapshot.observed_at)
         return ClusterPast(

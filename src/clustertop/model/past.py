@@ -42,6 +42,8 @@ class WantedPast(Struct, frozen=True, kw_only=True):
     """Every run that waited or ran in the period."""
     users: tuple[str, ...] = ()
     """With `runs`, those of other users may be left out."""
+    adds_present_jobs: bool = True
+    """With `runs`, the jobs of the present read stand in where no record covers the period. No tally has those."""
     latest_runs: int | None = None
     """With `runs`, about so many of each queue's newest will do. The period then ends with the cluster's snapshot,
     however old that is, and is at most `LATEST_PERIOD` long."""

@@ -9,10 +9,13 @@ from msgspec import Struct
 
 from clustertop.analysis.past.levels import added
 from clustertop.analysis.past.series import plain_number
+from clustertop.analysis.past.tallies import models_in
 from clustertop.analysis.selection import Filters
 from clustertop.model import Snapshot
 from clustertop.model.keys import BYTES, class_ledger, class_of, is_accelerator, key_order
 from clustertop.model.past import UNKNOWN_AMOUNT, ClusterPast, Figure, Integrals, Owner, Tally
+from clustertop.model.period import Period
+from clustertop.model.run import Run
 from clustertop.model.units import CORE, GIB
 from clustertop.text import natural_key
 
@@ -88,6 +91,24 @@ class PeriodBefore(Struct, frozen=True):
 def grouping_of(past: ClusterPast, by: str | None) -> str:
     """Without a choice, runs are grouped by user, or by queue where they have no users."""
     return by or ("user" if any(owner.user for owner in past.tallies) or not past.tallies else "queue")
+
+
+def names_of(run: Run, by: str) -> tuple[str | None, ...]:
+    """The names of the rows that count a run. It is in several only if it held several models."""
+    if by == "model":
+        return models_in(run.held) or (None,)
+    if by.startswith(LABEL_PREFIX):
+        return (run.labels.get(by.removeprefix(LABEL_PREFIX)),)
+    return (run.user or run.queue,) if by == "owner" else (getattr(run, by),)
+
+
+def is_counted_in(figure: str, run: Run, period: Period) -> bool:
+    """Whether one of the runs that waited or ran in a period is among a report's `jobs`, or its `failed`."""
+    if run.started_at is None or run.started_at >= period.end:
+        return False
+    if figure == "failed":
+        return run.outcome in FAILURES and run.ended_at is not None and run.ended_at in period
+    return run.started_at in period or run.ended_at is None or run.ended_at > period.start
 
 
 def report_rows(past: ClusterPast, by: str, filters: Filters) -> list[ReportRow]:

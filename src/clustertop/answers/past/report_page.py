@@ -106,8 +106,9 @@ def key_figures(section: Section, total: ReportRow) -> Iterator[KeyFigure]:
         note = f"9 in 10 within about {wording.wait_text(total.p90_wait_seconds)}"
         yield KeyFigure("Median wait", wording.wait_text(total.median_wait_seconds), note)
     if use.broken_hours is not None and use.drained_hours is not None:
-        lost = ("" if watched >= NEARLY_ALL else "≥") + wording.hours_text(use.broken_hours + use.drained_hours)
-        yield KeyFigure(f"{wording.hours_name(use.resource)} lost", lost, "to faults and drained nodes")
+        lost = wording.hours_text(use.broken_hours + use.drained_hours)
+        note = "to faults and drained nodes" + ("" if watched >= NEARLY_ALL else ", while recorded")
+        yield KeyFigure(f"{wording.hours_name(use.resource)} lost", lost, note)
 
 
 def _table(section: Section, total: ReportRow) -> Markup:

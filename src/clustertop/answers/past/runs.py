@@ -8,15 +8,27 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from clustertop.analysis.past.efficiency import BetterRequest, better_request, share, used_cpu
-from clustertop.analysis.past.report import FAILURES
+from clustertop.analysis.past.report import FAILURES, is_counted_in, names_of
 from clustertop.analysis.past.tallies import waited_seconds
 from clustertop.analysis.selection import NO_FILTERS, Filters, is_mine
 from clustertop.answers.declarations import Context
-from clustertop.answers.parameters import COMMON_FILTERS, HOLDERS, MINE, MINE_AS, RESOURCE, TIMEZONE, USER
+from clustertop.answers.parameters import (
+    COMMON_FILTERS,
+    COUNTED,
+    HOLDER,
+    HOLDERS,
+    MINE,
+    MINE_AS,
+    RESOURCE,
+    TIMEZONE,
+    USER,
+    some_choices,
+)
 from clustertop.answers.past.common import PastDocument, PastTable, period_in, period_parameters, share_text
 from clustertop.model import Amounts, Job, JobState, Viewer
 from clustertop.model.keys import class_amount, is_accelerator
 from clustertop.model.past import ClusterPast, WantedPast
+from clustertop.model.period import Period
 from clustertop.model.run import Run, RunOutcome
 from clustertop.model.units import GIB, MIB, exact_size
 from clustertop.parsing.times import parse_zone
@@ -27,6 +39,10 @@ from clustertop.text import natural_key
 USUAL_PERIOD = "24h"
 _STATES: dict[str, JobState] = {"waiting": "pending", "running": "running"}
 _ENDINGS = "completed", *FAILURES, "cancelled", "preempted", "requeued", "unknown"
+_HOLDER = HOLDER._replace(help="Only the runs behind a row of report, such as account=chem.")
+_COUNTED = COUNTED._replace(
+    help="Only the runs behind a figure of report: jobs or failed.", parse=some_choices(("jobs", "failed"))
+)
 
 
 class RunRow(Struct, frozen=True, kw_only=True, gc=False):
@@ -93,7 +109,11 @@ class RunsDocument(PastDocument):
 
 
 def _wanted(context: Context) -> WantedPast:
-    return WantedPast(period=period_in(context, USUAL_PERIOD), runs=True, users=tuple(context.filters.users))
+    filters = context.filters
+    by, name = filters.holder or (None, None)
+    users = tuple(filters.users) or ((name,) if by == "user" and name else ())
+    period = period_in(context, USUAL_PERIOD)
+    return WantedPast(period=period, runs=True, users=users, adds_present_jobs=not filters.counted)
 
 
 def _viewer(context: Context, past: ClusterPast) -> Viewer | None:
@@ -102,7 +122,7 @@ def _viewer(context: Context, past: ClusterPast) -> Viewer | None:
     return viewer if viewer and (viewer.queue or not past.runs or any(run.user for run in past.runs)) else None
 
 
-def _is_picked(run: Run, filters: Filters, viewer: Viewer | None) -> bool:
+def _is_picked(run: Run, filters: Filters, viewer: Viewer | None, period: Period) -> bool:
     state = _STATES.get(run.outcome, "finished")
     names = [run.id, *filter(None, (run.name, run.group, run.group and run.group.rpartition("/")[2], run.user))]
     queues = (run.queue,) if run.queue else ()
@@ -111,6 +131,8 @@ def _is_picked(run: Run, filters: Filters, viewer: Viewer | None) -> bool:
         and (not filters.users or run.user in filters.users)
         and (not filters.mine or is_mine(Job(id=run.id, state=state, user=run.user, queues=queues), viewer))
         and filters.wants_holder(run.user or run.queue, run.account, run.group)
+        and (not filters.holder or filters.holder[1] in names_of(run, filters.holder[0]))
+        and (not filters.counted or any(is_counted_in(figure, run, period) for figure in filters.counted))
         and filters.wants_amounts(run.held or run.requested or (), is_placed=bool(run.held))
         and filters.wants(names, run.outcome if run.outcome in filters.states else state, run.labels)
         and filters.wants_model([*(run.held or ()), *(run.requested or ())])
@@ -121,7 +143,7 @@ def _rows(context: Context) -> Iterator[RunRow]:
     filters = context.filters
     for past in context.past:
         viewer = _viewer(context, past)
-        runs = [run for run in past.runs if filters == NO_FILTERS or _is_picked(run, filters, viewer)]
+        runs = [run for run in past.runs if filters == NO_FILTERS or _is_picked(run, filters, viewer, past.period)]
         runs.sort(key=lambda run: (run.submitted_at or past.period.start, natural_key(run.id), run.run))
         yield from (_row(past, run) for run in runs)
 
@@ -170,9 +192,9 @@ def _size(size: int | None) -> str:
 
 
 def _of(row: RunRow, used: str, held: str, use: float | None) -> cells.Cell:
-    """A run that never started held nothing, so only what it asked for is shown."""
+    """A run that never started held nothing, and its request must not pass for what it used."""
     if row.started_at is None:
-        return cells.Toned(held, "dim")
+        return cells.Toned(held if held == cells.NONE else f"asked {held}", "dim")
     return cells.Toned(f"{used}/{held}", "warn" if use is not None and use < 0.25 else None)
 
 
@@ -270,7 +292,17 @@ RUNS: PastTable[RunRow] = PastTable(
     name="jobs --since",
     title="Past jobs",
     help="Every run of a period, finished ones too, with what it used of what it held and what to ask for next time.",
-    parameters=(*period_parameters(USUAL_PERIOD), MINE, MINE_AS, USER, *HOLDERS, RESOURCE, *COMMON_FILTERS),
+    parameters=(
+        *period_parameters(USUAL_PERIOD),
+        MINE,
+        MINE_AS,
+        USER,
+        *HOLDERS,
+        _HOLDER,
+        _COUNTED,
+        RESOURCE,
+        *COMMON_FILTERS,
+    ),
     needs_past=_wanted,
     row_type=RunRow,
     rows_of=_rows,
