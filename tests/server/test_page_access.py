@@ -1,10 +1,12 @@
 """The views that need a long history, which the demo has, and an accessibility check of every view with axe-core."""
 
+import os
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.browser import DESKTOP, PHONE, settle, views_of
+from tests.support.browser import DESKTOP, PHONE, counts_and_their_rows, settle, views_of
 from tests.support.serve import DEMO, program
 
 MOMENT = "2026-01-05T10:00:00Z"
@@ -42,7 +44,36 @@ def test_the_week_is_a_table_of_the_apis_chances(tab, server):
 def test_the_backtest_has_the_apis_score(tab, server):
     tab.goto(f"#/backtest?{DAY}")
     (score,) = server.json(f"/api/v1/backtest?{DAY}&limit=0")["scores"]
-    expect(tab.locator(".score")).to_contain_text(f"held for {score['bound_held']:.0%}")
+    expect(tab.locator(".score")).to_contain_text(f"{score['bound_held']:.0%} of them started within")
+
+
+@pytest.mark.parametrize(("by", "only"), [("account", ""), ("model", ""), ("label:project", "&user=user03")])
+def test_each_count_of_the_report_leads_to_as_many_past_jobs(tab, by, only):
+    """The period ends before the moment, so some of its jobs start or fail only after it."""
+    tab.goto(f"#/report?{DAY}&until=2026-01-05T04:00:00Z&by={by}{only}")
+    settle(tab)
+    counts = counts_and_their_rows(tab, stride=1 if os.environ.get("CLUSTERTOP_TEST_FULL") else 3)
+    assert [shown for shown, _ in counts] == [listed for _, listed in counts] != []
+
+
+def test_a_waiting_jobs_request_is_not_shown_as_use(tab, server):
+    tab.goto(f"#/runs?{DAY}&state=pending")
+    rows = server.json(f"/api/v1/runs?{DAY}&state=pending&sort=-started_at")["rows"]
+    expect(tab.locator('td[data-title="CPU used"]')).to_have_text([f"asked {row['cpu'] // 1000}" for row in rows])
+    assert rows
+
+
+def test_a_phones_first_screen_has_rows_and_shows_the_filters_that_are_set(tab):
+    tab.set_viewport_size(PHONE)
+    for view in "limits", "runs", "jobs", "usage":
+        tab.goto(f"#/{view}?{SETTINGS.get(view, '')}")
+        settle(tab)
+        assert tab.locator("tbody tr").first.bounding_box()["y"] < PHONE["height"] * 2 / 3, view
+    expect(tab.get_by_label("Model", exact=True)).to_be_hidden()
+    tab.get_by_role("button", name="Filters").click()
+    tab.get_by_label("Model", exact=True).select_option(index=1)
+    tab.get_by_role("button", name="Filters").click()
+    expect(tab.get_by_label("Model", exact=True)).to_be_visible()
 
 
 def violations(tab):

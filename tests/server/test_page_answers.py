@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from clustertop.model import Access, Notice
 from clustertop.model.units import now
 from clustertop.server.guard import Rules
+from tests.support import slurm_campus
 from tests.support.browser import PHONE, real_fleet, settle
 from tests.support.serve import DEMO, TOKEN, changed, down, read, site, stale
 
@@ -174,6 +175,47 @@ def test_me_has_only_my_jobs_and_fits_verdicts_and_remembers_me(page, server, re
     page.get_by_role("link", name="Where do I stand?").click()
     expect(page.get_by_label("Your user name")).to_have_value("alice")
     assert own
+    page.goto("#/queues")
+    page.get_by_role("link", name="Can I run?").click()
+    expect(page.locator(".fit").get_by_label("Your user name")).to_have_value("alice")
+    expect(page.locator(".outcome")).to_contain_text("Say what your job needs")
+
+
+def test_a_command_in_a_remark_is_set_as_code(page, server):
+    held = server.json("/api/v1/jobs", cluster="slurm", search="JobHeld")["rows"][0]
+    page.goto(f"#/me?as={held['user']}")
+    expect(page.locator(".remarks code").first).to_contain_text("scontrol release")
+
+
+def test_a_job_of_an_incomplete_gang_says_so_and_leads_to_the_one_that_waits(page, server):
+    problem = server.json("/api/v1/problems", cause="partial_gang")["rows"][0]
+    page.goto(f"#/jobs?cluster={problem['cluster']}&node={problem['name']}&in={problem['cluster']}")
+    panel = page.get_by_role("dialog")
+    panel.locator(".holders").get_by_role("link", name="worker").click()
+    expect(panel).to_contain_text("Its gang is incomplete: 3 of 4 jobs have a node")
+    panel.get_by_role("link", name="Why does").press("Enter")
+    expect(panel.locator(".badge").first).to_have_text("pending")
+    expect(panel.locator(".panel-body")).to_be_focused()
+
+
+def test_jobs_whose_ids_are_numbers_are_links_where_they_hold_a_limit(page, server, tmp_path):
+    server.show(*read(slurm_campus.save(tmp_path)))
+    page.goto("#/limits?as=chiyo")
+    expect(page.locator('td[data-title="Held by"]')).to_contain_text(["job 13", "jobs 8_1, 8_2, 8_3 and 1 more"])
+    (waiting,) = server.json("/api/v1/why", job="89")["jobs"]
+    holder = waiting["holders"][0]
+    page.goto("#/queues?job=89&in=campus")
+    held_by = page.locator("dd", has_text=f"job {holder['id']} of {holder['user']}")
+    expect(held_by.get_by_role("link")).to_have_text(holder["id"])
+
+
+def test_usage_says_that_its_totals_count_a_stale_cluster_and_why_that_is_stale(page, server):
+    first, second, _ = read(DEMO)
+    server.show(first, stale(second))
+    page.goto("#/usage")
+    expect(page.locator(".caveats")).to_contain_text("demo-hpc: stale, so the holders' totals")
+    expect(page.locator(".tries")).to_contain_text("did not answer")
+    expect(page.get_by_role("columnheader").nth(1)).to_have_text("All cards")
 
 
 def test_a_server_that_hangs_is_reported_also_in_a_panel(page):

@@ -11,7 +11,7 @@ from clustertop.history.location import locate
 from clustertop.history.store import Store
 from clustertop.history.writer import Writer
 from clustertop.server.past import ServedHistory
-from tests.support.browser import settle
+from tests.support.browser import counts_and_their_rows, settle
 from tests.support.recording import at, job, node, reading, record, snapshot
 from tests.support.serve import site
 from tests.support.stored_day import record_day
@@ -148,13 +148,19 @@ def test_the_report_is_saved_as_the_command_writes_it(tab, cli, location, form):
 
 
 @pytest.mark.parametrize("by", ["user", "model", "label:team"])
-def test_a_row_of_the_report_leads_to_its_jobs(tab, by):
+def test_the_reports_counts_lead_to_their_jobs_and_not_to_one_that_only_waited(tab, by):
     tab.goto(f"#/report?since={iso(-120)}&until={iso(150)}&by={by}")
-    row = tab.locator("tbody tr").filter(has=tab.locator(".lead a")).first
-    jobs = int(row.locator("[data-title=Jobs]").inner_text().lstrip("≥"))
-    row.locator(".lead a").click()
-    expect(tab.get_by_role("heading", name="Past jobs")).to_be_visible()
-    expect(tab.locator("tbody tr")).to_have_count(jobs)
+    settle(tab)
+    counts = counts_and_their_rows(tab)
+    assert [shown for shown, _ in counts] == [listed for _, listed in counts]
+    assert counts[0] == (2, 2)
+
+
+def test_a_chart_that_is_mostly_blank_offers_what_was_recorded(tab):
+    tab.goto(f"#/history?since={iso(-1350)}&until={iso(150)}")
+    tab.get_by_role("button", name="Show only what was recorded").click()
+    expect(tab.locator(".step")).not_to_contain_text("Show only")
+    assert (settings(tab)["since"], settings(tab)["until"]) == (iso(-60), iso(150))
 
 
 def test_events_lead_to_their_moment_and_past_jobs_are_listed(tab):

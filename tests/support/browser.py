@@ -88,6 +88,23 @@ def views_of(page):
     return dict(page.evaluate(script))
 
 
+def counts_and_their_rows(page, stride=1):
+    """Follows the counts in a report that are links, and gives each with the number of past jobs that it leads to."""
+    script = """async (stride) => {
+      const pause = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done))), found = [];
+      const links = [...document.querySelectorAll('.total a, td.numeric a')].filter((_, index) => index % stride === 0);
+      for (const [address, text] of links.map((link) => [link.hash, link.innerText])) {
+        location.hash = address;
+        await pause();
+        do await pause(); while (document.querySelector('[aria-busy=true]'));
+        const total = document.querySelector('.pager span')?.innerText.split(' of ')[1] ?? '0';
+        found.push([text, total].map((figure) => Number(figure.replace(/\\D/g, ''))));
+      }
+      return found;
+    }"""
+    return list(map(tuple, page.evaluate(script, stride)))
+
+
 def real_fleet(folder):
     """Our captures of four real schedulers, in which the names of models, users and accounts overlap."""
     files = {

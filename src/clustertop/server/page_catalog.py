@@ -54,6 +54,8 @@ _LABELS = {
     "account": "Account",
     "local_queue": "LocalQueue",
     "cluster": "Cluster",
+    "holder": "Jobs of",
+    "counted": "Counted under",
     "below": "Always less busy than, in %",
 }
 """What the page calls its fields. Where advice names a flag, the page names the field in its place."""

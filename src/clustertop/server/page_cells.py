@@ -4,6 +4,7 @@ The catalog decides which columns there are and what each cell says, and a colum
 This adds badges, the names of models and local times, going by the types of a row's fields.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, get_origin
@@ -18,6 +19,8 @@ from clustertop.render.table import CLUSTER, Column, Link, PageCell, column_head
 Role = Literal["lead", "badge", "cluster", "gauge", "figure", "text", "remark"]
 
 _FIRST: list[Role] = ["lead", "badge", "cluster"]
+_JOBS_NAMED = 3
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]")
 
 
 class PageColumn(Struct, kw_only=True):
@@ -50,8 +53,10 @@ class DrawnCell(PageCell, frozen=True, omit_defaults=True):
     """It is written in the browser's zone."""
     asks_why: bool = False
     """Whether the cell's link leads to the reason why a job waits."""
+    jobs: Sequence[str] | None = None
+    """The ids of jobs, each of which leads to its own panel."""
     further: int = 0
-    """How many more items the cell has than the one that it names and links to."""
+    """How many more items the cell has than those that it names and links to."""
 
 
 class PageLayout:
@@ -60,7 +65,7 @@ class PageLayout:
         own = [column for column in columns if column is not CLUSTER]
         lead = next((column for column in own if column.link and not column.right), next(iter(own), None))
         placed = [(column, "lead" if column is lead else _role(column, types.get(column.key))) for column in columns]
-        placed.sort(key=lambda pair: _FIRST.index(pair[1]) if pair[1] in _FIRST else len(_FIRST))
+        placed.sort(key=lambda pair: _place(*pair))
         self._columns = [column for column, _ in placed]
         self.heads = [
             PageColumn(
@@ -80,6 +85,13 @@ class PageLayout:
             DrawnCell(**structs.asdict(cell) | _additions(column, head, cell, row))
             for column, head, cell in zip(self._columns, self.heads, plain, strict=True)
         ]
+
+
+def _place(column: Column[Any], role: Role) -> int:
+    """A figure of a whole group stands beside the group's name, where it is not taken for one of the row's cluster."""
+    if column.page.is_of_group:
+        return _FIRST.index("badge")
+    return _FIRST.index(role) if role in _FIRST else len(_FIRST)
 
 
 def _role(column: Column[Any], field_type: object) -> Role:
@@ -107,6 +119,8 @@ def _additions(column: Column[Any], head: PageColumn, cell: PageCell, row: Struc
         }
     if head.key == "resource":
         return {"resource": value}
+    if cell.link and cell.link.view == "job" and head.key == "jobs" and isinstance(value, tuple):
+        return {"jobs": value[:_JOBS_NAMED], "further": max(0, len(value) - _JOBS_NAMED)}
     if cell.link and cell.link.view in ("node", "job") and isinstance(value, tuple) and len(value) > 1:
         return {"text": cells.safe(value[0]), "further": len(value) - 1}
     if cell.link and cell.link.view == "job" and head.role != "lead":
@@ -115,7 +129,7 @@ def _additions(column: Column[Any], head: PageColumn, cell: PageCell, row: Struc
         return {"text": "same as the cluster", "tone": "dim"}  # Otherwise each of its rows would list every model.
     if column.page.devices and isinstance(by_key := getattr(row, column.page.devices), Mapping):
         return {"devices": _devices(by_key) or None}
-    if isinstance(value, datetime) and cell.text == cells.moment(value):
+    if isinstance(value, datetime) and _MOMENT.match(cell.text):
         return {"time": value}
     return {}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from clustertop.analysis.fit.answer import Alternative
+from clustertop.analysis.gangs import partial_gangs
 from clustertop.analysis.status import ClusterStatus
 from clustertop.analysis.why.answer import Explanation, WhyAnswer
 from clustertop.answers.jobs import JobRow
@@ -12,10 +13,12 @@ from clustertop.answers.node_details import NodeDetailRow, sum_lines, summed_key
 from clustertop.answers.parameters import CLUSTER, Parameter
 from clustertop.answers.questions import JOB, WHY
 from clustertop.answers.why import explanation_facts, explanation_sentences
+from clustertop.model import Snapshot
 from clustertop.render import cells
 from clustertop.server.api import Endpoint, answer_question
 from clustertop.server.published import PublishedState
 from clustertop.server.query import Query
+from clustertop.sources.policies import policy_for
 
 _NAME = Parameter("name", "The node's name, or the job's id.", required=True)
 
@@ -48,10 +51,18 @@ class Why(Struct):
     alternatives: Sequence[Alternative]
 
 
+class Gang(Struct):
+    """A gang that holds accelerators while some of its jobs find no node."""
+
+    placed: int
+    waiting: list[str]
+
+
 class JobPanel(Struct):
     clusters: list[ClusterStatus]
     job: JobRow | None = None
     why: Why | None = None
+    gang: Gang | None = None
 
 
 def _node(state: PublishedState, query: Query) -> NodePanel:
@@ -79,7 +90,14 @@ def _job(state: PublishedState, query: Query) -> JobPanel:
         jobs=_jobs_named(job),
         alternatives=job.alternatives,
     )
-    return JobPanel(clusters, row, why)
+    return JobPanel(clusters, row, why, _gang_of(row.id, dict(built.context.snapshots())[row.cluster]))
+
+
+def _gang_of(job_id: str, snapshot: Snapshot) -> Gang | None:
+    for gang in partial_gangs(snapshot, policy_for(snapshot)):
+        if any(job.id == job_id for job in (*gang.placed, *gang.waiting)):
+            return Gang(len(gang.placed), [job.id for job in gang.waiting])
+    return None
 
 
 def _jobs_named(job: Explanation) -> list[str]:

@@ -1,6 +1,5 @@
 """What the page's views of the past need besides tables: the series of the charts, and the report's sections."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -8,7 +7,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from clustertop.analysis.past.report import LABEL_PREFIX, ReportRow
+from clustertop.analysis.past.report import ReportRow
 from clustertop.analysis.past.series import by_class
 from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.answers.past import report_wording
@@ -16,14 +15,18 @@ from clustertop.answers.past.common import share_text, zone_in
 from clustertop.answers.past.history import HISTORY, accounting_notes, charted, class_title, means_text, points_of
 from clustertop.answers.past.report import REPORT, shown_sections
 from clustertop.answers.past.report_page import KeyFigure, Section, key_figures, section_warnings
+from clustertop.model.period import Period
 from clustertop.render import cells
-from clustertop.render.table import Link
+from clustertop.render.table import Link, column_heads, usual_columns
 from clustertop.server.api import Endpoint
 from clustertop.server.page_cells import PageLayout
 from clustertop.server.page_tables import PageTable, period_of, table_of
 from clustertop.server.published import PublishedState
 from clustertop.server.query import Query
 from clustertop.server.shown import BuiltTable
+
+_COUNTED_AS = {"name": "jobs", "jobs": "jobs", "failed_jobs": "failed"}
+"""The columns that lead to past jobs. Hours do not, because only a part of a run's hours may lie in the period."""
 
 
 class ChartStep(Struct, array_like=True):
@@ -57,10 +60,20 @@ class Charts(Struct, kw_only=True):
     warnings: Sequence[str]
 
 
+class Uses(Struct):
+    """How much of each class of resource was allocated, and how much was lost."""
+
+    caption: str | None
+    columns: list[str]
+    rows: list[list[str]]
+
+
 class ReportSection(Struct, kw_only=True):
     cluster: str
     warnings: Sequence[str]
     figures: Sequence[KeyFigure] = ()
+    jobs_link: Link | None = None
+    uses: Uses | None = None
     sentences: Sequence[str] = ()
     table: PageTable | None = None
     basis: str = ""
@@ -110,27 +123,35 @@ def _section(section: Section, built: BuiltTable) -> ReportSection:
     if total is None:
         return shown
     shown.figures = list(key_figures(section, total))
-    shown.sentences = [sentence for use in section.uses if (sentence := report_wording.use_sentence(use, past))]
+    shown.jobs_link = _runs_link(past.period, "jobs") if total.jobs else None
+    recorded = [use for use in section.uses if use.share_of_present is None and use.utilization is not None]
+    if recorded:
+        columns = usual_columns(report_wording.use_columns(), recorded)
+        rows = [[str(column.cell(use)) for column in columns] for use in recorded]
+        shown.uses = Uses(report_wording.recorded_part(past), [head.title for head in column_heads(columns)], rows)
+    others = (report_wording.use_sentence(use, past) for use in section.uses if use not in recorded)
+    shown.sentences = list(filter(None, others))
     shown.basis = " ".join(report_wording.basis_sentences(past, zone_in(built.context)))
     if section.rows:
         figures = [column for column in report_wording.figure_columns([total]) if not column.wide_only]
-        name = replace(report_wording.name_column(section.by), link=partial(_runs_link, section))
-        layout = PageLayout(REPORT.row_type, [name, *figures])
-        shown.table = table_of(built, layout, section.rows, total=len(section.rows))
+        linked = [
+            replace(column, link=partial(_row_link, section, column.key)) if column.key in _COUNTED_AS else column
+            for column in (report_wording.name_column(section.by), *figures)
+        ]
+        shown.table = table_of(built, PageLayout(REPORT.row_type, linked), section.rows, total=len(section.rows))
     return shown
 
 
-def _runs_link(section: Section, row: ReportRow) -> Link | None:
-    """Leads to the row's past jobs. A name that a filter would take for several, or for a pattern, has no link."""
-    if not row.name or not re.fullmatch(r"[^\s,=!()]+", row.name):
+def _row_link(section: Section, key: str, row: ReportRow) -> Link | None:
+    """A label that is set but empty has a row of its own, which no filter can name."""
+    if row.name == "" or not (row.failed_jobs if key == "failed_jobs" else row.jobs):
         return None
-    if section.by.startswith(LABEL_PREFIX):
-        named = {"label": f"{section.by.removeprefix(LABEL_PREFIX)}={row.name}"}
-    else:
-        named = {"resource" if section.by == "model" else section.by: row.name}
-    period = section.past.period
+    return _runs_link(section.past.period, _COUNTED_AS[key], holder=f"{section.by}={row.name or ''}")
+
+
+def _runs_link(period: Period, counted: str, **filters: str) -> Link:
     moments = {"since": period.start.isoformat(), "until": period.end.isoformat()}
-    return Link("runs", moments | named, keeps=("user", "queue"))
+    return Link("runs", {**moments, **filters, "counted": counted}, keeps=("user", "queue"))
 
 
 def past_endpoints() -> list[Endpoint]:

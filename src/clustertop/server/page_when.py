@@ -16,7 +16,7 @@ from clustertop.answers.when_text import details, forecast_notes, shortcut_text,
 from clustertop.answers.when_usually import USUALLY
 from clustertop.render.table import column_heads
 from clustertop.server.api import Endpoint, answer_question
-from clustertop.server.page_tables import period_of
+from clustertop.server.page_tables import period_of, table_warnings
 from clustertop.server.published import PublishedState
 from clustertop.server.query import Query
 
@@ -68,6 +68,7 @@ class Scores(Struct, kw_only=True):
     period: tuple[datetime, datetime] | None
     columns: list[str]
     clusters: list[Scored]
+    warnings: Sequence[str]
     empty: str | None
 
 
@@ -120,6 +121,7 @@ def _scores(state: PublishedState, query: Query) -> Scores:
         period=period_of(built),
         columns=[head.title for head in column_heads(COMPARISON)],
         clusters=clusters,
+        warnings=table_warnings(built),
         empty=None if clusters else BACKTEST.why_empty(built.context),
     )
 

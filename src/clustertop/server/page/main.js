@@ -12,6 +12,7 @@ import "./scrolling.js";
 import { SECTIONS, VIEWS } from "./views/index.js";
 import { JobPanel } from "./views/job.js";
 import { Login, OwnerOnly } from "./views/login.js";
+import { rememberedWho } from "./views/me.js";
 import { NodePanel } from "./views/node.js";
 
 const currentView = () => VIEWS.find((entry) => entry.name === route.get().view) ?? VIEWS[0];
@@ -23,7 +24,10 @@ function App() {
   useLayoutEffect(() => {
     document.title = `${params.at ? "Past: " : ""}${current.title} · clustertop`;
     document.documentElement.classList.toggle("past", Boolean(params.at));
+    const tab = document.querySelector(".views [aria-current]"); // On a phone, the last ones are beyond the edge.
+    if (tab) tab.parentElement.scrollLeft = tab.offsetLeft + tab.offsetWidth - tab.parentElement.clientWidth;
   }, [current, params.at]);
+  useFocusOnArrival(current);
 
   const hasToken = token.use(), isLocked = locked.use();
   if (notOwner.use()) return html`<${OwnerOnly} />`;
@@ -58,11 +62,25 @@ function App() {
     ${fleet.data && (params.node || params.job) && html`<${Panel} params=${params} fleet=${fleet.data}>${standing}<//>`}`;
 }
 
-/** The cluster goes along to the next view, and so do a period and a described job, where that view has one too. */
+/** A key or a link in the content leaves the focus nowhere, from where Tab would have to cross the whole header. */
+function useFocusOnArrival(view) {
+  const before = useRef(view);
+  useLayoutEffect(() => {
+    if (before.current !== view && !document.activeElement.closest("nav, dialog")) document.querySelector("main")?.focus({ preventScroll: true });
+    before.current = view;
+  }, [view]);
+}
+
+/** The cluster goes along to the next view, and so do a period and a described job, where that view has one too.
+ * A view that asks who the reader is starts with what they told "Me". A namespace would narrow it, so that stays behind. */
 function viewLink(view) {
   const { params } = route.get(), { cluster, since, until, during } = params;
   if (view.name === "overview" || view.name === "me") return linkTo(view.name);
-  return linkTo(view.name, { cluster, ...(view.is_past && { since, until, during }), ...(view.hasForm && currentView().hasForm && formIn(params)) });
+  const { as, as_group } = params.as ? params : rememberedWho();
+  return linkTo(view.name, {
+    cluster, ...(view.is_past && { since, until, during }), ...(view.asksWho && { as, as_group }),
+    ...(view.hasForm && currentView().hasForm && formIn(params)),
+  });
 }
 
 function Panel({ params, fleet, children }) {
@@ -75,6 +93,7 @@ function Panel({ params, fleet, children }) {
       opener?.focus({ preventScroll: true });
     };
   }, []);
+  useLayoutEffect(() => dialog.current.firstChild.focus(), [params.in, name]); // The link that led here has gone.
   const card = fleet.clusters.find(({ cluster }) => cluster === params.in);
   const cancel = (event) => { event.preventDefault(); closePanel(); };
   return html`<dialog ref=${dialog} class=${card && isFresh(card, fleet) ? "panel" : "panel faded"} aria-label=${name} onCancel=${cancel}
@@ -94,6 +113,8 @@ const ThemeButton = () => html`<button type="button" class="quiet" title="Light 
   onClick=${flipTheme}><${Icon} name="theme" /></button>`;
 
 addEventListener("keydown", (event) => {
+  const field = event.key === "Escape" && event.target.closest?.("main :is(input, select):not(.drop *)");
+  if (field && !(field.type === "search" && field.value)) field.blur(); // The browser empties a search first.
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest?.("input, select, dialog")) return;
   const views = /^[1-9]$/.test(event.key) && SECTIONS[event.key - 1]?.views, search = document.querySelector("input[type=search]");
   if (views) location.hash = viewLink(views[(views.indexOf(currentView()) + 1) % views.length]);

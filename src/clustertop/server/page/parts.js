@@ -74,8 +74,8 @@ export const Note = ({ tone = "warn", icon = "problems", children }) =>
   html`<div class="note ${tone}" role=${tone.startsWith("bad") ? "alert" : "status"}><${Icon} name=${icon} /><div>${children}</div></div>`;
 
 /** Says which clusters a view of `kind` cannot speak for, so that none looks empty or fresh when it is not.
- * It has their warnings too, unless the view `tellsWarnings` itself. */
-export function Outages({ fleet, cluster: only, kind, stale = "shown as last seen", tellsWarnings }) {
+ * It has their errors and warnings too, unless the view `tellsErrors` or `tellsWarnings` itself. */
+export function Outages({ fleet, cluster: only, kind, stale = "shown as last seen", tellsErrors, tellsWarnings }) {
   const chosen = fleet.clusters.filter((cluster) => !only || cluster.cluster === only), oldAfter = oldAfterIn(fleet);
   const is = (status) => (cluster) => statusOf(cluster) === status;
   const isOld = (cluster) => !cluster.error && secondsSince(cluster.observed_at) > oldAfter;
@@ -94,7 +94,8 @@ export function Outages({ fleet, cluster: only, kind, stale = "shown as last see
   return (lines.length > 0 || warnings.length > 0) && html`<${Note}><ul class="outages">
     ${lines.map(([names, words]) => html`<li>${words}: <b title=${names.join(", ")}>${someOf(names)}</b></li>`)}
   </ul>
-  ${failing.slice(0, MOST_UNFOLDED).map((cluster) => html`<p class="tries" key=${cluster.cluster}>${cluster.cluster}: <${Tries} cluster=${cluster} /></p>`)}
+  ${failing.slice(0, MOST_UNFOLDED).map((cluster) => html`<p class="tries" key=${cluster.cluster}>
+    ${cluster.cluster}: ${!tellsErrors && html`<${Message} text=${cluster.error} /> It was `}<${Tries} cluster=${cluster} /></p>`)}
   <${Folded} texts=${warnings} unfolded=${warnings.length === 1 ? 1 : 0} /><//>`;
 }
 
@@ -126,9 +127,11 @@ const withFields = (text) => text.replace(/(?:--([a-z-]+)|(?<=[ (])-n\b)(?: [A-Z
 /** The server writes a moment in UTC, whereas everything else on the page is in the browser's zone. */
 export const withLocalTimes = (text) => text.replace(/\b(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::\d\dZ| UTC)/g, (_, day, time) => moment(`${day}T${time}Z`));
 
-/** One of the server's messages, in which commands stand between backticks. With `namesFields`, a flag becomes its field. */
-export const Message = ({ text, namesFields }) =>
-  sentence(text).split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : withLocalTimes(namesFields ? withFields(piece) : piece)));
+/** A text of the server's, in which commands stand between backticks. With `namesFields`, a flag becomes its field. */
+export const Marked = ({ text, namesFields }) =>
+  text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html`<code>${piece}</code>` : withLocalTimes(namesFields ? withFields(piece) : piece)));
+
+export const Message = ({ text, namesFields }) => html`<${Marked} text=${sentence(text)} namesFields=${namesFields} />`;
 
 export const Sentences = ({ texts }) => html`<ul>${texts.map((text) => html`<li><${Message} text=${text} namesFields /></li>`)}</ul>`;
 
@@ -174,6 +177,17 @@ export function Download({ view, params }) {
 
 export const Heading = ({ title, about, children }) =>
   html`<div class="heading"><div><h1>${title}</h1>${about && html`<p>${about}</p>`}</div>${children}</div>`;
+
+/** A view's filters. A phone has no room for them all, so there it folds away each `Spare` that is not set. */
+export function Toolbar({ children }) {
+  const [isOpen, setOpen] = useState(false);
+  return html`<div class=${isOpen ? "tools" : "tools folded"}>
+    <button type="button" class="unfold" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}><${Icon} name="filter" />Filters</button>
+    ${children}
+  </div>`;
+}
+
+export const Spare = ({ name, isShown = route.get().params[name], children }) => html`<div class=${isShown ? "tool" : "tool spare"}>${children}</div>`;
 
 export function Search({ label }) {
   const wanted = route.use().params.search ?? "";
@@ -226,6 +240,9 @@ export const Check = ({ name, label }) => html`<label class="check">
   <input type="checkbox" checked=${route.get().params[name] === "true"} onChange=${({ target }) => filter({ [name]: target.checked || null })} />${label}
 </label>`;
 
+/** A browser would break a line after the dashes of a flag. */
+const wholeFlags = (text) => text.split(/(?<= )(--?[a-z]\S*)/).map((piece, index) => (index % 2 ? html`<span>${piece}</span>` : piece));
+
 export function Snippet({ text, label }) {
   const [outcome, setOutcome] = useState(null), code = useRef();
   async function copy() {
@@ -236,7 +253,7 @@ export function Snippet({ text, label }) {
     setTimeout(() => setOutcome(null), 2000);
   }
   return html`<div class="snippet" role="group" aria-label=${label}>
-    <pre><code ref=${code}>${text}</code></pre>
+    <pre><code ref=${code}>${wholeFlags(text)}</code></pre>
     <button type="button" onClick=${copy} aria-live="polite"><${Icon} name=${outcome ? "check" : "copy"} />${outcome ?? "Copy"}</button>
   </div>`;
 }

@@ -71,11 +71,11 @@ export function PeriodPicker({ usual, period, children }) {
   const { since, until, during } = route.use().params, [start, end] = (period ?? []).map(Date.parse);
   const isChosen = (choice) => !until && choice.during === during && choice.since === (during ? undefined : since ?? usual);
   const times = [["since", "From", () => start || shownNow() - 24 * HOUR], ["until", "Until", () => end || shownNow()]];
-  return html`<div class="period">
+  return html`<div class=${PERIODS.some(([, choice]) => isChosen(choice)) ? "period usual" : "period"}>
     <div class="switch" role="group" aria-label="Period">${PERIODS.map(([text, choice]) => html`
       <button type="button" aria-pressed=${isChosen(choice)} onClick=${() => filter({ ...NO_PERIOD, ...choice })}>${text}</button>`)}
     </div>
-    <${TimesForm} summary=${html`<${Icon} name="calendar" />${period ? RANGES.formatRange(start, end) : "Another period"}`}
+    <${TimesForm} summary=${html`<${Icon} name="calendar" /><span>${period ? RANGES.formatRange(start, end) : "Another period"}</span>`}
       times=${times} action="Show" onChoose=${(from, to) => filter({ during: null, since: isoOf(from), until: isoOf(to) })} />
     ${children}
   </div>`;

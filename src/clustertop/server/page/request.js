@@ -17,13 +17,13 @@ const TYPED = [...Object.keys(FIELDS), ...Object.keys(FURTHER_FIELDS)];
 /** The settings that go along from one question about a job to the other. */
 export const formIn = (params) => Object.fromEntries([...TYPED, "device", "count", "no_preempt"].map((name) => [name, params[name]]));
 
-/** The API's parameters for the form's, or null while the form is empty. */
+/** The API's parameters for the form's, or null while the form describes no job. */
 function requestOf(params) {
   const { other_models, ...request } = Object.fromEntries(TYPED.filter((name) => params[name]).map((name) => [name, params[name]]));
   const { device, count } = params, models = [device && modelOf(device), params.other_models].filter(Boolean).join(",");
   if (device ? isWholeDevice(device) : models) request[device ? classOf(device) : "gpu"] = (models && `${models}:`) + (count || 1);
   else if (device) request.resource = `${device}=${count || 1}`;
-  return Object.keys(request).length ? { ...request, no_preempt: params.no_preempt, cluster: params.cluster } : null;
+  return Object.keys(request).some((name) => name !== "as" && name !== "as_group") ? { ...request, no_preempt: params.no_preempt, cluster: params.cluster } : null;
 }
 
 /** A field that the request would leave out must stop it, or the answer would be for another job. */

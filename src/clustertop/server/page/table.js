@@ -2,7 +2,7 @@
 
 import { NONE, UNKNOWN, fullModelName, grouped, moment, number, shortModel } from "./format.js";
 import { html } from "./lib.js";
-import { Badge, Select } from "./parts.js";
+import { Badge, Marked, Select } from "./parts.js";
 import { change, filter, jobLink, linkTo, nodeLink, route } from "./route.js";
 
 export const PAGE_ROWS = 100;
@@ -11,8 +11,11 @@ const BLANKS = ["", "-"];
 /** Text of more letters than this is a sentence or a list, which wraps instead of being cut. */
 const LONGEST_NAME = 18;
 const LONGEST_ID = 36;
+const LONGEST_UNCUT = 14;
+/** Badges that say nothing without their column's title. */
+const ANSWERS = ["yes", "no", "unknown", "not_needed"];
 
-export const Table = (props) => html`<${SortSelect} columns=${props.data.columns} /><${Rows} ...${props} /><${Pager} ...${props.data} />`;
+export const Table = (props) => html`<${Rows} ...${props} /><${Pager} ...${props.data} />`;
 
 /** `stale` has the names of the clusters whose rows are marked as such. With `isFixed`, the headers do not sort. */
 export function Rows({ name, data: { columns, rows }, sort, stale = [], isFixed }) {
@@ -25,7 +28,7 @@ export function Rows({ name, data: { columns, rows }, sort, stale = [], isFixed 
     const remarks = pairs.filter(([column, cell]) => column.role === "remark" && !BLANKS.includes(cell.text ?? ""));
     return html`<tr key=${row.key} class=${repeats ? "repeats" : null}>${pairs.map(([column, cell]) => column.role !== "remark" && drawCell(column, cell, row.cluster, table))}</tr>
       ${remarks.length > 0 && html`<tr key="${row.key} remarks" class="remarks"><td class="bare" colspan=${across.length}>${remarks.map(([column, cell]) => html`
-        <p><span class="dim">${column.title}:</span> <span class="tone-${cell.tone ?? "plain"}">${cell.text}</span></p>`)}</td></tr>`}`;
+        <p class="for-${column.key}"><span class="dim">${column.title}:</span> <span class="tone-${cell.tone ?? "plain"}"><${Marked} text=${cell.text} /></span></p>`)}</td></tr>`}`;
   }
   return html`<div class="card table-card" role="group" aria-label=${name} tabindex=${isFixed ? 0 : null}>
     <table class="rows" aria-label=${name}>
@@ -40,10 +43,11 @@ const classesOf = ({ key, role, numeric, is_of_group }) =>
 
 function drawCell(column, cell, cluster, table) {
   const content = contentOf(column, cell, cluster, table);
-  const wraps = column.role === "text" && (cell.devices ? cell.devices.length > 1 : !cell.link && isProse(cell.text));
-  const classes = [...classesOf(column), wraps && "prose", cell.asks_why && "bare", content === NONE && "nothing"];
+  const wraps = column.role === "text" && ((cell.devices ?? cell.jobs)?.length > 1 || (!cell.devices && !cell.link && isProse(cell.text)));
+  const mayShrink = column.role === "text" && !wraps && !cell.devices && !cell.resource && !cell.time && cell.text?.length > LONGEST_UNCUT;
+  const classes = [...classesOf(column), wraps && "prose", cell.asks_why && "bare", ANSWERS.includes(cell.badge) && "titled", content === NONE && "nothing"];
   if (!cell.badge && !cell.devices && !cell.link && cell.tone) classes.push(`tone-${cell.tone}`);
-  return html`<td class=${classes.filter(Boolean).join(" ")} data-title=${column.title}>${content}</td>`;
+  return html`<td class=${classes.filter(Boolean).join(" ")} data-title=${column.title}>${mayShrink ? html`<span class="shrinks">${content}</span>` : content}</td>`;
 }
 
 const isProse = (text = "") => text.length > LONGEST_NAME && text.includes(" ");
@@ -51,13 +55,14 @@ const isProse = (text = "") => text.length > LONGEST_NAME && text.includes(" ");
 function contentOf(column, cell, cluster, { stale, longestGauge }) {
   const text = cell.text ?? "", href = cell.link && addressOf(cell.link, cluster);
   if (column.role === "cluster") return html`${cluster}${stale.includes(cluster) && html` <${Badge} state="stale" />`}`;
-  if (cell.badge) return html`<${Badge} state=${cell.badge} text=${text} tone=${cell.tone === "dim" ? "plain" : null} />`;
+  if (cell.badge) return html`<${Badge} state=${cell.badge} text=${text.replaceAll("_", " ")} tone=${cell.tone === "dim" ? "plain" : null} />`;
   const linked = (content) => (href ? html`<a class="figure" href=${href}>${content}</a>` : content);
   if (cell.devices) return linked(html`<${Devices} devices=${cell.devices} />`);
+  if (cell.jobs) return html`<${Jobs} cluster=${cluster} ids=${cell.jobs} further=${cell.further} />`;
   if (cell.resource) return fullModelName(cell.resource);
   if (cell.time) return moment(cell.time);
   if (cell.gauge) return html`${linked(grouped(text))}<span><i style=${{ width: `${(100 * cell.gauge) / longestGauge}%` }} /></span>`;
-  if (cell.asks_why) return html`<a class="clip" href=${href}>Why? <span class="dim">${BLANKS.includes(text) ? "" : text}</span></a>`;
+  if (cell.asks_why) return html`<a class="clip" href=${href} title=${text}>Why? <span class="dim">${BLANKS.includes(text) ? "" : text}</span></a>`;
   if (BLANKS.includes(text)) return NONE;
   if (column.numeric) return linked(grouped(text) + (column.unit && text !== UNKNOWN ? `\u00a0${column.unit}` : ""));
   if (href) return html`<span class="clip" title=${text}><a href=${href}>${shortened(text)}</a>${cell.further > 0 && ` +${number(cell.further)}`}</span>`;
@@ -67,12 +72,22 @@ function contentOf(column, cell, cluster, { stale, longestGauge }) {
 /** A long id loses its middle, because ids such as those of Mesos differ only at the end. */
 const shortened = (text) => (text.length > LONGEST_ID ? `${text.slice(0, 12)}…${text.slice(13 - LONGEST_ID)}` : text);
 
-function addressOf({ view, parameters, keeps, all_clusters }, cluster) {
+export function addressOf({ view, parameters, keeps, all_clusters }, cluster) {
   if (view === "node") return nodeLink(cluster, parameters.name);
   if (view === "job") return jobLink(cluster, parameters.id);
   const { params } = route.get(), kept = Object.fromEntries(keeps.map((name) => [name, params[name]]));
   return linkTo(view, { cluster: all_clusters ? params.cluster : cluster, ...kept, ...parameters });
 }
+
+/** An id is often a bare number, which would pass for a count. */
+const Jobs = ({ cluster, ids, further }) => html`${ids.length > 1 ? "jobs" : "job"} ${ids.map((id, index) => html`
+  ${index > 0 && ", "}<a href=${jobLink(cluster, id)}>${shortened(id)}</a>`)}${further > 0 && ` and ${number(further)} more`}`;
+
+/** A table that the server has written in full, with a heading for each row. */
+export const PlainTable = ({ label, columns, rows }) => html`<table class="plain written" aria-label=${label}>
+  <thead><tr>${columns.map((title, index) => html`<th scope="col" class=${index ? "numeric" : ""}>${title}</th>`)}</tr></thead>
+  <tbody>${rows.map(([name, ...figures]) => html`<tr><th scope="row">${name}</th>${figures.map((text) => html`<td class="numeric">${text}</td>`)}</tr>`)}</tbody>
+</table>`;
 
 function Devices({ devices }) {
   if (devices[0].total == null) return devices.map(({ count, resource }) => `${grouped(count)}\u00a0×\u00a0${shortModel(resource)}`).join(", ");
@@ -92,7 +107,7 @@ function Header({ column, sort, isFixed }) {
 }
 
 /** For a phone, where rows are cards and have no header. */
-export function SortSelect({ columns }) {
+export function SortSelect({ columns = [] }) {
   const options = columns.map((column) => [(column.numeric ? "-" : "") + column.key, `Sort by: ${column.title}`]);
   return html`<div class="phone-sort"><${Select} name="sort" label="Sort" options=${[["", "Usual order"], ...options]} /></div>`;
 }

@@ -21,14 +21,19 @@ function Outcome({ request, params }) {
 
 function Verdict({ headline, answer, further_places, notes, outlook, params }) {
   const [tone, icon] = VERDICTS[answer.verdict], further = new Map(Object.entries(further_places));
+  const [nearest] = answer.misses; // Alternatives push the list of reasons off the screen, so the verdict then has the first.
   const byCluster = Map.groupBy(answer.places, (place) => place.cluster);
   return html`
-    <div class="verdict ${tone}" role="status"><${Icon} name=${icon} /><p><${Message} text=${headline} namesFields /></p></div>
+    <div class="verdict ${tone}" role="status"><${Icon} name=${icon} /><div><p><${Message} text=${headline} namesFields /></p>
+      ${!byCluster.size && nearest?.reasons.length > 0 && answer.alternatives.length > 0 && html`<p class="because">Nearest is ${nearest.node && `${nearest.node} on `}${nearest.cluster}: <${Reasons} of=${nearest} /></p>`}
+    </div></div>
     ${[...byCluster].map(([cluster, places]) => html`<${Places} key=${cluster} cluster=${cluster} places=${places} further=${further.get(cluster)} isSweep=${answer.request.copies > 1} />`)}
     <${Alternatives} alternatives=${answer.alternatives} subject="It" />
     ${(!byCluster.size || answer.verdict === "no") && html`<${NoPlace} answer=${answer} outlook=${outlook} params=${params} />`}
     ${notes.length > 0 && html`<h2 class="dim">Not checked</h2><div class="warnings"><${Sentences} texts=${notes} /></div>`}`;
 }
+
+const Reasons = ({ of: miss }) => html`<${Message} text=${miss.reasons.map((reason) => reason.message).join("; ") || "unknown"} namesFields />`;
 
 const nodeLinks = (cluster, nodes) => html`<span class="chips">${nodes.slice(0, 16).map((node) => html`<a href=${nodeLink(cluster, node)}>${node}</a>`)}
   ${nodes.length > 16 && `and ${number(nodes.length - 16)} more`}</span>`;
@@ -60,9 +65,9 @@ function NoPlace({ answer, outlook, params }) {
     ${outlook.length > 0 && html`<${Note} tone=${isNever ? "bad" : "warn"} icon=${isNever ? "cross" : "clock"}>
       <${Sentences} texts=${outlook} />${!isNever && html`<a href=${forecast}>See the forecast for each queue</a>`}
     <//>`}
-    ${answer.misses.length > 0 && html`<section class="card places"><h2>Nearest</h2><ul>${answer.misses.slice(0, MISSES_SHOWN).map((miss) => html`<li>
+    ${answer.misses.length > 0 && html`<section class="card places nearest"><h2>Nearest</h2><ul>${answer.misses.slice(0, MISSES_SHOWN).map((miss) => html`<li>
       <span>${miss.node && html`<a href=${nodeLink(miss.cluster, miss.node)}>${miss.node}</a> on `}${miss.cluster}</span>
-      <span class="dim"><${Message} text=${miss.reasons.map((reason) => reason.message).join("; ") || "unknown"} namesFields /></span>
+      <span class="dim"><${Reasons} of=${miss} /></span>
     </li>`)}</ul></section>`}
     ${judged.length > 0 && html`<section class="card places"><h2>Nodes, by what stops them</h2><ul>
       ${judged.map((cluster) => html`<li><span>${cluster.cluster}</span><span class="chips">${cluster.obstacles.map(({ code, message }) => html`

@@ -15,13 +15,15 @@ const SPECIAL = {
   summary: { name: "overview", title: "Overview", View: Overview },
   nodes: { View: NodeMap },
   problems: { View: Problems },
-  fit: { title: "Where can I run?", View: Fit, hasForm: true },
-  when: { title: "When will it start?", View: When, hasForm: true },
+  fit: { title: "Where can I run?", View: Fit, hasForm: true, asksWho: true },
+  when: { title: "When will it start?", View: When, hasForm: true, asksWho: true },
   usually: { View: null }, // It is a part of the view above.
   backtest: { title: "Forecast accuracy", View: Backtest, usualSince: "30d" },
-  "if-drained": { prompt: "Name the nodes, such as gpu-7 or gpu-*, to see which jobs draining them would hit." },
+  limits: { mainField: "as", asksWho: true },
+  "if-drained": { mainField: "name", searchLabel: "Search jobs", prompt: "Name the nodes, such as gpu-7 or gpu-*, to see which jobs draining them would hit." },
   history: { View: History },
   events: { usualSort: "-at" },
+  runs: { usualSort: "-started_at" },
   report: { View: Report },
   me: { View: Me },
 };

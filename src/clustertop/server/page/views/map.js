@@ -4,7 +4,7 @@ import { useApi } from "../data.js";
 import { amount, className, classOf, counted, fullModelName, modelName, number, shortModel, tallied, wholeClass } from "../format.js";
 import { Icon } from "../icons.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib.js";
-import { Age, Answer, Badge, Bar, Check, ClusterSelect, Heading, Legend, Message, ModelSelect, Outages, PARTS, Search, Select, Signs, Switch, lookOf, oldAfterIn, statusOf } from "../parts.js";
+import { Age, Answer, Badge, Bar, Check, ClusterSelect, Heading, Legend, Message, ModelSelect, Outages, PARTS, Search, Select, Signs, Spare, Switch, Toolbar, lookOf, oldAfterIn, statusOf } from "../parts.js";
 import { filter, nodeLink } from "../route.js";
 import { Tools } from "./tables.js";
 
@@ -30,15 +30,15 @@ export function NodeMap({ view, fleet, params }) {
         <${Switch} name="size" label="Size" value=${size} options=${[["large", "Large"], ["small", "Small"]]} />
       </div>
     <//>
-    <div class="tools">
+    <${Toolbar}>
       <${Search} label="Search nodes and owners" />
-      <${ClusterSelect} fleet=${fleet} />
-      <${ModelSelect} fleet=${fleet} name="resource" />
-      <${Select} name="state" label="State" options=${[["", "All states"], ...view.states.map((name) => [name, name])]} />
-      <${Check} name="free" label=${params.resource ? "With some of it free" : "With a free accelerator"} />
+      <${Spare} name="cluster"><${ClusterSelect} fleet=${fleet} /><//>
+      <${Spare} name="resource"><${ModelSelect} fleet=${fleet} name="resource" /><//>
+      <${Spare} name="state"><${Select} name="state" label="State" options=${[["", "All states"], ...view.states.map((name) => [name, name])]} /><//>
+      <${Spare} name="free"><${Check} name="free" label=${params.resource ? "With some of it free" : "With a free accelerator"} /><//>
       <${Tools} view=${{ controls: view.controls.filter(({ name, kind }) => kind === "from_link" && !OWN_CONTROLS.includes(name)) }} params=${params} />
-    </div>
-    <${Outages} fleet=${fleet} cluster=${cluster} />
+    <//>
+    <${Outages} fleet=${fleet} cluster=${cluster} tellsErrors />
     <div ref=${frame} class="map ${size}" onKeyDown=${moveFocus}><${Answer} of=${answer}>${(map) => html`
       ${marks ? html`<${Owners} owners=${map.owners} marks=${marks} />` : html`<${Legend} />`}
       ${size === "small" && html`<ul class="legend" aria-label="Outlines"><li><i class="cell outline down" />down or unknown</li><li><i class="cell outline draining" />draining</li></ul>`}

@@ -11,10 +11,12 @@ import { Listing, staleIn } from "./tables.js";
 
 const WHO = ["as", "queue", "as_group"];
 
+export const rememberedWho = () => Object.fromEntries(new URLSearchParams(recall("who") ?? ""));
+
 export function Me({ view, fleet, params }) {
   const who = Object.fromEntries(WHO.map((name) => [name, params[name]])), isKnown = Boolean(who.as || who.queue);
   const answer = useApi(isKnown && "page/me", who), stale = staleIn(fleet);
-  useLayoutEffect(() => void (isKnown || change(Object.fromEntries(new URLSearchParams(recall("who") ?? "")), true)), [isKnown]);
+  useLayoutEffect(() => void (isKnown || change(rememberedWho(), true)), [isKnown]);
   function submit(event) {
     event.preventDefault();
     const typed = Object.fromEntries([...new FormData(event.target)].map(([name, text]) => [name, text.trim()]));

@@ -1,7 +1,7 @@
 // One node: its resources, its devices and the jobs on it.
 
 import { useApi } from "../data.js";
-import { NONE, amount, bareAmount, isAccelerator, modelName, moment, unitOf } from "../format.js";
+import { NONE, amount, bareAmount, className, isAccelerator, modelName, moment, unitOf } from "../format.js";
 import { html, useState } from "../lib.js";
 import { Age, Answer, Badge, Facts, Message, Missing, Note, Outages, Snippet } from "../parts.js";
 import { jobLink } from "../route.js";
@@ -50,7 +50,8 @@ function Details({ node, summed, terms }) {
   const restrictions = node.restrictions.map(({ kind, key, value, effect }) => `${kind} ${key}${value ? `=${value}` : ""}${effect ? `:${effect}` : ""}`);
   const labels = Object.entries(node.labels);
   return html`
-    ${node.reason && html`<${Note} tone=${node.state === "down" ? "bad" : "warn"}><${Message} text=${node.reason} />
+    ${node.dedicated_to && html`<p class="dim">It is kept for the jobs that use its ${className(node.dedicated_to)}.</p>`}
+    ${node.reason && !node.dedicated_to && html`<${Note} tone=${node.state === "down" ? "bad" : "warn"}><${Message} text=${node.reason} />
       ${node.since && html` It began on ${moment(node.since)}, <${Age} time=${node.since} />.`}<//>`}
     <${Resources} node=${node} />
     <h3>Jobs</h3>

@@ -19,7 +19,7 @@ export function Overview({ fleet, params }) {
   const urgentFirst = [...fleet.clusters].sort((a, b) => URGENCY[statusOf(a)] - URGENCY[statusOf(b)]);
   return html`
     <${Heading} title=${params.at ? "Free then" : "Free now"}><${Ages} clusters=${urgentFirst} oldAfter=${oldAfter} /><//>
-    <${Outages} fleet=${fleet} stale="left out of the sums" tellsWarnings />
+    <${Outages} fleet=${fleet} stale="left out of the sums" tellsErrors tellsWarnings />
     ${fleet.classes.length > 0 && html`<section class="card totals" aria-label="The whole fleet">
       ${fleet.classes.map((pool) => html`<${Total} key=${pool.resource} pool=${pool} cluster=${summed} />`)}
     </section>`}

@@ -22,6 +22,6 @@ function Losses({ causes, cluster }) {
   return causes.length > 0 && html`<section class="card totals" aria-label="Losses by cause">${causes.map((loss) => html`
     <div class="total" key=${loss.cause}><h2>${HEADINGS[loss.cause] ?? capital(loss.cause)}</h2>
       <p class="big"><a href=${link(loss)}><b class="neutral">${counted(loss.nodes, "node")}</b></a></p>
-      <p class="under">${lost(loss) || "none known to be"} lost</p>
+      <p class="under">${lost(loss) || "no accelerator known to be"} lost</p>
     </div>`)}</section>`;
 }

@@ -3,10 +3,10 @@
 import { useApi } from "../data.js";
 import { capital } from "../format.js";
 import { html } from "../lib.js";
-import { Answer, Check, ClusterSelect, Download, Heading, Message, ModelSelect, Outages, Search, Select, Sentences, Switch, Warnings } from "../parts.js";
+import { Answer, Check, ClusterSelect, Download, Heading, Message, ModelSelect, Outages, Search, Select, Sentences, Spare, Switch, Toolbar, Warnings } from "../parts.js";
 import { PeriodPicker, periodIn } from "../past.js";
 import { filter } from "../route.js";
-import { PAGE_ROWS, Table } from "../table.js";
+import { PAGE_ROWS, SortSelect, Table } from "../table.js";
 
 /** A choice among more than this is a list that drops down, and not a row of buttons. */
 const MOST_BUTTONS = 6;
@@ -26,11 +26,12 @@ export function TableView({ view, fleet, params, about = view.about, totals }) {
     </div><//>
     ${isPast && html`<${PeriodPicker} usual=${view.usual_period} period=${answer.data?.period} />`}
     ${totals}
-    <div class="tools">
-      <${Search} label="Search ${view.title.toLowerCase()}" /><${ClusterSelect} fleet=${fleet} />
+    <${Toolbar}>
+      <${Search} label=${view.searchLabel ?? `Search ${view.title.toLowerCase()}`} /><${Spare} name="cluster"><${ClusterSelect} fleet=${fleet} /><//>
       <${Tools} view=${view} fleet=${fleet} params=${params} />
-      ${view.has_more_columns && html`<${Check} name="wide" label="All columns" />`}
-    </div>
+      ${view.has_more_columns && html`<${Spare} name="wide"><${Check} name="wide" label="All columns" /><//>`}
+      <${Spare} name="sort"><${SortSelect} columns=${answer.data?.columns} /><//>
+    <//>
     ${!isPast && html`<${Outages} fleet=${fleet} cluster=${cluster} kind=${view.lists} tellsWarnings />`}
     ${isBlank ? html`<p class="empty card">${view.prompt}</p>` : html`<${Answer} of=${answer}>${(data) => html`
       <${Listing} name=${view.title} data=${data} sort=${sort} stale=${isPast ? [] : staleIn(fleet)} />`}<//>`}`;
@@ -47,17 +48,21 @@ const optionsOf = ({ choices }) => choices.map((choice) => [choice, capital(choi
 
 export const Choices = ({ view, params }) => view.controls.filter(isButtons).map((control) => html`
   <${Switch} key=${control.name} name=${control.name} label=${control.help} value=${params[control.name] || (control.default ?? "")}
-    options=${control.default ? optionsOf(control) : [["", control.without], ...optionsOf(control)]} />
-  ${control.name === "by" && html`<${ByLabel} by=${params.by ?? ""} />`}`);
+    options=${control.default ? optionsOf(control) : [["", control.without], ...optionsOf(control)]} />`);
 
 const LABEL = "label:";
 
-const ByLabel = ({ by }) => html`<label class="setting">or by label
+const ByLabel = ({ by }) => html`<${Spare} isShown=${by.startsWith(LABEL)}><label class="setting">Add up by label
   <input key=${by} defaultValue=${by.startsWith(LABEL) ? by.slice(LABEL.length) : ""} placeholder="e.g. team" maxlength="200"
-    onChange=${({ target }) => filter({ by: target.value.trim() && LABEL + target.value.trim() })} /></label>`;
+    onChange=${({ target }) => filter({ by: target.value.trim() && LABEL + target.value.trim() })} /></label><//>`;
 
-export const Tools = ({ view, fleet, params }) => view.controls.filter((control) => !isButtons(control))
-  .map((control) => html`<${Tool} key=${control.name} control=${control} fleet=${fleet} params=${params} />`);
+/** A view's `mainField` is what it is about, so that is never folded away. */
+export const Tools = ({ view, fleet, params }) => html`
+  ${view.controls.filter((control) => !isButtons(control)).map((control) => html`
+    <${Spare} key=${control.name} isShown=${Boolean(params[control.name]) || control.name === view.mainField}>
+      <${Tool} control=${control} fleet=${fleet} params=${params} />
+    <//>`)}
+  ${view.controls.some(({ name }) => name === "by") && html`<${ByLabel} by=${params.by ?? ""} />`}`;
 
 function Tool({ control, fleet, params }) {
   const { name, kind, help, label } = control;

@@ -7,6 +7,7 @@ import { Answer, Badge, ClusterSelect, Heading, Message, Sentences, Snippet, War
 import { PeriodPicker, ZONE, periodIn } from "../past.js";
 import { RequestView } from "../request.js";
 import { change } from "../route.js";
+import { PlainTable } from "../table.js";
 
 const HOURS = Array.from({ length: 24 }, (_, hour) => String(hour).padStart(2, "0"));
 const SHADES = [[0, "never"], [0.3, "30%"], [0.6, "60%"], [1, "always"], [null, "unknown"]];
@@ -82,16 +83,15 @@ function Week({ cluster, message, days }) {
 export function Backtest({ view, fleet, params }) {
   const answer = useApi("page/scores", { ...periodIn({ since: view.usualSince, ...params, ...(params.during && { since: null }) }), cluster: params.cluster }, { isSlow: true });
   return html`
-    <${Heading} title=${view.title} about="Each recorded job's wait is held against its forecast from what had happened before it was submitted." />
+    <${Heading} title=${view.title} about="How far you can trust a forecast: each past job's real wait, against what would have been forecast when it was submitted." />
     <${PeriodPicker} usual=${view.usualSince} period=${answer.data?.period}><${ClusterSelect} fleet=${fleet} /><//>
-    <${Answer} of=${answer}>${({ clusters, columns, empty }) => (empty ? html`<p class="empty card"><${Message} text=${empty} /></p>`
-      : html`<div class="charts">${clusters.map((scored) => html`<${Score} key=${scored.cluster} ...${scored} columns=${columns} />`)}</div>`)}<//>`;
+    <${Answer} of=${answer}>${({ clusters, columns, empty, warnings }) => html`<${Warnings} texts=${warnings} />${empty ? html`<p class="empty card"><${Message} text=${empty} /></p>`
+      : html`<div class="charts">${clusters.map((scored) => html`<${Score} key=${scored.cluster} ...${scored} columns=${columns} />`)}</div>
+        <p class="warnings">“Within 2x” is the share of jobs whose real wait was between half and twice the estimate.
+          Half of the estimates were off by less than the “Median error”.</p>`}`}<//>`;
 }
 
 const Score = ({ cluster, sentences, rows, columns }) => html`<section class="card places score" data-cluster=${cluster}>
   ${sentences.map(([text, tone], index) => (index ? html`<p class="tone-${tone ?? "plain"}">${text}</p>` : html`<h2>${text}</h2>`))}
-  ${rows.length > 0 && html`<table class="plain" aria-label="Scores of ${cluster}">
-    <thead><tr>${columns.map((title, index) => html`<th scope="col" class=${index ? "numeric" : ""}>${title}</th>`)}</tr></thead>
-    <tbody>${rows.map(([name, ...figures]) => html`<tr><th scope="row">${name}</th>${figures.map((text) => html`<td class="numeric">${text}</td>`)}</tr>`)}</tbody>
-  </table>`}
+  ${rows.length > 0 && html`<${PlainTable} label="Scores of ${cluster}" columns=${columns} rows=${rows} />`}
 </section>`;
