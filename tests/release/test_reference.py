@@ -5,7 +5,6 @@ import tomllib
 
 import pytest
 
-from clustertop.answers.catalog import tables
 from tests.release import surface
 from tests.release.reference import Reference, meaning
 from tests.support.programs import ROOT
@@ -18,11 +17,11 @@ def test_the_reference_is_current():
     assert_current(DOCS / "reference.md", Reference().text())
 
 
-@pytest.mark.parametrize("name", tables())
-def test_every_key_of_a_table_has_a_meaning(name):
+def test_every_key_has_a_meaning():
     """It is the docstring under the field."""
-    row_type = tables()[name].row_type
-    assert [key for key in row_type.__struct_fields__ if not meaning(row_type, key)] == []
+    reference = Reference()
+    reference.text()
+    assert [f"{record.__name__}.{key}" for record, key in reference.listed_keys if not meaning(record, key)] == []
 
 
 def test_every_address_option_is_documented():

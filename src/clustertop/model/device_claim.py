@@ -10,6 +10,7 @@ from clustertop.model.restriction import Restriction, Toleration
 
 class Version(Struct, frozen=True, gc=False):
     text: str
+    """A semantic version, such as `8.0.0`."""
 
 
 AttributeValue = str | int | bool | Version | None
@@ -20,27 +21,38 @@ class Size(Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
     """One capacity of a device, and the amounts in which it is shared out. All are in thousandths."""
 
     total: int
+    """How much the device has."""
     default: int | None = None
+    """What a request gets that does not name this capacity. With `None`, it gets all."""
     least: int | None = None
+    """A smaller request is raised to this."""
     most: int | None = None
+    """A larger request is refused."""
     step: int | None = None
+    """A request is rounded up to `least` plus a multiple of this."""
     choices: tuple[int, ...] = ()
+    """The only amounts that are handed out, if any are listed. A request is rounded up to the next."""
 
 
 class DeviceOffer(Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
     """What a claim can see of one piece of a node's cards."""
 
     card: int
+    """The card's index among the node's cards."""
     position: int
-    """The card's place among the node's, and the piece's among the card's."""
+    """The piece's index among the card's pieces."""
     driver: str
+    """The DRA driver that publishes the device."""
     classes: tuple[str, ...] = ()
+    """The names of the classes whose selectors it meets."""
     doubtful_classes: tuple[str, ...] = ()
     """Those whose selectors could not be judged for it."""
     attributes: Mapping[str, AttributeValue] | None = None
     """By `DOMAIN/NAME`. `None` if they are hidden."""
     sizes: Mapping[str, Size] = {}
+    """Its capacities, such as memory, by name."""
     restrictions: tuple[Restriction, ...] = ()
+    """Its taints, including those that a DeviceTaintRule puts on it."""
     uncertain: bool = False
     """It may be held or restricted in ways that could not be read."""
     has_binding_conditions: bool = False
@@ -51,6 +63,7 @@ class DeviceOffer(Struct, frozen=True, gc=False, kw_only=True, omit_defaults=Tru
 
 class DeviceClass(Struct, frozen=True, gc=False, kw_only=True):
     name: str
+    """The name of the DeviceClass, by which a claim asks for its devices."""
     resource_names: tuple[str, ...] = ()
     """A job that asks for an amount under one of these names gets devices of this class."""
     has_devices_elsewhere: bool = False
@@ -61,8 +74,11 @@ class Match(Struct, frozen=True, gc=False, kw_only=True):
     """A piece that suits a choice, and what the choice would take of its card."""
 
     card: int
+    """The card's index among the node's cards."""
     position: int
+    """The piece's index among the card's pieces."""
     draws: Mapping[str, int] = {}
+    """How much the choice would take of each of the card's capacities."""
     attributes: Mapping[str, AttributeValue] = {}
     """Those that the claim's rules compare."""
     doubt: str | None = None
@@ -79,9 +95,11 @@ class DeviceChoice(Struct, frozen=True, gc=False, kw_only=True):
     """One way to serve a request for devices."""
 
     name: str
+    """The request's name in the claim, or `REQUEST/CHOICE` for one of a `firstAvailable`."""
     key: str
     """The resource that such devices are counted in."""
     device_class: str
+    """The name of the class that its devices must be of."""
     count: int | None = 1
     """`None` is all that the node has."""
     selectors: tuple[str, ...] = ()
@@ -89,6 +107,7 @@ class DeviceChoice(Struct, frozen=True, gc=False, kw_only=True):
     amounts: Mapping[str, int] = {}
     """What it needs of each device's sizes, in thousandths."""
     tolerations: tuple[Toleration, ...] = ()
+    """The restrictions on devices that it accepts."""
     only_watches: bool = False
     """It takes nothing, so devices that are in use will do."""
     matches: tuple[Match, ...] | None = None
@@ -103,8 +122,11 @@ class AttributeRule(Struct, frozen=True, gc=False, kw_only=True):
     """The devices of the named choices must all have the attribute, with one value or each with another."""
 
     attribute: str
+    """The attribute's name, as `DOMAIN/NAME`."""
     choices: tuple[str, ...]
+    """The names of the choices that the rule binds."""
     distinct: bool = False
+    """If true, the values must all differ. Otherwise they must all be the same."""
     is_enforced: bool = True
     """False if the scheduler may let devices through that break it, so that it proves no refusal."""
 
@@ -113,7 +135,9 @@ class DeviceClaim(Struct, frozen=True, gc=False, kw_only=True):
     requests: tuple[tuple[DeviceChoice, ...], ...]
     """Each is served by the first of its choices with which the whole claim can be."""
     rules: tuple[AttributeRule, ...] = ()
+    """What the claim's devices must have in common, or must differ in."""
     per: Literal["task", "node"] = "task"
+    """Whether each task has such a claim of its own, or the tasks on a node share one."""
     counted: Mapping[str, int] = {}
     """What stands for it among its part's amounts, for limits and for clusters that only count devices."""
     resource_name: str | None = None

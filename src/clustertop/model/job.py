@@ -154,7 +154,9 @@ def _passes(test: Constraint, value: str | None) -> bool:
 
 class HostPort(Struct, frozen=True, gc=False):
     number: int
+    """The port on the node."""
     protocol: str = "TCP"
+    """`TCP`, `UDP` or `SCTP`."""
     address: str | None = None
     """`None` is every address of the node."""
 

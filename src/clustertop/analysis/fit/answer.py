@@ -46,9 +46,11 @@ class Alternative(Struct, frozen=True, kw_only=True):
 
     cluster: str
     change: ChangeKind
+    """What differs from the request."""
     message: str
     """Such as "starts now if it ends within 1h50m"."""
     queue: str | None
+    """The queue in which the changed job starts."""
     nodes: tuple[str, ...]
     """Where it could start. The scheduler may choose others."""
     lines: tuple[str, ...]

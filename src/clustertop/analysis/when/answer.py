@@ -68,6 +68,7 @@ class Shortcut(Struct, frozen=True, kw_only=True):
     """A change with which the job would still wait, but much less."""
 
     change: ChangeKind
+    """What differs from the request."""
     message: str
     """Such as "with a 2-hour limit, probably in 5 minutes"."""
     wait: Wait

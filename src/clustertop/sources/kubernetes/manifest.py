@@ -18,6 +18,7 @@ SET_BY_CONTROLLERS = re.compile(
 
 class PodSelector(JobSelector, frozen=True, kw_only=True):
     line: int | None = None
+    """The line of the rule in the file."""
 
 
 class PodLabels(Struct, frozen=True):
@@ -31,7 +32,9 @@ class SpreadRule(Struct, frozen=True, kw_only=True):
     pods: PodSelector
     """The pods that it counts."""
     max_skew: int
+    """By how many such pods a domain may exceed the domain that has the fewest."""
     min_domains: int = 1
+    """With fewer domains than this, no domain may have more than `max_skew` such pods."""
 
 
 class PodFacts(Struct, frozen=True, kw_only=True):
@@ -40,14 +43,19 @@ class PodFacts(Struct, frozen=True, kw_only=True):
     templates: tuple[int, ...] = ()
     """Which of the file's templates, in their order, the part stands for."""
     namespace: str | None = None
+    """The namespace that the file names for the pod."""
     sizes: wire.PodSpec | None = None
     """The amounts of its containers and its own, as written. The rest of the spec is left out."""
     is_one_container: bool = True
     """All that the pod asks for is in a single container."""
     has_deadline: bool = False
+    """The pod has `activeDeadlineSeconds`, so quotas with the scope `Terminating` bind it."""
     priority_class: str | None = None
+    """Its `priorityClassName`."""
     priority: int | None = None
+    """The `priority` that the file states, if it states one."""
     preemption_policy: str | None = None
+    """The `preemptionPolicy` that the file states, if it states one."""
     has_other_scheduler: bool = False
     """Something other than kube-scheduler places it."""
     crosses_namespaces: bool = False
@@ -55,12 +63,15 @@ class PodFacts(Struct, frozen=True, kw_only=True):
     may_gain_tolerations: bool = False
     """Something that is not in the file, such as a runtime class, may add tolerations."""
     node_name: str | None = None
+    """The node to which `nodeName` ties it."""
     labels: tuple[PodLabels, ...] = (PodLabels(),)
     """For each of the templates that the part stands for."""
     host_ports: tuple[HostPort, ...] = ()
+    """The ports that it needs on its node."""
     avoids: tuple[JobSelector, ...] = ()
     """Its required anti-affinity."""
     spread: SpreadRule | None = None
+    """Its required topology spread."""
 
 
 class Manifest(JobFile, frozen=True):
