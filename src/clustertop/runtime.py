@@ -1,13 +1,16 @@
-"""How our programs tune Python's garbage collector, its thread switching and the C allocator.
+"""How our programs tune Python's garbage collector, its thread switching, its exit and the C allocator.
 
 These settings hold for the whole process, so only a program makes them. The library leaves its host's as they are.
 """
 
+import atexit
 import gc
+import os
 import resource
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _SWITCH_SECONDS = 0.001
@@ -27,6 +30,29 @@ def exempt_existing_objects() -> None:
     A search holds up all threads, and takes longer the more objects it has to look at.
     """
     gc.freeze()
+
+
+@contextmanager
+def quick_exit() -> Iterator[None]:
+    """Wraps a whole program. Once that calls `sys.exit`, Python will not take every module and object apart.
+
+    Threads are still waited for, the program's `atexit` functions run, and its output is flushed.
+    """
+    status: object = None
+
+    @atexit.register  # The first to be registered is the last to run.
+    def leave() -> None:
+        if isinstance(status, int):
+            with suppress(OSError, ValueError):  # Python then ends as usual, and reports it.
+                for stream in filter(None, (sys.stdout, sys.stderr)):
+                    stream.flush()
+                os._exit(status)
+
+    try:
+        yield
+    except SystemExit as end:
+        status = end.code
+        raise
 
 
 def switch_threads_quickly() -> None:

@@ -76,6 +76,22 @@ def test_help_imports_nothing_heavy():
     assert not {"msgspec", "urllib3", "yaml"} & set(loaded)
 
 
+def test_a_quick_exit_keeps_the_status_the_output_and_the_clean_up():
+    code = """
+import atexit, sys, threading
+from clustertop import runtime
+
+with runtime.quick_exit():
+    atexit.register(print, "cleaned up")
+    threading.Thread(target=lambda: (threading.main_thread().join(), print("thread ended"))).start()
+    print("buffered")
+    sys.exit(3)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert done.returncode == 3
+    assert done.stdout.splitlines() == ["buffered", "thread ended", "cleaned up"]
+
+
 def test_a_plain_table_imports_none_of_its_variants():
     commands = f"[root([name, '--from', {str(LAB)!r}], standalone_mode=False) for name in ('jobs', 'nodes')]"
     code = f"import sys; from clustertop.cli.main import root; {commands}; print(*sys.modules)"

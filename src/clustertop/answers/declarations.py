@@ -88,7 +88,8 @@ def per_cluster(rows_of: Callable[[str, Snapshot, Filters], Iterable[Row]]) -> C
     ]
 
 
-@dataclass(frozen=True, kw_only=True)
+# Every command defines these three, and nothing prints or compares one, so they are spared those methods.
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Declaration:
     """What tables and questions have in common."""
 
@@ -136,7 +137,7 @@ class Declaration:
         """Raises `ConfigError` if the context asks for something that cannot be answered."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Question(Declaration, Generic[Answer]):
     answer_type: type[Answer]
     answer: Callable[[Context], Answer]
@@ -147,7 +148,7 @@ class Question(Declaration, Generic[Answer]):
     takes_job_file: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Table(Declaration, Generic[Row]):
     row_type: type[Row]
     """Its fields are the keys of JSON and CSV. One of them is `cluster`."""

@@ -179,7 +179,8 @@ def main(default_addresses: tuple[str, ...] = (), name: str = "clustertop") -> N
     chosen = Settings()
     chosen.default_addresses = list(default_addresses)
     try:
-        root.main(sys.argv[1:], prog_name=name, complete_var="_CLUSTERTOP_COMPLETE", obj=chosen)
+        with runtime.quick_exit():
+            root.main(sys.argv[1:], prog_name=name, complete_var="_CLUSTERTOP_COMPLETE", obj=chosen)
     finally:
         runtime.exempt_existing_objects()
 

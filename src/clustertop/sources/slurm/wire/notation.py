@@ -23,6 +23,8 @@ def count(text: str, unit: str = "") -> int | None:
     if not (match := _COUNT.fullmatch(text)):
         return None
     whole, fraction, suffix = match.groups("")
+    if not fraction and suffix in ("", unit):
+        return int(whole)
     divisor: int = 10 ** len(fraction) * _UNITS[unit]
     return (int(whole + fraction) * _UNITS[suffix.upper() or unit] + divisor // 2) // divisor
 

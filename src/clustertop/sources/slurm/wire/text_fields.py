@@ -1,6 +1,7 @@
 """What all of `scontrol show` has in common: records of `Key=value` words, on one line or on many."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -47,10 +48,11 @@ def records_in(text: str, start: str) -> Iterator[str]:
     return (record for record in _RECORD.split(text) if record.startswith(start))
 
 
-def is_wrapped(fields: str) -> bool:
-    """Whether a line ends inside a key or a value. What follows the last field may be anything."""
-    if not _UNINDENTED.search(fields):
+def is_wrapped(text: str, start: int = 0, end: int = sys.maxsize) -> bool:
+    """Whether a line of these fields ends inside a key or a value. What follows the last field may be anything."""
+    if not _UNINDENTED.search(text, start, end):
         return False
+    fields = text[start:end]
     lines = _UNINDENTED.split(fields[: fields.rfind("=") + 1])
     return any(
         not _KEY.match(after) or _KEY.fullmatch(before.rpartition(" ")[2] + "=") for before, after in pairwise(lines)

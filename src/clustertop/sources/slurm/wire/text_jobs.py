@@ -36,8 +36,10 @@ _ACCOUNT = re.compile(r"Priority=([0-9]{1,19}) Nice=\S+ Account=(.{0,1024}?) QOS
 _STATE = re.compile(r"JobState=(\S+) Reason=(\S*) (?:FailedNode=\S+ )?Dependency=(\S*)")
 _PERIOD = re.compile(r"StartTime=([^\n=]*) EndTime=([^\n=]*) Deadline=")
 _RESIZED = re.compile(r"ResizeTime=([^\n=]*?)\s+$")
-_PLACE = re.compile(r"Partition=([^ =]*) AllocNode:Sid=\S*\s+ReqNodeList=(\S*) ExcNodeList=(\S*)\s+NodeList=(\S*)")
-_PLAN = re.compile(r"\s+SchedNodeList=(\S*)")
+_PLACE = re.compile(
+    r"Partition=([^ =]*) AllocNode:Sid=\S*\s+ReqNodeList=(\S*) ExcNodeList=(\S*)\s+NodeList=(\S*)"
+    r"(?:\s+SchedNodeList=(\S*))?"
+)
 _SIZE = re.compile(
     r"NumNodes=([^\s=]+) NumCPUs=([^\s-]+)(?:-\S*)? NumTasks=(\S+) CPUs/Task=(\S+) (\S+)\s+"
     r"(?:Req)?TRES=(\S*)\s+(?:AllocTRES=(\S*)\s+)?"
@@ -141,9 +143,9 @@ def _job(
     size = place and _SIZE.search(text, place.end(), end)
     needs = size and _NEEDS.search(text, size.end(), end)
     if not (owner and account and state and period and place and size and needs):
-        raise ValueError(WRAPPED if is_wrapped(text[state_at:end]) else "its record lacks a line")
+        raise ValueError(WRAPPED if is_wrapped(text, state_at, end) else "its record lacks a line")
     needs_at, after_needs = needs.span()
-    if is_wrapped(text[place.start() : after_needs]):
+    if is_wrapped(text, place.start(), after_needs):
         raise ValueError(WRAPPED)
     name = text[header.end() : owner_at].rstrip()
     # An MCS label and a WCKey are free text too, so of two such lines either may be the real one.
@@ -151,7 +153,7 @@ def _job(
         raise ValueError("its text imitates the lines that name its user and account")
     sharing = _SHARING.search(text, after_needs, end)
     job_id, array, tasks, het_job, offset = header.groups()
-    partition, required_nodes, excluded_nodes, nodes = place.groups()
+    partition, required_nodes, excluded_nodes, nodes, planned_nodes = place.groups()
     job_state, reason, dependency = state.groups()
     start, end_time = period.groups()
     is_waiting, nodes = job_state == "PENDING", value_of(nodes)
@@ -180,8 +182,8 @@ def _job(
         job = replace(job, exit_code=shell_status(int(status[1]), int(status[2])))
     if not is_waiting and (resized := _RESIZED.search(text, after_times, period.start())):
         job = replace(job, resize_time=clock.past(resized[1]))
-    if is_waiting and (plan := _PLAN.match(text, place.end())):
-        job = replace(job, scheduled_nodes=value_of(plan[1]))
+    if is_waiting and planned_nodes:
+        job = replace(job, scheduled_nodes=value_of(planned_nodes))
     if sharing and (reservation := _RESERVATION.search(text, after_needs, sharing.start(1))):
         job = replace(job, resv_name=reservation[1])
     if array:
