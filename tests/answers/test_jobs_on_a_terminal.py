@@ -25,3 +25,9 @@ def test_the_tasks_of_one_marathon_app_can_be_told_apart():
     tasks = [f"web.{start}-ce2a-11e5-a7a0-0242ac110004" for start in ("475b6e9a", "1923ceec")]
     jobs = tuple(Job(id=f"{framework}/{task}", name="web", state="running") for task in tasks)
     assert {line.split()[0] for line in lines_of([cluster(jobs=jobs)])[1:]} == {"web...475b6e9a", "web...1923ceec"}
+
+
+def test_the_containers_of_one_pod_can_be_told_apart():
+    pod = "db10f9b1-5b82-4187-aa47-4fbcefc7cdca-0000/web.instance-da6ef080-b81f-11e7-a9ac-52ad791ffaa8"
+    jobs = tuple(Job(id=f"{pod}.container-{number}", name="web", state="running") for number in (1, 2))
+    assert len({line.split()[0] for line in lines_of([cluster(jobs=jobs)])[1:]}) == 2

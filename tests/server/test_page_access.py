@@ -59,7 +59,7 @@ def test_each_count_of_the_report_leads_to_as_many_past_jobs(tab, by, only):
 def test_a_waiting_jobs_request_is_not_shown_as_use(tab, server):
     tab.goto(f"#/runs?{DAY}&state=pending")
     rows = server.json(f"/api/v1/runs?{DAY}&state=pending&sort=-started_at")["rows"]
-    expect(tab.locator('td[data-title="CPU used"]')).to_have_text([f"asked {row['cpu'] // 1000}" for row in rows])
+    expect(tab.locator('td[data-title="CPU used"]')).to_have_text([f"(asked {row['cpu'] // 1000})" for row in rows])
     assert rows
 
 

@@ -197,8 +197,11 @@ def _short_id(row: JobRow) -> str:
     if len(rest) <= _SHORT_ID or not row.name:
         return rest
     # The UUIDs that one machine makes all end alike, and differ in their first part.
-    uuid = _UUID.search(rest, 1)
-    return f"{rest[: min(12, uuid.start())].rstrip('.')}...{uuid[1]}" if uuid else f"{rest[:12]}...{rest[-5:]}"
+    if not (uuid := _UUID.search(rest, 1)):
+        return f"{rest[:12]}...{rest[-5:]}"
+    # The containers of one pod share its UUID, and differ only after it.
+    after = rest[uuid.end() :][-5:]
+    return "...".join(filter(None, (rest[: min(12, uuid.start())].rstrip("."), uuid[1], after)))
 
 
 def _time_left(row: JobRow) -> str:

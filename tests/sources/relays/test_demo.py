@@ -133,3 +133,9 @@ def test_a_demo_in_the_config_has_its_past_too(cli):
     cli("clusters", "add", "demo", DEMO)
     assert cli.rows("nodes", *then) == named
     assert len(clustertop.table("nodes", at=then[1])) == len(named)
+
+
+def test_a_running_pod_is_not_said_to_be_stuck(cli):
+    source = "--from", DEMO, "--cluster", "demo-train"
+    pod = cli.rows("jobs", "--state", "running", *source)[0]["id"]
+    assert "containers are not running" not in cli("why", pod, *source).stdout

@@ -194,7 +194,7 @@ def _size(size: int | None) -> str:
 def _of(row: RunRow, used: str, held: str, use: float | None) -> cells.Cell:
     """A run that never started held nothing, and its request must not pass for what it used."""
     if row.started_at is None:
-        return cells.Toned(held if held == cells.NONE else f"asked {held}", "dim")
+        return cells.Toned(held if held == cells.NONE else f"(asked {held})", "dim")
     return cells.Toned(f"{used}/{held}", "warn" if use is not None and use < 0.25 else None)
 
 

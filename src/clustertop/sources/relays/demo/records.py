@@ -75,7 +75,7 @@ def job_of(machine: Machine, booking: Booking, now: int) -> Job:
         labels=names.labels,
         queues=(names.queue,),
         state="running" if runs else "pending",
-        native_state="running" if runs else "pending",
+        native_state=("Running" if pods else "running") if runs else "pending",
         requested=booking.amounts,
         limits=booking.amounts if pods else None,
         chunks=(Chunk(1, booking.amounts),),
