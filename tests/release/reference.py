@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from functools import cache
 from itertools import pairwise
 
@@ -86,8 +87,13 @@ def meaning(record, key):
     return meaning(copied[0], key) if copied else ""
 
 
+def _escaped(cell):
+    """Between backticks a star is plain already, and a backslash before it would show."""
+    return re.sub(r"(`[^`]*`)|\*", lambda found: found[1] or r"\*", cell).replace("|", r"\|")
+
+
 def _markdown_table(headings, rows):
-    lines = [" | ".join(cell.replace("|", r"\|").replace("*", r"\*") for cell in row) for row in [headings, *rows]]
+    lines = [" | ".join(map(_escaped, row)) for row in [headings, *rows]]
     return "\n".join([f"| {lines[0]} |", "|" + "---|" * len(headings), *(f"| {line} |" for line in lines[1:])])
 
 
