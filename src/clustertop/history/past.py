@@ -161,7 +161,7 @@ def _past(
     """A source's own past is used only where the store has nothing of the cluster."""
     wanted = _up_to(reading.report, wanted) if reading else wanted
     if stored is None and reading and (stored := _told_past(reading)) and wanted.accounting_seconds:
-        end = wanted.period.end
+        end = min(wanted.period.end, stored.observed_at())  # A demo's clock may have been stopped long ago.
         wanted = structs.replace(wanted, period=Period(end - timedelta(seconds=wanted.accounting_seconds), end))
     past = _Gathering(wanted, name, stored, reading, progress).past()
     if wanted.before is None:

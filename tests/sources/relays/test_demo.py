@@ -139,3 +139,7 @@ def test_a_running_pod_is_not_said_to_be_stuck(cli):
     source = "--from", DEMO, "--cluster", "demo-train"
     pod = cli.rows("jobs", "--state", "running", *source)[0]["id"]
     assert "containers are not running" not in cli("why", pod, *source).stdout
+
+
+def test_a_demo_that_stopped_long_ago_is_backtested_up_to_its_own_present(cli):
+    assert cli.rows("when", "--backtest", "--from", "demo:?clusters=1&nodes=2&at=2021-01-05T10:00:00Z")
