@@ -226,3 +226,9 @@ def test_the_librarys_fit_has_the_forecast():
     request = parse_request({"gpu": "v100:4", "time": "4h"})
     answer = clustertop.fit("demo:?at=2026-01-05T08:00:00Z", request)
     assert [found.cluster for found in answer.clusters if found.forecast] == ["demo-hpc"]
+
+
+def test_the_two_lines_of_a_plan_round_its_wait_alike():
+    text = text_of(when(full_cluster("lab", 13.75), gpu="4"))
+    assert "in 14 hours" in text
+    assert "(in 14h)" in text

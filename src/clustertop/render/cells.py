@@ -147,6 +147,8 @@ def moment(time: datetime | None, exact: bool = False) -> str:
 
 def time_from(time: datetime, now: datetime) -> str:
     ahead = (time - now).total_seconds()
+    if ahead >= 36_000:  # From ten hours on no minutes are shown, and 13h59m must not read as 13h.
+        ahead = round(ahead / 3600) * 3600
     return moment(time) + (f" (in {duration(ahead)})" if ahead > 0 else "")
 
 
