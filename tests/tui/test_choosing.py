@@ -144,7 +144,7 @@ def test_filters_are_typed_as_in_the_api_and_escape_clears_them(show):
 @pytest.mark.parametrize(
     ("line", "error"),
     [
-        ("stat=running", "jobs has no filter 'stat'"),
+        ("stat=running", "this table has no filter 'stat'"),
         ("state=runing", "jobs has no state 'runing'"),
         ("state", "state needs a value"),
         ("name='x", "a quote is not closed"),

@@ -308,3 +308,17 @@ def test_my_page_gives_the_selected_jobs_whole_reason_and_can_be_about_somebody_
 def test_pages_give_times_in_the_zone_that_was_asked_for(show):
     with times_shown_in(ZoneInfo("Asia/Tokyo")):
         assert re.search(r"as of .* JST", show().press("e").text)
+
+
+def test_a_holders_total_stands_once_beside_their_rows(show):
+    screen = show(Site(), Site("west")).press("5")
+    assert [line.split()[:2] for line in screen.body[1:3]] == [["user2", "6"], ["user2", "west"]]
+
+
+def test_a_cluster_that_is_down_is_not_blamed_for_not_knowing_who_asks(show):
+    dead = Site("west")
+    dead.error = "refused, " * 20
+    screen = show(Site(jobs=[]), dead).press("m")
+    assert "no complete list from west" in screen.text
+    assert "who you are" not in screen.text
+    assert "(e shows all)" in screen.text

@@ -62,7 +62,8 @@ class Status:
             more = f"(and {-spare} more: press e) " if number == most and spare < 0 else ""
             sentence, times = toned(f" {more}{text}", tone, look), toned(tried and f"  {tried} ", "dim", look)
             if tried and spare > 0 and sentence.cell_len + times.cell_len > look.width:
-                lines += padded(sentence, look.width), Text(" ") + times
+                hint = toned("(e shows all)" if sentence.cell_len > look.width else "", "dim", look)
+                lines += padded(sentence, look.width), Text(" ") + times + hint
                 spare -= 1
             else:
                 lines.append(spread(sentence, times if times.cell_len < look.width // 2 else Text(), look.width))

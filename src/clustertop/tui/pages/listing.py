@@ -62,9 +62,9 @@ def notes_of(table: Table[Any], context: Context, rows: Sequence[Any]) -> Notes:
     if unmatchable := table.unmatchable(context):
         warnings = [*warnings, f"{some_of(sorted(unmatchable))}: {UNMATCHABLE.message}"]
     why_empty = [table.why_empty(context)]
-    if incomplete and context.filters.mine:
+    if context.filters.mine and any(snapshot.viewer is None for _, snapshot in context.snapshots()):
         why_empty.append("A list of your own needs a cluster that can say who you are.")
-    elif incomplete and table.lack and not warnings:
+    elif incomplete and table.lack and not (warnings or context.filters.mine):
         why_empty.append(f"{some_of(incomplete)} {table.lack}.")
     remarks = dict.fromkeys([*warnings, *table.footnotes(context, rows)])
     reworded = partial(with_filters, parameters=table.parameters_in("live"))

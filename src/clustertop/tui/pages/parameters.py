@@ -53,7 +53,7 @@ class TableParameters:
         for word in _split(line):
             name, _, text = word.partition("=")
             if name not in self.names:
-                raise ConfigError(f"{self._table.title.lower()} has no filter {name!r}; {suggestion(name, self.names)}")
+                raise ConfigError(f"this table has no filter {name!r}; {suggestion(name, self.names)}")
             if not text:
                 raise ConfigError(f"{name} needs a value; write {name}=VALUE, without spaces")
             if name in typed and name not in self._repeatable:

@@ -104,7 +104,9 @@ class TablePage(Page):
         look, window = self.shared.look, self.window
         if self._index and self._picked and self._is_current:
             about = screen_rows([line for text in self.about_selected() for line in _prose(text, look)], look)
-            remarks = about[: height // 3] + _shortened(self._notes.beside_rows, height // 4 + 1, look)
+            if len(about) > (most := height // 3):
+                about[max(0, most - 1) :] = [Text.assemble((" and more: press Enter", "dim"))]
+            remarks = about[:most] + _shortened(self._notes.beside_rows, height // 4 + 1, look)
             room = height - 1 - len(remarks)
             window.resize(len(self._picked), min(room, max(2, height // self.listing.share_of_page)))
             self._draw_rows(self._index)

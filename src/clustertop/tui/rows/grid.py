@@ -30,7 +30,7 @@ class Grid:
     def __init__(self, index: RowIndex, widest: Sequence[Any], look: Look, shift: int, stale: frozenset[str]) -> None:
         """The rows of `stale` clusters get a mark, and nothing in them is green."""
         self.index, self._widest, self.look, self.shift, self._stale = index, widest, look, shift, stale
-        self._lines: dict[int, Strip] = {}
+        self._lines: dict[tuple[int, bool], Strip] = {}
         self._heading: tuple[object, Strip] | None = None
         self._pinned = 0
         self.layout = self._lay_out()
@@ -41,13 +41,17 @@ class Grid:
         return _total_width(self.layout) > self.look.width and len(self.layout) > self._pinned + 1
 
     def lines(self, rows: Sequence[Any]) -> list[Strip]:
-        if unseen := [row for row in rows if id(row) not in self._lines]:
+        has_groups = any(column.page.is_of_group for column, _ in self.layout)
+        keys = [(id(row), has_groups and at > 0 and row.name == rows[at - 1].name) for at, row in enumerate(rows)]
+        if unseen := [row for row, key in zip(rows, keys, strict=True) if key not in self._lines]:
             widest = widest_rows(self.index.table.columns, [*self._widest, *unseen])
             if len(self._lines) > _LINES_KEPT or any(a is not b for a, b in zip(widest, self._widest, strict=True)):
                 self._widest, self._lines, self._heading = widest, {}, None
                 self.layout = self._lay_out()
-            self._lines |= {id(row): self.line(row) for row in rows if id(row) not in self._lines}
-        return [self._lines[id(row)] for row in rows]
+            for row, key in zip(rows, keys, strict=True):
+                if key not in self._lines:
+                    self._lines[key] = self.line(row, continues_group=key[1])
+        return [self._lines[key] for key in keys]
 
     def heading(self, query: Query) -> Strip:
         if self._heading is None or self._heading[0] != query:
@@ -68,12 +72,18 @@ class Grid:
                 return column
         return None
 
-    def line(self, row: Any, *, selected: bool = False, target: Column[Any] | None = None) -> Strip:
-        """`target` is the column of the selected row that Enter opens."""
+    def line(
+        self, row: Any, *, selected: bool = False, target: Column[Any] | None = None, continues_group: bool = False
+    ) -> Strip:
+        """`target` is the column of the selected row that Enter opens.
+
+        A row that `continues_group` leaves out the group's total, which would otherwise seem to count twice.
+        """
         is_stale, around = row.cluster in self._stale, _SELECTED if selected else PLAIN
         segments = [Segment("!" if is_stale else " ", _STYLES["warn"])]
         for column, width in self.layout:
-            text, tone = fitted_cell(column.cell(row), width, column.right, self.look)
+            cell = "" if continues_group and column.page.is_of_group else column.cell(row)
+            text, tone = fitted_cell(cell, width, column.right, self.look)
             if column.terminal_only:  # In reverse video, a full bar would look empty.
                 drawn = text.rstrip()
                 segments += strip_of(Text(drawn) if is_stale else glyphs(drawn))
