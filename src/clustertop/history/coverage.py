@@ -5,6 +5,7 @@ from typing import Literal
 from sqlalchemy import Connection, bindparam, select
 
 from clustertop.history.clusters import StoredCluster
+from clustertop.history.many_rows import ForEachRow
 from clustertop.history.reads import head_at
 from clustertop.history.schema import coverage, to_microseconds
 from clustertop.model import Snapshot
@@ -14,7 +15,10 @@ CoverageKind = Literal["reads", "jobs", "accounting", "asked"]
 _OF_KIND = coverage.c.cluster_id == bindparam("cluster"), coverage.c.kind == bindparam("of_kind")
 _PERIODS = select(coverage.c.since, coverage.c.until).where(*_OF_KIND).order_by(coverage.c.since)
 _TOUCHING = coverage.c.since <= bindparam("end"), coverage.c.until >= bindparam("start")
-_EXTEND = coverage.update().where(*_OF_KIND, coverage.c.until == bindparam("start")).values(until=bindparam("end"))
+_EXTEND = ForEachRow(
+    coverage.update().where(*_OF_KIND, coverage.c.until == bindparam("start")).values(until=bindparam("end")),
+    ("cluster", "of_kind", "start", "end"),
+)
 
 
 def covered(connection: Connection, cluster: StoredCluster, kind: CoverageKind, now: int) -> list[tuple[int, int]]:
@@ -40,8 +44,8 @@ def add_read(connection: Connection, cluster_id: int, standing: Snapshot | None,
     at = to_microseconds(snapshot.observed_at)
     stood: list[CoverageKind] = [] if standing is None else _kinds_of(standing)
     if standing:
-        step = {"cluster": cluster_id, "start": to_microseconds(standing.observed_at), "end": at}
-        connection.execute(_EXTEND, [{**step, "of_kind": kind} for kind in stood])
+        start = to_microseconds(standing.observed_at)
+        _EXTEND.execute(connection, [(cluster_id, kind, start, at) for kind in stood])
     for kind in _kinds_of(snapshot):
         if kind not in stood:
             add(connection, cluster_id, kind, at, at)

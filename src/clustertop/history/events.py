@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from clustertop.analysis.past.changes import Seen, compare
 from clustertop.history.clusters import StoredCluster
 from clustertop.history.schema import events, from_microseconds, to_microseconds
-from clustertop.model import Report
+from clustertop.model import Node, Report
 from clustertop.model.event import EVENT_KINDS, Event
 from clustertop.model.period import Period
 
@@ -23,7 +23,7 @@ _LAST_STATE = (
 
 
 def store_events(
-    connection: Connection, cluster: StoredCluster, seen: Seen, report: Report, changed_nodes: Sequence[str] = ()
+    connection: Connection, cluster: StoredCluster, seen: Seen, report: Report, changed_nodes: Sequence[Node] = ()
 ) -> Seen:
     """Compares a read, good or failed, with what was seen before it. Returns what has been seen after it."""
     last = connection.execute(_LAST_STATE, {"cluster": cluster.id}).first()

@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from clustertop.model import Job, Ledger, Limit, Node, Queue, Snapshot
+from clustertop.model import Device, Job, Ledger, Limit, Node, Queue, Snapshot
 from clustertop.model.node import DeviceState
 from clustertop.model.section import Section
 from clustertop.model.site_rules import Membership
@@ -104,15 +104,21 @@ def _join_job(shape: Job, own: Values, figures: Values | None) -> Job:
 def _node_figures(node: Node) -> Values | None:
     # A change of the order of a node's resources ends no span, so figures go by the sorted keys.
     used = [node.resources[key].used for key in sorted(node.resources)]
-    gauges = [[device.memory_used, device.utilization] for device in node.devices or ()]
-    if gauges.count([None, None]) < len(gauges):
-        return [used, gauges]
+    if node.devices and _has_gauges(node.devices):
+        return [used, [[device.memory_used, device.utilization] for device in node.devices]]
     return [used, None] if used.count(None) < len(used) else None
 
 
+def _has_gauges(devices: Sequence[Device]) -> bool:
+    return bool([device for device in devices if device.memory_used is not None or device.utilization is not None])
+
+
 def _node_without_figures(node: Node) -> Node:
-    resources = {key: replace(ledger, used=None) for key, ledger in node.resources.items()}
-    devices = node.devices and tuple([replace(device, memory_used=None, utilization=None) for device in node.devices])
+    resources, devices = node.resources, node.devices
+    if any(ledger.used is not None for ledger in resources.values()):
+        resources = {key: replace(ledger, used=None) for key, ledger in resources.items()}
+    if devices and _has_gauges(devices):
+        devices = tuple([replace(device, memory_used=None, utilization=None) for device in devices])
     return replace(node, resources=resources, devices=devices)
 
 

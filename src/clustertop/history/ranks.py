@@ -8,12 +8,13 @@ _STEP = 2**20
 _LEAST_ROOM_AFTER_MOVING = 2**10
 
 
-def fill_ranks(ranks: list[int | None], new_positions: Sequence[int]) -> set[int]:
+def fill_ranks(ranks: list[int | None], new_positions: Sequence[int], *, may_have_moved: bool = True) -> set[int]:
     """Makes `ranks` increase throughout, and returns the positions whose rank it set or changed.
 
-    `new_positions` are those of the `None`s, in order. As few of the other ranks as possible are changed.
+    `new_positions` are those of the `None`s, in order. As few of the other ranks as possible are changed. A caller
+    who knows that those increase already can say that none `may_have_moved`.
     """
-    known = [rank for rank in ranks if rank is not None]
+    known = [rank for rank in ranks if rank is not None] if may_have_moved else []
     if known != sorted(known):
         kept = _longest_increasing(known)
         ranks[:] = [rank if rank in kept else None for rank in ranks]

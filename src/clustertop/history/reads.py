@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from clustertop.history.kinds import with_lists, without_lists
+from clustertop.history.many_rows import ForEachRow
 from clustertop.history.schema import from_microseconds, reads, to_microseconds
 from clustertop.history.shared import Shapes, load_shapes
 from clustertop.history.spans import Listed
 from clustertop.model import Report, Snapshot, totals_of
 
 _NO_TIME = from_microseconds(0)
-_INSERT = reads.insert()
+_INSERT = ForEachRow(reads.insert(), ("cluster_id", "at", "number", "attempted_at", "duration_seconds", "shape_id"))
 
 
 class ReadShape(Struct, frozen=True):
@@ -50,15 +51,9 @@ def store_head(connection: Connection, shapes: Shapes, cluster_id: int, head: He
         attempted_at=_NO_TIME,
     )
     shape = ReadShape(report, replace(without_lists(head.snapshot), observed_at=_NO_TIME), head.has_finished_jobs)
-    row = {
-        "cluster_id": cluster_id,
-        "at": to_microseconds(head.snapshot.observed_at),
-        "number": head.number,
-        "attempted_at": to_microseconds(head.report.attempted_at),
-        "duration_seconds": head.report.duration_seconds,
-        "shape_id": shapes.ids(connection, cluster_id, [shape])[0],
-    }
-    connection.execute(_INSERT, row)
+    (shape_id,) = shapes.ids(connection, cluster_id, [shape])
+    at, attempted_at = to_microseconds(head.snapshot.observed_at), to_microseconds(head.report.attempted_at)
+    _INSERT.execute(connection, [(cluster_id, at, head.number, attempted_at, head.report.duration_seconds, shape_id)])
 
 
 def head_at(connection: Connection, cluster_id: int, at: int) -> Head | None:

@@ -10,6 +10,7 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import compress, count
+from operator import ne
 from typing import Any, Generic, NamedTuple, cast
 
 from msgspec import msgpack
@@ -23,6 +24,9 @@ from clustertop.history.shared import Shapes, load_shapes
 
 OPEN = 99
 """The length class of a span that has not ended. Its `until_read` is 0."""
+
+_STRIDE = 64
+"""How many records are compared at a time, in a loop that runs in C."""
 
 _INSERT = ForEachRow(
     spans.insert(), ("cluster_id", "length_class", "until_read", "kind", "rank", "since_read", "shape_id", "own")
@@ -99,6 +103,7 @@ class _Comparison(NamedTuple):
     """The position of each record that is new or differs in any way, with what it was."""
     gone: list[tuple[int, Any]]
     """The rank of each record that is gone, with the record."""
+    has_other_order: bool
 
 
 class OpenSpans(Generic[Record]):
@@ -118,14 +123,15 @@ class OpenSpans(Generic[Record]):
     ) -> list[tuple[Record | None, Record | None]]:
         """Ends and begins spans. It returns each record that came, went or changed, as it was and as it is."""
         kind = self._kind
-        earlier_ranks, differing, gone = self._compare(records)
+        earlier_ranks, differing, gone, has_other_order = self._compare(records)
         changed = {
             position: old
             for position, old in differing
             if old is None or kind.without_figures(old) != kind.without_figures(records[position])
         }
         ranks = earlier_ranks.copy()
-        begun = sorted(fill_ranks(ranks, [position for position, old in differing if old is None]).union(changed))
+        added = [position for position, old in differing if old is None]
+        begun = sorted(fill_ranks(ranks, added, may_have_moved=has_other_order).union(changed))
         replaced = [(rank, records[position]) for position in begun if (rank := earlier_ranks[position]) is not None]
         self._end(connection, cluster_id, read, gone + replaced)
         self._records, self._ranks = records, cast(list[int], ranks)
@@ -138,21 +144,27 @@ class OpenSpans(Generic[Record]):
         unmatched: list[Record | None] = [*self._records, None]
         ranks: list[int | None] = []
         differing: list[tuple[int, Record | None]] = []
-        expected = 0
-        for record in records:
-            if record is not unmatched[expected] and record != unmatched[expected]:
-                if (found := self._earlier_position(record, unmatched, expected)) is None:
-                    differing.append((len(ranks), None))
-                    ranks.append(None)
-                    continue
-                expected = found
-                if record != unmatched[found]:
-                    differing.append((len(ranks), unmatched[found]))
-            ranks.append(earlier_ranks[expected])
-            unmatched[expected] = None
-            expected += 1
+        expected, has_other_order = 0, False
+        while (position := len(ranks)) < len(records):
+            record = records[position]
+            if record == unmatched[expected]:
+                alike = _equal_at_start(
+                    records[position : position + _STRIDE], unmatched[expected : expected + _STRIDE]
+                )
+                ranks += earlier_ranks[expected : expected + alike]
+                unmatched[expected : expected + alike] = [None] * alike
+                expected += alike
+            elif (found := self._earlier_position(record, unmatched, expected)) is None:
+                differing.append((position, None))
+                ranks.append(None)
+            else:
+                if found == expected or record != unmatched[found]:
+                    differing.append((position, unmatched[found]))
+                ranks.append(earlier_ranks[found])
+                has_other_order |= found < expected
+                unmatched[found], expected = None, found + 1
         gone = [(earlier_ranks[position], self._records[position]) for position in compress(count(), unmatched)]
-        return _Comparison(ranks, differing, gone)
+        return _Comparison(ranks, differing, gone, has_other_order)
 
     def _earlier_position(self, record: Record, unmatched: Sequence[Record | None], expected: int) -> int | None:
         key = self._kind.key(record)
@@ -195,6 +207,10 @@ class OpenSpans(Generic[Record]):
             for rank, record in zip(self._ranks, self._records, strict=True)
             if (figures := self._kind.figures(record)) != self._first_figures[rank]
         }
+
+
+def _equal_at_start(first: Sequence[object], second: Sequence[object]) -> int:
+    return next(compress(count(), map(ne, first, second)), min(len(first), len(second)))
 
 
 def store_sample(connection: Connection, cluster_id: int, read: int, lists: Iterable[OpenSpans[Any]]) -> None:

@@ -199,7 +199,7 @@ class Writer:
             store_levels(connection, cluster.id, previous_at, {})
         memory.levels.change(changes[NODES.code], changes[JOBS.code])
         store_levels(connection, cluster.id, at, memory.levels.of(snapshot))
-        changed_nodes = [node.name for _, node in changes[NODES.code] if node]
+        changed_nodes = [node for _, node in changes[NODES.code] if node]
         memory.seen = store_events(
             connection, cluster, memory.seen, replace(head.report, snapshot=snapshot), changed_nodes
         )

@@ -5,7 +5,7 @@ read to the next, and only a complete list can show that something is new or gon
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -35,11 +35,11 @@ class Seen:
 
 
 def compare(
-    seen: Seen, report: Report, *, jobs: bool = False, changed_nodes: Iterable[str] | None = None
+    seen: Seen, report: Report, *, jobs: bool = False, changed_nodes: Sequence[Node] | None = None
 ) -> tuple[Seen, list[Event]]:
     """Returns what is known after this read, and what changed. With `jobs`, their changes are among those.
 
-    A caller who knows which nodes differ from the read before can name them, which spares a look at the rest.
+    A caller who knows which nodes differ from the read before can give them, which spares a look at the rest.
     """
     snapshot = report.snapshot
     event = partial(Event, cluster=report.cluster, previous_read_at=seen.at)
@@ -48,12 +48,10 @@ def compare(
         return replace(seen, is_down=True), [lost] if seen.at and not seen.is_down else []
     event = partial(event, at=snapshot.observed_at)
     events = [event(kind="cluster_state", before="down", after="up")] if seen.is_down else []
-    nodes = {node.name: node for node in snapshot.nodes or ()}
+    nodes = _nodes_by_name(seen, snapshot, changed_nodes)
     # A job that is resized is still the same job, although its run ends.
     runs = {key_of(job)._replace(submitted_at=job.submitted_at): job for job in snapshot.jobs or ()} if jobs else {}
-    events += _node_events(
-        seen, nodes.values() if changed_nodes is None else map(nodes.__getitem__, changed_nodes), event
-    )
+    events += _node_events(seen, nodes.values() if changed_nodes is None else changed_nodes, event)
     for name in sorted(seen.nodes.keys() - nodes.keys()) if snapshot.has_all_nodes else ():
         events.append(event(kind="node_removed", node=name, before=seen.nodes[name].state))
     if jobs:
@@ -79,6 +77,15 @@ def flapping(events: Iterable[Event]) -> dict[str, int]:
         and event.after not in USABLE_STATES
     )
     return {node: count for node, count in times.items() if count >= FLAPPING_TIMES}
+
+
+def _nodes_by_name(seen: Seen, snapshot: Snapshot, changed_nodes: Sequence[Node] | None) -> dict[str, Node]:
+    listed = snapshot.nodes or ()
+    if changed_nodes is not None and not seen.is_down:  # The nodes of a stale read are not in `seen`.
+        known = {**seen.nodes, **{node.name: node for node in changed_nodes}}
+        if len(known) == len(listed):  # So none has gone.
+            return known
+    return {node.name: node for node in listed}
 
 
 def _node_events(seen: Seen, nodes: Iterable[Node], event: Callable[..., Event]) -> Iterator[Event]:
