@@ -4,10 +4,10 @@ The schema names only the fields that `wire` has, by their numbers in Kubernetes
 the rest in C. What is left of a pod is mostly the same as of its siblings, so each distinct part is converted once.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -199,9 +199,10 @@ class _Part(dict[bytes, Any]):
 
     def __init__(self, name: str, shape: Any, trim: Callable[[Any], None], /, **required: object) -> None:
         self._name, self._shape, self._trim, self._required = name, shape, trim, required
+        self._to_plain = _to_plain(_SCHEMAS[name])
 
     def __missing__(self, data: bytes) -> Any:
-        plain = _plain(_message_class(self._name).FromString(data), _SCHEMAS[self._name])
+        plain = self._to_plain(_message_class(self._name).FromString(data))
         record = self[data] = msgspec.convert(self._required | plain, self._shape)
         self._trim(record)
         return record
@@ -240,21 +241,33 @@ def status_message(body: bytes) -> str:
     return "" if status is None else _text(status.message)
 
 
-def _plain(value: Any, schema: Any) -> Any:
-    """As the JSON would have it, where empty text is left out."""
+def _to_plain(schema: Any) -> Callable[[Any], Any]:
+    """Returns a function that gives a value of this schema as the JSON would have it, where empty text is left out."""
     if schema is _TEXT:
-        return _text(value)
+        return _text
     if schema is _TIME:
-        return _time(value.seconds)
+        return lambda time: _time(time.seconds)
     if schema is _QUANTITY:
-        return _text(value.text)
+        return lambda quantity: _text(quantity.text)
+    if isinstance(schema, _Many) and schema.as_map:
+        plain_value = _to_plain(schema.item["value"][1])
+        return lambda entries: {_text(entry.key): plain_value(entry.value) for entry in entries}
     if isinstance(schema, _Many):
-        if schema.as_map:
-            return {_text(entry.key): _plain(entry.value, schema.item["value"][1]) for entry in value}
-        return [_plain(item, schema.item) for item in value]
+        plain_item = _to_plain(schema.item)
+        return lambda items: [plain_item(item) for item in items]
     if isinstance(schema, dict):
-        return {field.name: _plain(part, schema[field.name][1]) for field, part in value.ListFields() if part != b""}
-    return value
+        by_number = {number: (name, _to_plain(shape)) for name, (number, shape) in schema.items()}
+        return partial(_plain_message, by_number)
+    return lambda number_or_flag: number_or_flag
+
+
+def _plain_message(by_number: Mapping[int, tuple[str, Callable[[Any], Any]]], message: Any) -> dict[str, Any]:
+    plain = {}
+    for field, value in message.ListFields():
+        name, to_plain = by_number[field.number]
+        if value or to_plain is not _text:
+            plain[name] = to_plain(value)
+    return plain
 
 
 def _text(data: bytes) -> str:
