@@ -1,5 +1,6 @@
 """What the server publishes does not depend on what it published before."""
 
+import random
 from datetime import timedelta
 
 import pytest
@@ -30,16 +31,27 @@ def test_every_page_equals_that_of_a_new_server():
         assert published(publisher, step).metrics.body == published(Publisher(1), step).metrics.body
 
 
+def test_jobs_that_come_and_go_give_the_page_of_a_new_server():
+    chance = random.Random(1)
+    for report in read(LAB, DEMO):
+        publisher, jobs = Publisher(1, per_user=True), sorted(report.snapshot.jobs or (), key=lambda job: job.id)
+        for _ in range(6):
+            jobs = [replace(job, user="ada") if chance.random() < 0.1 else job for job in jobs]
+            nodes = [replace(node, devices=None) if chance.random() < 0.1 else node for node in report.snapshot.nodes]
+            step = changed(report, jobs=tuple(job for job in jobs if chance.random() < 0.8), nodes=tuple(nodes))
+            assert published(publisher, step).metrics.body == published(Publisher(1, per_user=True), step).metrics.body
+
+
 def test_folding_alike_jobs_changes_no_series(monkeypatch):
     reports = [changed(report, jobs=report.snapshot.jobs * 3) for report in read(LAB, DEMO) if report.snapshot]
-    assert len(fleet.with_alike_jobs_folded(reports[0].snapshot).jobs) < len(reports[0].snapshot.jobs)
+    assert len(fleet.JobFolder().folded(reports[0].snapshot).jobs) < len(reports[0].snapshot.jobs)
 
     def series():
         parts = fleet.fleet_page([fleet.cluster_lines(report, per_user=True) for report in reports])
         return sorted(b"".join(parts).splitlines())
 
     folded = series()
-    monkeypatch.setattr(fleet, "with_alike_jobs_folded", lambda snapshot: snapshot)
+    monkeypatch.setattr(fleet.JobFolder, "folded", lambda self, snapshot: snapshot)
     assert folded == series()
 
 

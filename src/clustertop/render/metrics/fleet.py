@@ -13,7 +13,7 @@ from clustertop.model.keys import ANY_MODEL, class_of
 from clustertop.model.units import CORE
 from clustertop.policy import Policy
 from clustertop.render.metrics import fleet_families as families
-from clustertop.render.metrics.alike_jobs import with_alike_jobs_folded
+from clustertop.render.metrics.alike_jobs import JobFolder
 from clustertop.render.metrics.family import Family
 from clustertop.render.metrics.fleet_families import UNKNOWN_MODEL, Figure
 from clustertop.render.metrics.nodes import NodeRenderer
@@ -56,6 +56,7 @@ class ClusterRenderer:
         self._per_user, self._policy_for = per_user, policy_for
         self._last: tuple[str, Snapshot, Lines] | None = None
         self._nodes: NodeRenderer | None = None
+        self._folder = JobFolder()
 
     def lines(self, report: Report) -> Lines:
         if report.snapshot is None or report.status not in ("ok", "partial"):
@@ -70,7 +71,7 @@ class ClusterRenderer:
 
     def _figures(self, cluster: str, snapshot: Snapshot) -> Lines:
         with_partial_gangs = gangs_by_node(snapshot, self._policy_for(snapshot))  # Folding forgets who is in a gang.
-        series, snapshot = _Series(cluster), with_alike_jobs_folded(snapshot)
+        series, snapshot = _Series(cluster), self._folder.folded(snapshot)
         _add_totals(series, snapshot)
         _add_node_counts(series, snapshot)
         _add_queues(series, snapshot)

@@ -1,12 +1,13 @@
 """Remembers each pod's Job from one read to the next, so that only the pods that changed are converted again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from clustertop.model import Amounts, Job
+from clustertop.model.successive import earlier_results
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.convert import pod_sizes
 from clustertop.sources.kubernetes.convert.accounts import Tenant
@@ -30,6 +31,7 @@ class ConvertedPods(NamedTuple):
 class KnownPods:
     def __init__(self, *, remembers: bool) -> None:
         self._remembers = remembers
+        self._pods: Sequence[wire.Pod] = ()
         self._known: list[ConvertedPod] = []
         self._meanings: object = None
         self._hosts: Mapping[str, Host] = {}
@@ -54,7 +56,9 @@ class KnownPods:
         with_claims, known = dra.pods_with_claims, []
         jobs, tenants, bad_quantities = [], defaultdict[str, list[Tenant]](list), []
         new = []
-        for pod, converted in _with_earlier(records.pods or (), self._known):
+        pods = records.pods or ()
+        earlier = earlier_results(pods, self._pods, self._known, lambda pod: id_of(pod.metadata))
+        for pod, converted in zip(pods, earlier, strict=True):
             if converted is None:
                 converted = converter.convert(pod)
                 new.append(pod)
@@ -77,27 +81,10 @@ class KnownPods:
 
         if not means_the_same:
             self._most_work = max(_LEAST_SHARED_WORK, 2 * len(self._work.owners_of_parts))
-        self._known, self._meanings, self._hosts = known, meanings, hosts
+        self._meanings, self._hosts = meanings, hosts
+        if self._remembers:
+            self._pods, self._known = pods, known
         return ConvertedPods(converter, jobs, tenants, bad_quantities, new)
-
-
-def _with_earlier(
-    pods: Sequence[wire.Pod], known: Sequence[ConvertedPod]
-) -> Iterator[tuple[wire.Pod, ConvertedPod | None]]:
-    """Pairs each pod with its earlier conversion, if it is still the same record.
-
-    Both lists are in the server's order, by namespace and name. In any other order some pods are converted again.
-    """
-    rest = iter(known)
-    earlier = next(rest, None)
-    for pod in pods:
-        while earlier is not None and earlier.pod is not pod and earlier.job.id <= id_of(pod.metadata):
-            earlier = next(rest, None)
-        if earlier is not None and earlier.pod is pod:
-            yield pod, earlier
-            earlier = next(rest, None)
-        else:
-            yield pod, None
 
 
 def _with_same_job(converted: ConvertedPod, earlier: Job) -> ConvertedPod:

@@ -65,7 +65,6 @@ class _Template:
 
 
 class ConvertedPod(Struct, gc=False):
-    pod: wire.Pod
     node_name: str
     job: Job
     tenant: Tenant | None
@@ -179,7 +178,7 @@ class PodConverter:
             time_limit_seconds=spec.active_deadline_seconds,
             placement_rules=placement_rules.rules_of(pod, template.host_ports, placing.avoids, unplaced_shares),
         )
-        return ConvertedPod(pod, spec.node_name, job, tenant, bad_quantities, has_claims or bool(class_names))
+        return ConvertedPod(spec.node_name, job, tenant, bad_quantities, has_claims or bool(class_names))
 
     def _expect_claim(self, pod_id: str, host: Host | None, class_names: Sequence[str]) -> None:
         allocatable = (host.node.status.allocatable or {}) if host else {}
