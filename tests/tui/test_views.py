@@ -322,3 +322,9 @@ def test_a_cluster_that_is_down_is_not_blamed_for_not_knowing_who_asks(show):
     assert "no complete list from west" in screen.text
     assert "who you are" not in screen.text
     assert "(e shows all)" in screen.text
+
+
+def test_a_node_is_said_to_have_no_job_only_if_no_filter_hides_one(show):
+    screen = show()
+    assert "No job is on this node." in screen.press("G", "enter").text
+    assert "Nothing passes these filters." in screen.press("escape", "g", "enter", ":", *"user=nobody", "enter").text

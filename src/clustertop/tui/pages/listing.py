@@ -31,6 +31,8 @@ class Listing:
     """Whether a cluster's rows and their order depend on no other cluster, so they can be kept while others change."""
     first_figure: str | None = None
     """The key of the column that Enter opens at first, where that is not the first with a link."""
+    when_empty: str | None = None
+    """What no rows mean while the user has set no filter of their own."""
     share_of_page: int = 1
     """Its rows take at most one in so many lines of the page."""
 

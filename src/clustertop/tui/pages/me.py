@@ -42,4 +42,6 @@ class MePage(TablePage):
 
 def _lines(typed: Typed, fleet: ShownFleet, look: Look) -> list[str]:
     answer = answer_of(_BELOW, ME.context(fleet.reports(), typed))
+    # As on the other pages, nothing that may be out of date is green.
+    look = replace(look, colour=look.colour and all(report.status != "stale" for report in fleet.reports()))
     return lines_of(_BELOW, answer, rewording(look, partial(with_filters, parameters=ME.parameters)))

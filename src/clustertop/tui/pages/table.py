@@ -353,6 +353,8 @@ class TablePage(Page):
             return ["Waiting for an answer…" if state.first_reads else "Working…", *self._errors()]
         if not self.shared.fleet.reports(self.listing.cluster):
             return [f"{self.listing.cluster} is no longer listed."]
+        if self.listing.when_empty and not notes.incomplete and self.typed == self.listing.fixed:
+            return [self.listing.when_empty, *notes.remarks]
         return [*notes.why_empty, *notes.remarks, *self._errors()]
 
 

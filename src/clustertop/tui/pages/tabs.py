@@ -39,7 +39,9 @@ def page_behind(shared: Shared, cluster: str, link: Link, typed: Typed) -> Page 
     if link.view == "node":
         node = link.parameters["name"]
         jobs = replace(listings()["jobs"], title=node, cluster=cluster, fixed={"node": [node]}, share_of_page=2)
-        return TablePage(shared, jobs, below=_node_details(shared, cluster, node))
+        return TablePage(
+            shared, replace(jobs, when_empty="No job is on this node."), below=_node_details(shared, cluster, node)
+        )
     if listing := listings().get(link.view):
         fixed, only = link.typed(typed), None if link.all_clusters else cluster
         title = " ".join([*filter(None, [only]), listing.title, *words_of(fixed)])
