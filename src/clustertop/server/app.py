@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
@@ -19,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from clustertop.answers.parameters import AT, SEARCH
 from clustertop.history.location import StoreError
 from clustertop.model import ConfigError
-from clustertop.model.units import as_if_at, now
+from clustertop.model.units import as_if_at, now, times_shown_in
 from clustertop.parsing.times import parse_past_moment, parse_zone
 from clustertop.render.metrics import Payload, accepts_gzip
 from clustertop.server.api import SNAPSHOT_PATH, Endpoint, api_endpoints, with_past
@@ -127,7 +128,8 @@ def _work_out(
     endpoint: Endpoint, publisher: Publisher, state: PublishedState, query: Query, encoding: str | None
 ) -> Reply:
     try:
-        body, media_type = _reply_body(endpoint, publisher, state, query)
+        with times_shown_in(UTC):  # The page turns UTC into its reader's zone, and knows no other.
+            body, media_type = _reply_body(endpoint, publisher, state, query)
         return Reply.of(Payload(body), media_type, state.etag, encoding)
     except ApiError as error:
         return error.reply

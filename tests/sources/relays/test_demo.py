@@ -143,3 +143,11 @@ def test_a_running_pod_is_not_said_to_be_stuck(cli):
 
 def test_a_demo_that_stopped_long_ago_is_backtested_up_to_its_own_present(cli):
     assert cli.rows("when", "--backtest", "--from", "demo:?clusters=1&nodes=2&at=2021-01-05T10:00:00Z")
+
+
+def test_a_servers_sentences_are_in_utc_whatever_its_own_zone(tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    with program(tmp_path, "--from", DEMO, "--cluster", "demo-hpc") as server:
+        server.wait_for_reads()
+        answer = server.get("/api/v1/fit", gpu="v100:4", time="3d")
+    assert b"begins at 2026-01-08 08:00 UTC" in answer.data
