@@ -12,6 +12,7 @@ from clustertop.transport import process
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.files import read_file, replacing
 from clustertop.transport.http import HttpClient
+from clustertop.transport.interruption import Interruption
 from clustertop.transport.tls import Tls
 from tests.support.certificates import Authority
 from tests.support.http import Reply, http_server, tcp_server
@@ -125,3 +126,18 @@ threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.S
 outcome(Future())
 """
     assert "KeyboardInterrupt" in process.run([sys.executable, "-c", script], Deadline(60)).stderr
+
+
+def test_interrupting_a_stream_that_has_ended_spares_the_next_on_its_connection():
+    client, earlier, received = HttpClient(), Interruption(), []
+
+    def answer(request):
+        if request.path == "/later":
+            earlier.interrupt()
+        return Reply(request.path.encode())
+
+    with http_server(answer) as host:
+        client.stream(f"http://{host}/earlier", Deadline(60), received.append, earlier)
+        client.stream(f"http://{host}/later", Deadline(60), received.append, Interruption())
+        client.close()
+    assert received == [b"/earlier", b"/later"]

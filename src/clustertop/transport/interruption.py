@@ -1,6 +1,7 @@
 """Lets one thread end another's HTTP request, by shutting its socket."""
 
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -19,13 +20,19 @@ class Interruption:
         self.connection: HTTPConnection | None = None
         self.socket: Any = None
         self.interrupted = False
+        self._lock = threading.Lock()
 
     def interrupt(self) -> None:
-        self.interrupted = True
-        stream: Any = self.socket or (self.connection and self.connection.sock)
-        with suppress(OSError, TypeError):
+        with self._lock, suppress(OSError, TypeError):
+            self.interrupted = True
+            stream: Any = self.socket or (self.connection and self.connection.sock)
             # Below TLS, whose own shutdown is not safe beside a reading thread.
             socket.socket.shutdown(getattr(stream, "socket", stream), socket.SHUT_RDWR)
+
+    def forget_connection(self) -> None:
+        """Once a connection is back in its pool, shutting it would end another request."""
+        with self._lock:
+            self.connection = self.socket = None
 
 
 _CURRENT: ContextVar[Interruption] = ContextVar("interruption")
@@ -73,4 +80,9 @@ def interruptible_pool(pool: Any, unix_socket: str | None) -> Any:
                 _CURRENT.get().interrupt()
             return super().getresponse()
 
-    return type(pool.__name__, (pool,), {"ConnectionCls": Connection})
+    def put_back(self: Any, connection: HTTPConnection | None) -> None:
+        if interruption := _CURRENT.get(None):
+            interruption.forget_connection()
+        pool._put_conn(self, connection)
+
+    return type(pool.__name__, (pool,), {"ConnectionCls": Connection, "_put_conn": put_back})
