@@ -73,7 +73,7 @@ def saved(data):
 
 def pod_page(data):
     listing, records = Listing("Pod"), kubernetes.Records(observed_at=NOW)
-    listing.open_page(data, "the page")[1]()
+    listing.open_page([data], "the page")[1]()
     listing.store(records)
     show(records)
 

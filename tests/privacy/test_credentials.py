@@ -111,11 +111,12 @@ def test_a_capture_that_kept_them_opens_without_them(cli, tmp_path, site, relaye
 
 def test_pods_as_protobuf_come_without_them():
     page = protobuf._message_class("PodList")()
-    page.type.kind = b"PodList"
-    labels = page.body.items.add().metadata.labels
+    labels = page.items.add().metadata.labels
     for name in b"team", b"hf_token":
         labels.add(key=name, value=SECRET.encode())
-    (pod,) = protobuf.PodPages(PodTrimmer()).decode(b"k8s\0" + page.SerializeToString(), "the page")[2]
+    body = page.SerializeToString()
+    envelope = b"k8s\0\x0a\x09\x12\x07PodList\x12" + bytes([len(body)])
+    (pod,) = protobuf.PodPages(PodTrimmer()).decode([envelope, body], "the page")[2]
     assert pod.metadata.labels == {"team": SECRET}
 
 

@@ -64,6 +64,20 @@ class Response:
     """The credentials that the request carried, which a server or a proxy may quote."""
     output: str | None = field(default=None, repr=False)
     """What a program that fetched the reply for us printed about a refusal."""
+    is_zipped: bool = False
+    """Whether the body was left as gzip data, to be read through `pieces`."""
+
+    def pieces(self, limit: int = MAX_REPLY_BYTES) -> Iterator[bytes]:
+        """The body, unzipped only as it is needed."""
+        if not self.is_zipped:
+            yield self.body
+            return
+        what, size = f"the reply from {self.server}", 0
+        chunks = (self.body[start : start + CHUNK_BYTES] for start in range(0, len(self.body), CHUNK_BYTES))
+        for piece in gunzip(chunks, what):
+            if (size := size + len(piece)) > limit:
+                raise too_large(what, limit)
+            yield piece
 
     def without_secrets(self, said: str) -> str:
         return without_secrets(said, *self.secrets)
@@ -116,10 +130,12 @@ class HttpClient:
         headers: Headers = (),
         body: bytes | None = None,
         limit: int = MAX_REPLY_BYTES,
+        left_zipped: str | None = None,
     ) -> Response:
         """GETs `url`, or POSTs `body` to it. Any HTTP status is an answer.
 
         A GET is sent again if its connection breaks. A POST is not, because the server may have acted on it.
+        A reply with the status 200 and the content type `left_zipped` is not unzipped.
         """
         server = self._unix_socket or _host_and_port(url)
         sendable = _sendable(headers, self._headers, server)
@@ -127,7 +143,7 @@ class HttpClient:
         while True:
             try:
                 with interruptible(Interruption(), deadline, server):
-                    return self._exchange(url, server, sendable, body, deadline, limit)
+                    return self._exchange(url, server, sendable, body, deadline, limit, left_zipped=left_zipped)
             except (exceptions.HTTPError, HTTPException, OSError) as error:
                 failures += 1
                 pause = RETRIES.pause(failures)
@@ -162,6 +178,7 @@ class HttpClient:
         deadline: Deadline,
         limit: int,
         receive: Callable[[bytes], object] | None = None,
+        left_zipped: str | None = None,
     ) -> Response:
         left = deadline.check(server)
         reply = self._pools.urlopen(
@@ -175,13 +192,15 @@ class HttpClient:
             preload_content=False,
             decode_content=False,
         )
+        is_zipped = reply.headers.get("Content-Encoding", "").lower() == "gzip"
+        stays_zipped = is_zipped and reply.status == 200 and reply.headers.get("Content-Type", "") == left_zipped
         try:
             if receive and reply.status == 200:
                 content = b""
                 for chunk in _as_it_arrives(reply):
                     receive(chunk)
             else:
-                content = _content(reply, limit, f"the reply from {server}")
+                content = _content(reply, limit, f"the reply from {server}", unzips=is_zipped and not stays_zipped)
         except BaseException:
             reply.close()
             raise
@@ -190,20 +209,18 @@ class HttpClient:
         received = {name.lower(): value for name, value in reply.headers.items()}
         if reply.status == 200 and not content and received.keys().isdisjoint({"content-length", "transfer-encoding"}):
             raise IncompleteRead(b"")  # http.client takes a connection that closes among the headers for their end
-        return Response(server, reply.status, received, content, _secrets_in(headers))
+        return Response(server, reply.status, received, content, _secrets_in(headers), is_zipped=stays_zipped)
 
     def close(self) -> None:
         self._pools.clear()
 
 
 @reading_reply()
-def _content(reply: urllib3.BaseHTTPResponse, limit: int, what: str) -> bytes:
+def _content(reply: urllib3.BaseHTTPResponse, limit: int, what: str, *, unzips: bool) -> bytes:
     if (getattr(reply, "length_remaining", None) or 0) > limit:
         raise too_large(what, limit)
     chunks: Iterable[bytes] = reply.stream(CHUNK_BYTES, decode_content=False)
-    if reply.headers.get("Content-Encoding", "").lower() == "gzip":
-        chunks = gunzip(chunks, what)
-    return gather(chunks, limit, what)
+    return gather(gunzip(chunks, what) if unzips else chunks, limit, what)
 
 
 def _as_it_arrives(reply: urllib3.BaseHTTPResponse) -> Iterator[bytes]:

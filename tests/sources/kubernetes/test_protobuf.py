@@ -1,10 +1,15 @@
 """Pods as protobuf give the same Snapshot as pods in JSON."""
 
+import gzip
 import random
 
 import pytest
 from msgspec.structs import replace
 
+from clustertop.model import SourceError
+from clustertop.sources.kubernetes.wire.common import PROTOBUF_TYPE
+from clustertop.sources.kubernetes.wire.lists import Listing
+from clustertop.transport.http import Response
 from tests.support.control_plane import TOKENS
 from tests.support.http import Reply
 from tests.support.kube_objects import node, pod
@@ -15,8 +20,9 @@ from tests.support.random_pods import OVERHEAD, create_runtime_class, random_pod
 RECORDED = (DATA / "pods.pb").read_bytes()
 
 
-def read_with_pods(tmp_path, body):
-    api = MockApi(lab_objects(), interfere=lambda request: body and request.path == "/api/v1/pods" and Reply(body))
+def read_with_pods(tmp_path, body, **headers):
+    reply = Reply(body, headers=headers)
+    api = MockApi(lab_objects(), interfere=lambda request: body and request.path == "/api/v1/pods" and reply)
     with serving(tmp_path, api) as address:
         return read_one(address).snapshot
 
@@ -29,6 +35,44 @@ def test_the_recorded_pods(tmp_path):
 @pytest.mark.parametrize("body", [RECORDED[:4], RECORDED[:20_000], RECORDED.replace(b"PodList", b"PadList")], ids=len)
 def test_a_broken_list_is_not_an_empty_one(tmp_path, body):
     assert read_with_pods(tmp_path, body).jobs is None
+
+
+def pods_in(pieces):
+    listing = Listing("Pod")
+    listing.open_page(pieces, "the page")[1]()
+    return listing.version, listing.objects
+
+
+@pytest.mark.parametrize("size", [4, 7, 1000, 20_001])
+def test_a_page_may_be_cut_into_pieces_anywhere(size):
+    version, pods = pods_in([RECORDED])
+    assert len(pods) > 10
+    assert pods_in(RECORDED[start : start + size] for start in range(0, len(RECORDED), size)) == (version, pods)
+
+
+def test_a_page_that_ends_anywhere_within_its_list_is_refused():
+    items = [field(2, field(1, field(1, name)), field(2, b"")) for name in (b"a", b"b")]
+    page = RECORDED[:4] + field(1, field(2, b"PodList")) + field(2, field(1, field(2, b"7")), *items)
+    assert [pod.metadata.name for pod in pods_in([page])[1]] == ["a", "b"]
+    for end in range(4, len(page)):
+        with pytest.raises(SourceError, match="not a protobuf list"):
+            pods_in([page[:end]])
+
+
+def test_a_token_that_comes_after_the_first_items_is_not_missed():
+    item, late = field(2, field(1, field(1, b"a"))), field(1, field(3, b"more"))
+    page = RECORDED[:4] + field(1, field(2, b"PodList")) + field(2, item, late)
+    with pytest.raises(SourceError, match="not a protobuf list"):
+        pods_in([page[: -len(late)], late])
+
+
+def test_a_zipped_page_is_checked_to_its_end(tmp_path):
+    zipped, headers = gzip.compress(RECORDED), {"Content-Type": PROTOBUF_TYPE, "Content-Encoding": "gzip"}
+    assert read_with_pods(tmp_path, zipped, **headers).jobs == read_with_pods(tmp_path, RECORDED).jobs
+    assert read_with_pods(tmp_path, zipped[:-8] + bytes(8), **headers).jobs is None
+    assert read_with_pods(tmp_path, zipped[:-8], **headers).jobs is None
+    with pytest.raises(SourceError, match="over the limit"):
+        list(Response("server", 200, body=zipped, is_zipped=True).pieces(limit=len(RECORDED) - 1))
 
 
 def field(number, *parts):

@@ -11,6 +11,7 @@ from clustertop.model import SourceError
 from clustertop.model.errors import reading_reply
 from clustertop.sources.kubernetes.client.refusals import refusal
 from clustertop.sources.kubernetes.client.routes import Route
+from clustertop.sources.kubernetes.wire.common import PROTOBUF_TYPE
 from clustertop.sources.kubernetes.wire.lists import Listing
 from clustertop.transport.deadline import Deadline, in_background
 from clustertop.transport.decoding import decode_json
@@ -21,7 +22,7 @@ PAGE_SIZE = 2000
 MAX_RESTARTS = 3
 MAX_TRIES = 8
 _JSON = "application/json"
-_ACCEPT = {"Pod": f"application/vnd.kubernetes.protobuf, {_JSON}"}
+_ACCEPT = {"Pod": f"{PROTOBUF_TYPE}, {_JSON}"}
 _RETRIES = RetryPolicy(first=1, longest=1)
 
 T = TypeVar("T")
@@ -70,7 +71,7 @@ class Api:
         while response.status == 200:
             server = response.server
             with reading_reply():
-                token, fold = listing.open_page(response.body, f"the reply from {server}")
+                token, fold = listing.open_page(response.pieces(), f"the reply from {server}")
             if token in seen:
                 raise SourceError(
                     "bad_reply", f"{server} repeats a page of the {kind} list", "check its proxy", reached=True

@@ -14,6 +14,7 @@ from clustertop.model import SourceError
 from clustertop.sources.address.auth_options import basic_authorization
 from clustertop.sources.kubernetes.client.credentials import Credential, Credentials, impersonation
 from clustertop.sources.kubernetes.client.kubeconfig import Connection, Server, pem
+from clustertop.sources.kubernetes.wire.common import PROTOBUF_TYPE
 from clustertop.transport import process
 from clustertop.transport.deadline import Deadline
 from clustertop.transport.http import Headers, HttpClient, KeptClient, Response
@@ -96,7 +97,7 @@ class Direct:
 
     def get(self, path: str, accept: str, deadline: Deadline) -> Response:
         def send(client: HttpClient, headers: Headers) -> Response:
-            return client.request(self._base + path, deadline, headers=headers)
+            return client.request(self._base + path, deadline, headers=headers, left_zipped=PROTOBUF_TYPE)
 
         return self._request(send, accept, deadline)
 

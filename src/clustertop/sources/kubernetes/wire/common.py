@@ -13,6 +13,7 @@ from clustertop.privacy.credentials import (
     safe_value,
 )
 
+PROTOBUF_TYPE = "application/vnd.kubernetes.protobuf"
 PROTOBUF_MARK = b"k8s\0"
 
 Quantity = str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
@@ -69,11 +70,14 @@ class Listing:
         """How many parts of pods it remembers, so that alike pods can share them."""
         return self._trimmer.size + (self.pod_pages.size if "pod_pages" in vars(self) else 0)
 
-    def open_page(self, body: bytes, what: str) -> tuple[str, Callable[[], None]]:
+    def open_page(self, pieces: Iterable[bytes], what: str) -> tuple[str, Callable[[], None]]:
         """The token for the next page, which is empty after the last, and the slower step that takes this one in."""
-        if self.kind == "Pod" and body.startswith(wire.PROTOBUF_MARK):
-            token, self.version, pods = self.pod_pages.decode(body, what)
+        rest = iter(pieces)
+        start = next(rest, b"")
+        if self.kind == "Pod" and start.startswith(wire.PROTOBUF_MARK):
+            token, self.version, pods = self.pod_pages.decode(chain([start], rest), what)
             return token, partial(self._add, pods, trimmed=True)
+        body = b"".join([start, *rest])
         try:
             page = decode_json(body, decoder(Page[self._type]), what)  # type: ignore[name-defined]
             fold = partial(self._add, page.items or ())

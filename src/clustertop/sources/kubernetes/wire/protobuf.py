@@ -4,10 +4,11 @@ The schema names only the fields that `wire` has, by their numbers in Kubernetes
 the rest in C. What is left of a pod is mostly the same as of its siblings, so each distinct part is converted once.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,6 +19,7 @@ from msgspec.structs import fields, replace
 from clustertop.model import SourceError
 from clustertop.sources.kubernetes import wire
 from clustertop.sources.kubernetes.wire.common import Identifiers
+from clustertop.sources.kubernetes.wire.framing import FramingError, split_list
 from clustertop.sources.kubernetes.wire.trimming import PodTrimmer
 
 _FIELD = descriptor_pb2.FieldDescriptorProto
@@ -108,12 +110,13 @@ _STATUS = {
     "resources": (20, _RESOURCES),
 }
 _POD = {"metadata": (1, _META), "spec": (2, _SPEC), "status": (3, _STATUS)}
+_TYPE = {"kind": (2, _TEXT)}
 _VERSION = {"version": (6, _TEXT)}
 _IDENTIFIED = {"metadata": (1, {"name": (1, _TEXT), "namespace": (3, _TEXT), "uid": (5, _TEXT), **_VERSION})}
 
 
 def _envelope(body: Any) -> dict[str, Any]:
-    return {"type": (1, {"kind": (2, _TEXT)}), "body": (2, body)}
+    return {"type": (1, _TYPE), "body": (2, body)}
 
 
 _SCHEMAS: dict[str, dict[str, Any]] = {
@@ -121,11 +124,11 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "Spec": _SPEC,
     "Affinity": _AFFINITY,
     "PodStatus": _STATUS,
-    "ListHead": _envelope({"metadata": (1, {"version": (2, _TEXT), "next_page": (3, _TEXT)})}),
+    "Type": _TYPE,
     "Pod": _envelope({**_POD, "metadata": (1, _META | _VERSION)}),
     "PodHead": _envelope(_IDENTIFIED),
     "WatchEvent": {"type": (1, _TEXT), "object": (2, {"raw": (1, _TEXT)})},
-    "PodList": _envelope({"items": (2, _Many(_POD))}),
+    "PodList": {"metadata": (1, {"version": (2, _TEXT), "next_page": (3, _TEXT)}), "items": (2, _Many(_POD))},
     "Status": _envelope({"message": (3, _TEXT), "code": (6, _NUMBER)}),
 }
 _ANNOTATIONS = {field.encode_name.encode(): field.name for field in fields(wire.PodAnnotations)}
@@ -150,22 +153,23 @@ class PodPages:
                 return identifiers, self._pod(item)
         raise _not_a_pod(what)
 
-    def decode(self, body: bytes, what: str) -> tuple[str, str, Iterator[wire.Pod]]:
+    def decode(self, pieces: Iterable[bytes], what: str) -> tuple[str, str, Iterator[wire.Pod]]:
         """The next page's token, the list's version, and the pods, which are parsed while the server goes on."""
-        refusal = SourceError("bad_reply", f"{what} is not a protobuf list of pods", "check the server's address")
-        if (head := _parse("PodList", body, "ListHead")) is None:
-            raise refusal
+        runs = split_list(pieces)
+        with _reading_list(what):
+            if _message_class("Type").FromString(next(runs)).kind != b"PodList":
+                raise FramingError
+            first = _message_class("PodList").FromString(next(runs, b""))
+        head = first.metadata
+        return _text(head.next_page), _text(head.version), self._pods(first, runs, what)
 
-        def pods(body: bytes) -> Iterator[wire.Pod]:
-            if (page := _parse("PodList", body)) is None:
-                raise refusal
-            del body
-            try:
-                yield from map(self._pod, page.items)
-            except (msgspec.ValidationError, ValueError, OverflowError):
-                raise refusal from None
-
-        return _text(head.metadata.next_page), _text(head.metadata.version), pods(body)
+    def _pods(self, first: Any, runs: Iterator[bytes], what: str) -> Iterator[wire.Pod]:
+        with _reading_list(what):
+            for run in chain([first], map(_message_class("PodList").FromString, runs)):
+                if run is not first and run.HasField("metadata"):  # The list would have been taken for complete.
+                    raise FramingError
+                run.DiscardUnknownFields()
+                yield from map(self._pod, run.items)
 
     def _pod(self, item: Any) -> wire.Pod:
         """Takes out what is the pod's own, so that the rest can be looked up."""
@@ -206,6 +210,14 @@ class _Part(dict[bytes, Any]):
         record = self[data] = msgspec.convert(self._required | plain, self._shape)
         self._trim(record)
         return record
+
+
+@contextmanager
+def _reading_list(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (DecodeError, msgspec.ValidationError, ValueError, OverflowError):
+        raise SourceError("bad_reply", f"{what} is not a protobuf list of pods", "check the server's address") from None
 
 
 def watch_event(frame: bytes, what: str) -> tuple[str, bytes]:
