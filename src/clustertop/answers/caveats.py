@@ -26,6 +26,9 @@ def read_warnings(reports: Sequence[Report], queues: Sequence[str], *, needs_vie
         warnings.append(f"{some_of(unknown)}: it is unknown who you are there; pick jobs with --user or -n")
     listed = [report.snapshot.queues if report.snapshot else None for report in reports]
     known = {queue.name for of_cluster in listed for queue in of_cluster or ()}
+    if known and not known.issuperset(queues):  # A hidden partition is named only by its nodes.
+        nodes = (node for report in reports if report.snapshot for node in report.snapshot.nodes or ())
+        known.update(name for node in nodes for name in node.queues)
     for wanted in queues:
         if known and None not in listed and wanted not in known:
             warnings.append(f"no namespace or queue {wanted!r} was seen; {suggestion(wanted, known)}")

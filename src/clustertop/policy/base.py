@@ -115,7 +115,7 @@ class Policy:
             notes = [unread] if site.snapshot.queues != () else []
             return replace(bare, unchecked=(*notes, *self.unchecked(request)))
         deciding, listed = [], []
-        for obstacle in self.check_queue(queue, request, viewer):
+        for obstacle in *self.check_queue(queue, request, viewer), *self.check_unread(queue, request, site):
             if not obstacle.doubt or obstacle.cause in self.deciding_doubts:
                 deciding.append(obstacle)
             elif obstacle.notice:
@@ -138,11 +138,22 @@ class Policy:
             yield doubt(Cause.NOT_VISIBLE, "quota", "quotas, which are not visible")
         if queue.access:
             yield from queues.check_access(queue.access, label, viewer, request)
-        if queue.state == "unknown" and queue.max_time_seconds is None and self.chooses_queue:
-            yield doubt(
-                Cause.NOT_VISIBLE, "queue_limits", f"{self.queue_word} limits and access, which could not be read"
-            )
         yield from queues.check_notes(queue, label, self.judged_notes(request))
+
+    def check_unread(self, queue: Queue, request: Request, site: Site) -> Iterator[Obstacle]:
+        """Yields a doubt about a queue of which only the name is known.
+
+        Where no queue was read, as with a saved list of nodes, nothing is a sign of any rule. But a scheduler that
+        lists some queues and not this one is keeping it from the reader, as Slurm does with one for other groups.
+        """
+        if queue.state != "unknown" or request.job_id or not self.chooses_queue:
+            return
+        if site.lists_all_queues or site.snapshot.queues == ():
+            words = f"whether you may use {self.queue_word} {queue.name}, whose rules are hidden or were not read"
+            yield doubt(Cause.ACCESS, "queue_limits", words)
+        elif queue.max_time_seconds is None:
+            words = f"{self.queue_word} limits and access, which could not be read"
+            yield doubt(Cause.NOT_VISIBLE, "queue_limits", words)
 
     def judged_notes(self, request: Request) -> frozenset[str]:
         """The codes of the queues' notes that only put into words what this policy judges."""

@@ -199,3 +199,11 @@ def test_why_names_only_the_dependencies_that_have_not_ended(cli, saved):
 
 def test_a_users_own_hold_depends_on_nothing(cli, saved):
     assert cli.json("why", 10, *saved.flags, status=None)["jobs"][0]["dependencies"] == []
+
+
+def test_a_queue_whose_rules_alone_are_missing_carries_no_yes(cli, saved):
+    (saved.folder / "qconf-sq-gpu.q.txt").unlink()
+    assert fit(cli, saved, "--gpu", "1", "--queue", "gpu.q")[0] == "unknown"
+    for other in saved.folder.glob("qconf-sq-*"):
+        other.unlink()
+    assert fit(cli, saved, "--gpu", "1", "--queue", "gpu.q")[0] == "yes"

@@ -63,9 +63,7 @@ def found_place(
     )
     is_default = bool(candidate.queue and candidate.queue.default)
     is_other_queue = policy.chooses_queue and not is_default and any(queue.default for queue in snapshot.queues or ())
-    # A queue that could not be read is often hidden because it is for other people.
-    is_unread = policy.chooses_queue and candidate.queue is not None and candidate.queue.state == "unknown"
-    rank = bool(candidate.preempts), is_unread, leftovers.card_nodes_without_need, is_other_queue, *leftovers
+    rank = bool(candidate.preempts), leftovers.card_nodes_without_need, is_other_queue, *leftovers
     return FoundPlace(rank, place, start.trial, [taking.fit for taking in takings], written.is_hidden)
 
 

@@ -16,6 +16,7 @@ from clustertop.analysis.judge.node_fit import NodeFit
 from clustertop.analysis.judge.phrases import amount_text, constraint_text, keys_in_bytes, listed, noun, size_text
 from clustertop.model import Node, Notice
 from clustertop.model.keys import class_of
+from clustertop.model.limit import WITHIN_ONE_JOB
 from clustertop.policy import Cause, Obstacle
 from clustertop.text import counted, one_line, some_of
 
@@ -108,7 +109,8 @@ def _code(obstacle: Obstacle, node: Node) -> str:
         return node.state
     if obstacle.resource and not obstacle.notice:
         return obstacle.resource if obstacle.resource.startswith("other/") else class_of(obstacle.resource)
-    if obstacle.limit and obstacle.limit.scope != "queue":
+    # A queue's bound on one job's size is part of what the queue is for. One that other jobs use up is a limit.
+    if obstacle.limit and not (obstacle.limit.scope == "queue" and obstacle.limit.per in WITHIN_ONE_JOB):
         return "limit"
     if obstacle.doubt and obstacle.notice and obstacle.cause in (Cause.NOT_JUDGED, Cause.NOT_VISIBLE):
         return obstacle.notice.code

@@ -136,6 +136,7 @@ class CandidateMaker:
             most = room.now if self._is_exclusive and not node.resources["cpu"].allocated else room.ever
             return self._parts_for(frozenset(names), most)[part.name != _MASTER and len(self._parts) > 1]
 
+        unread_doubts, unread_notes = self._unread_queues(offers)
         is_oversubscribed = any(surplus.values())
         notes = [Notice("oversubscribed", "whether it has its CPUs to itself, since a host has more slots than CPUs")]
         return Candidate(
@@ -145,8 +146,8 @@ class CandidateMaker:
             account=submission.project,
             choices=self._choices(),
             charges=(*(Charge(limit, self._total[limit.native_name or ""]) for limit in limits), *self._charges(queue)),
-            obstacles=(*self._obstacles, *filter(None, [shared]), *self._check_jobs_ahead(offers)),
-            unchecked=(*(notes if is_oversubscribed else ()), *self._unchecked(offers)),
+            obstacles=(*self._obstacles, *filter(None, [shared]), *self._check_jobs_ahead(offers), *unread_doubts),
+            unchecked=(*(notes if is_oversubscribed else ()), *self._unchecked(), *unread_notes),
             on_node=on_node,
             node_caps={host: self._node_caps(own, rooms[host]) for host, own in by_host.items()},
             given_back=tuple(Allocation(host, {"cpu": amount}) for host, amount in surplus.items() if amount),
@@ -300,11 +301,18 @@ class CandidateMaker:
             if any(self._cluster.waiting[queue] > bool(self._request.job_id) for queue in queues):
                 yield doubt(Cause.JOBS_AHEAD, "jobs_ahead", "whether the scheduler keeps the room for a job that waits")
 
-    def _unchecked(self, offers: Sequence[Offer]) -> Iterator[Notice]:
+    def _unchecked(self) -> Iterator[Notice]:
         if "has_jsv" in self._settings.cluster and not self._request.job_id:
             yield Notice("site_rules", "the site's job submission verifier, which may change or refuse any job")
-        if unread := sorted({offer.queue for offer in offers if offer.queue in self._cluster.unread_queues}):
-            yield Notice("queue_limits", f"the limits and access of queue {some_of(unread)}, which were not read")
+
+    def _unread_queues(self, offers: Sequence[Offer]) -> tuple[list[Obstacle], list[Notice]]:
+        """Returns what decides, and what is only listed. Where no queue was read, nothing is a sign of any rule."""
+        if not (unread := sorted({offer.queue for offer in offers} & self._cluster.unread_queues)):
+            return [], []
+        words = f"the limits and access of queue {some_of(unread)}, which were not read"
+        if self._request.job_id or self._cluster.unread_queues.issuperset(self._site.queues):
+            return [], [Notice("queue_limits", words)]
+        return [doubt(Cause.ACCESS, "queue_limits", words)], []
 
     def _choices(self) -> dict[str, str]:
         submission = self._submission

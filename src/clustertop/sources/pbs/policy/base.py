@@ -129,7 +129,8 @@ class PbsPolicy(Policy, ABC):
             choices |= {"group": named_group} if named_group else {}
             viewer = structs.replace(submission.viewer, groups=groups)
             judged = as_judged(queue, request, is_routed=position > 0, routes_on=position < len(route) - 1)
-            deciding, listed = split_by_bearing(self.check_queue(judged, request, viewer), queue, request)
+            found = *self.check_queue(judged, request, viewer), *self.check_unread(queue, request, site)
+            deciding, listed = split_by_bearing(found, queue, request)
             obstacles += deciding
             unchecked += listed
             obstacles += check_rules(queue, submission, viewer)
