@@ -244,3 +244,9 @@ def test_a_damaged_file_is_down_alone_and_a_gap_in_a_folder(tmp_path, text, caus
     assert f"bad.xml {cause}" in alone.error
     assert [node.name for node in folder.snapshot.nodes] == ["good"]
     assert "bad.xml" in warned(folder.snapshot)
+
+
+def test_a_plain_machine_is_known_to_have_no_limits(cli, tmp_path):
+    (tmp_path / "box.xml").write_text(log(Card()))
+    assert cli("fit", "--gpu", "1", "--from", tmp_path / "box.xml").stdout.startswith("Yes: there is room")
+    assert "No limit applies to you." in cli("limits", "--from", tmp_path / "box.xml").stderr

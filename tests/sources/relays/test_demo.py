@@ -151,3 +151,10 @@ def test_a_servers_sentences_are_in_utc_whatever_its_own_zone(tmp_path, monkeypa
         server.wait_for_reads()
         answer = server.get("/api/v1/fit", gpu="v100:4", time="3d")
     assert b"begins at 2026-01-08 08:00 UTC" in answer.data
+
+
+@pytest.mark.parametrize("cluster", ["demo-train", "demo-hpc", "demo-lab"])
+@pytest.mark.parametrize("question", [("fit", "--gpu", "1"), ("fit", "--cpu", "1", "--time", "1h"), ("limits",)])
+def test_nobody_is_told_to_save_more_of_an_invented_cluster(cli, cluster, question):
+    result = cli(*question, "--from", DEMO, "--cluster", cluster)
+    assert "save `" not in result.stdout + result.stderr

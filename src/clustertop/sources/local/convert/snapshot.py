@@ -45,7 +45,10 @@ def convert(records: wire.Records) -> Snapshot:
         totals=totals_of(nodes),
         nodes=tuple(nodes),
         jobs=tuple(jobs),
+        # A plain machine has no scheduler, so it is known to have neither queues nor limits.
         queues=(),
+        limits=(),
+        limits_read="everybody",
     )
 
 

@@ -29,6 +29,7 @@ from clustertop.sources.relays.demo.timeline import (
 LABEL = Notice("demo", "this cluster is invented")
 _NO_ROOM = Notice("Resources", "no node has room for it")
 _NOT_ITS_TURN = Notice("Priority", "jobs that came earlier go first")
+_PBS_SERVER = {"scheduling": "True", "server_state": "Active"}
 
 
 class Generator:
@@ -62,6 +63,7 @@ class Generator:
             limits=tuple(limits),
             reservations=() if self._site.pods else tuple(self._reservations()),
             site_rules=quotas.slurm_rules() if self._site.limits == "accounts" else None,
+            rules=_PBS_SERVER if self._site.scheduler == "openpbs" else {},
             totals=totals,
             nodes=tuple(nodes),
             jobs=tuple(jobs),
