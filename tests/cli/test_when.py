@@ -135,3 +135,7 @@ def test_the_first_job_in_line_probably_starts_by_its_booking(cli):
     assert row["place_in_line"] == 1
     assert row["planned_start_at"] == "2026-01-05T10:16:50Z"
     assert row["likely_wait_seconds"] - row["waited_seconds"] == 16 * 60 + 50
+
+
+def test_the_help_gives_each_answers_own_period(cli):
+    assert "28d for --usually, all that is recorded for --backtest" in " ".join(cli("when", "--help").stdout.split())

@@ -19,6 +19,10 @@ from clustertop.render.text import Look, table_lines
 from clustertop.sources.policies import policy_for
 from clustertop.text import counted
 
+WHOLE_PERIOD = "all that is recorded"
+_TRUSTED_FROM = 0.85
+"""Chance alone often takes a share that should be 9 in 10 down to this."""
+
 
 class Compared(Struct):
     estimate: str
@@ -67,16 +71,24 @@ def _lines(context: Context, rows: Sequence[BacktestRow], look: Look) -> list[st
 
 
 def score_sentences(found: Score) -> list[cells.Toned]:
-    jobs = counted(found.jobs, "job")
+    """A "now" comes from the judge and a later time from past jobs, so each can be wrong without the other."""
+    jobs, learned = counted(found.jobs, "job"), found.forecasts - found.told_now
     if found.bound_held is None:
         return [cells.Toned(f"{found.cluster} has had {jobs}, which are too few to forecast any from.", None)]
-    held = f'{found.bound_held:.0%} of them started within the time that was given for "9 in 10".'
-    unrecorded = [] if found.expected else [cells.Toned("No estimate of the scheduler's own was recorded.", "dim")]
-    return [
-        cells.Toned(f"{found.cluster}: {found.forecasts:,} of {jobs} got a forecast from their past.", "strong"),
-        cells.Toned(held, "warn" if found.bound_held < 0.85 else None),
-        *unrecorded,
-    ]
+    said = [cells.Toned(f"{found.cluster}: {learned:,} of {jobs} got a forecast from their past.", "strong")]
+    if (share := found.learned_bound_held) is not None:
+        words = f'{share:.0%} of them started within the time that was given for "9 in 10".'
+        said.append(_judged(words, share, "Do not rely on that time here: allow for a longer wait."))
+    if (share := found.now_held) is not None:
+        words = f'{found.told_now:,} more had room and got "now", and {share:.0%} of those started within a minute.'
+        said.append(_judged(words, share, 'Do not rely on a "now" here: jobs often wait although they have room.'))
+    if not found.expected:
+        said.append(cells.Toned("No estimate of the scheduler's own was recorded.", "dim"))
+    return said
+
+
+def _judged(words: str, share: float, warning: str) -> cells.Toned:
+    return cells.Toned(words, None) if share >= _TRUSTED_FROM else cells.Toned(f"{words} {warning}", "warn")
 
 
 def comparisons(found: Score) -> list[Compared]:
@@ -129,7 +141,7 @@ BACKTEST: PastTable[BacktestRow] = PastTable(
     title="Backtest",
     help="Each recorded job's wait, beside its forecast from what had happened before it was submitted.",
     examples=("when --backtest", "when --backtest --since 90d -o csv"),
-    parameters=(*period_parameters("all that is recorded"), QUEUE),
+    parameters=(*period_parameters(WHOLE_PERIOD), QUEUE),
     needs_past=_wanted,
     lists="jobs",
     row_type=BacktestRow,

@@ -1,4 +1,5 @@
 from clustertop.analysis.when.scores import Accuracy, BacktestRow, backtest_rows, score
+from clustertop.answers.when_backtest import score_sentences
 from clustertop.model.past import ClusterPast
 from clustertop.model.period import Period
 from clustertop.policy import Policy
@@ -6,7 +7,7 @@ from tests.support.past import run
 from tests.support.recording import at
 
 
-def row(waited, likely=600, bound=3000, *, has_started=True, expected=None):
+def row(waited, likely=600, bound=3000, *, has_started=True, expected=None, basis_jobs=9):
     return BacktestRow(
         cluster="lab",
         id="1",
@@ -16,7 +17,7 @@ def row(waited, likely=600, bound=3000, *, has_started=True, expected=None):
         least_wait_seconds=waited,
         likely_wait_seconds=likely,
         bound_wait_seconds=bound,
-        basis_jobs=9,
+        basis_jobs=basis_jobs,
         expected_wait_seconds=expected,
     )
 
@@ -43,3 +44,17 @@ def test_waits_and_the_schedulers_estimate_count_from_eligibility():
     started, waiting = backtest_rows(past, lambda snapshot: Policy())
     assert (started.waited_seconds, started.expected_wait_seconds) == (600, 1800)
     assert (waiting.waited_seconds, waiting.least_wait_seconds) == (None, 3600)
+
+
+def test_a_now_that_fails_is_not_laid_to_the_forecast():
+    told_now = [row(waited, 0, 0, basis_jobs=0) for waited in (2, 500, 500, 500)]
+    found = score("lab", [row(10), row(20), *told_now])
+    assert (found.bound_held, found.learned_bound_held, found.told_now, found.now_held) == (0.5, 1, 4, 0.25)
+    heading, learned, now, _ = (sentence.text for sentence in score_sentences(found))
+    assert heading == "lab: 2 of 6 jobs got a forecast from their past."
+    assert "Do not rely" not in learned
+    assert '25% of those started within a minute. Do not rely on a "now"' in now
+
+
+def test_a_bound_that_is_often_missed_is_warned_of_in_words():
+    assert "Do not rely on that time" in score_sentences(score("lab", [row(10), row(9000)]))[1].text

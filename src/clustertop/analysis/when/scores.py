@@ -68,6 +68,12 @@ class Score(Struct, frozen=True, kw_only=True):
     """The likely wait, of the jobs that the scheduler gave an estimate for."""
     expected: Accuracy | None
     """The scheduler's own estimate, of the same jobs."""
+    told_now: int = 0
+    """How many of `forecasts` were "now", because the last read had room for the job."""
+    now_held: float | None = None
+    """The share of those that started within a minute."""
+    learned_bound_held: float | None = None
+    """As `bound_held`, of the other jobs, whose times came from past jobs."""
 
 
 def backtest_rows(past: ClusterPast, policy_for: Callable[[Snapshot], Policy]) -> Iterator[BacktestRow]:
@@ -104,11 +110,7 @@ def backtest_rows(past: ClusterPast, policy_for: Callable[[Snapshot], Policy]) -
 
 def score(cluster: str, rows: Sequence[BacktestRow]) -> Score:
     forecast = [row for row in rows if row.bound_wait_seconds is not None]
-    kept = [row.least_wait_seconds <= (row.bound_wait_seconds or 0) + SLACK_SECONDS for row in forecast]
-    # A job that has not started has missed its bound once it has waited longer, but has not kept it before that.
-    decided = [
-        is_kept for row, is_kept in zip(forecast, kept, strict=True) if not is_kept or row.waited_seconds is not None
-    ]
+    told_now = [row for row in forecast if not row.basis_jobs]
     started = [row for row in forecast if row.waited_seconds is not None]
     waiting = [row for row in started if row.least_wait_seconds > SLACK_SECONDS]
     expected = [row for row in started if row.expected_wait_seconds is not None]
@@ -116,12 +118,24 @@ def score(cluster: str, rows: Sequence[BacktestRow]) -> Score:
         cluster=cluster,
         jobs=len(rows),
         forecasts=len(forecast),
-        bound_held=round(sum(decided) / len(decided), 4) if decided else None,
+        bound_held=_share_within_bound(forecast),
         likely=_accuracy(started, lambda row: row.likely_wait_seconds),
         likely_if_waiting=_accuracy(waiting, lambda row: row.likely_wait_seconds),
         likely_if_expected=_accuracy(expected, lambda row: row.likely_wait_seconds),
         expected=_accuracy(expected, lambda row: row.expected_wait_seconds),
+        told_now=len(told_now),
+        now_held=_share_within_bound(told_now),
+        learned_bound_held=_share_within_bound([row for row in forecast if row.basis_jobs]),
     )
+
+
+def _share_within_bound(rows: Sequence[BacktestRow]) -> float | None:
+    kept = [row.least_wait_seconds <= (row.bound_wait_seconds or 0) + SLACK_SECONDS for row in rows]
+    # A job that has not started has missed its bound once it has waited longer, but has not kept it before that.
+    decided = [
+        is_kept for row, is_kept in zip(rows, kept, strict=True) if not is_kept or row.waited_seconds is not None
+    ]
+    return round(sum(decided) / len(decided), 4) if decided else None
 
 
 def _accuracy(rows: Sequence[BacktestRow], estimate: Callable[[BacktestRow], int | None]) -> Accuracy | None:

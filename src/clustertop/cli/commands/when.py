@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
+from clustertop.answers.past.common import period_parameters
 from clustertop.answers.when import WAITING_JOB, WHEN, asked_in, when_in
-from clustertop.answers.when_backtest import BACKTEST
-from clustertop.answers.when_usually import USUALLY
+from clustertop.answers.when_backtest import BACKTEST, WHOLE_PERIOD
+from clustertop.answers.when_usually import USUAL_PERIOD, USUALLY
 from clustertop.cli.exit_status import EXIT_BY_VERDICT
 from clustertop.cli.fleet import read_fleet, resolve_entries, tell_problems
 from clustertop.cli.from_catalog import described, own_options, typed_values
@@ -18,13 +19,15 @@ from clustertop.model import ConfigError
 from clustertop.model.units import now
 from clustertop.sources.job_files import read_request
 
+_USUAL_PERIODS = f"{USUAL_PERIOD} for --usually, {WHOLE_PERIOD} for --backtest"
+
 
 @click.command("when", **described(WHEN))
 @own_options(WHEN)
 @click.option("-f", "--file", type=click.Path(allow_dash=True), help="Read it from a manifest or batch script.")
 @click.option("--backtest", is_flag=True, help="Show how well the forecast has done on the recorded jobs.")
 @click.option("--usually", is_flag=True, help="Show at which hours of the week this request had room.")
-@own_options(BACKTEST)
+@own_options(replace(BACKTEST, parameters=period_parameters(_USUAL_PERIODS)))
 @output_option("table", "wide", "json", "yaml", "csv", "name")
 @past_options
 @source_options
