@@ -1,7 +1,11 @@
 import json
+import re
+
+import pytest
 
 from clustertop import Ledger, Node
-from clustertop.analysis.problems import problems
+from clustertop.analysis.problems import CAUSES, problems
+from clustertop.answers.problems import ProblemRow, losses
 from tests.support.kube_objects import listed, node, pod, taint
 from tests.support.kubernetes import LAB
 
@@ -74,3 +78,11 @@ def test_without_pods_there_is_no_all_clear(cli, tmp_path):
     result = cli("nodes", "--problems", "--from", tmp_path / "saved")
     assert result.stdout == "Accelerators lost: ?\n"
     assert "No problems" not in result.stderr
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_the_sum_of_losses_is_in_words(cause):
+    row = ProblemRow(
+        cluster="lab", name="n", cause=cause, resource=None, detail="", since=None, age_seconds=None, lost={"gpu": 2}
+    )
+    assert re.fullmatch("Accelerators lost: 2 gpu [a-z ]+", losses([row]))

@@ -51,6 +51,14 @@ class ProblemRow(Struct, frozen=True, kw_only=True):
     """The accelerators that nobody can get because of it."""
 
 
+_LOST_AS: Mapping[Cause, str] = {
+    "unknown": "on nodes of unknown state",
+    "unhealthy": "on unhealthy nodes",
+    "stuck": "held by stuck jobs",
+    "partial_gang": "held by partly placed gangs",
+}
+"""The words for the causes whose own names do not describe the cards."""
+
 CAUSE = Parameter(
     "cause", "Only these problems, such as down,missing.", ("--cause",), "CAUSES", some_choices(CAUSES), many=True
 )
@@ -171,7 +179,7 @@ _COLUMNS: list[Column[ProblemRow]] = [
 
 def losses(rows: Sequence[ProblemRow]) -> str:
     lost = lost_by_cause((row.cause, row.lost) for row in rows)
-    causes = "; ".join(f"{cells.accelerators(amounts)} {cause}" for cause, amounts in lost.items())
+    causes = "; ".join(f"{cells.accelerators(amounts)} {_LOST_AS.get(cause, cause)}" for cause, amounts in lost.items())
     return f"Accelerators lost: {causes or 'none'}"
 
 
