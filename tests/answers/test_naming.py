@@ -161,3 +161,32 @@ def test_the_usual_gpu_taint_is_no_trouble(cli, saved, taints, word):
     source = saved(kube.node("n", GPU, taints=map(kube.taint, taints)))
     assert cli(*source, "nodes").stdout.splitlines()[1].split()[1] == word
     assert cli.rows(*source, "nodes")[0]["state"] == "restricted"
+
+
+@pytest.mark.parametrize(("evicted", "status"), [(0, "RUNNING"), (1, "ENDING(1/2)"), (2, "ENDING")])
+def test_a_workload_with_evicted_pods_is_ending(cli, saved, evicted, status):
+    owner = {"ownerReferences": [{"kind": "Job", "name": "train", "controller": True}]}
+    deleted = owner | {"deletionTimestamp": "2026-01-05T10:00:00Z"}
+    pods = [kube.pod(f"train-{number}", "n", metadata=deleted if number < evicted else owner) for number in range(2)]
+    heading, row = cli(*saved(kube.node("n"), *pods), "top", "job").stdout.splitlines()
+    assert row.split()[:2] == ["train", status]
+    assert len(row.split()) == len(heading.split())
+
+
+def test_a_nodes_sum_marks_a_pod_that_is_ending(cli, saved):
+    pod = kube.pod("p", "n", GPU, metadata={"deletionTimestamp": "2026-01-05T10:00:00Z"})
+    assert "/p (ending)" in cli(*saved(kube.node("n", GPU), pod), "nodes", "-d").stdout
+
+
+@pytest.mark.parametrize(
+    ("columns", "name", "shown"),
+    [
+        ("120", "gpu02", "0/2 gpu/a100, 1/2 gpu/v100"),
+        ("60", "gpu02", "0/2 a100, 1/2 v100"),
+        ("60", "gpu03", "1/2 t4, 5/8 shared/t4"),
+        ("60", "gpu04", "1/2 1g.10gb +1"),
+    ],
+)
+def test_a_narrow_table_shortens_a_nodes_models_and_cuts_none(cli, columns, name, shown):
+    lines = cli(*SLURM, "nodes", env={"COLUMNS": columns}).stdout.splitlines()
+    assert shown in next(line for line in lines if line.startswith(name))

@@ -328,3 +328,10 @@ def test_a_node_is_said_to_have_no_job_only_if_no_filter_hides_one(show):
     screen = show()
     assert "No job is on this node." in screen.press("G", "enter").text
     assert "Nothing passes these filters." in screen.press("escape", "g", "enter", ":", *"user=nobody", "enter").text
+
+
+def test_a_nodes_free_model_stays_in_sight_where_its_list_is_too_long(show):
+    held, free = (Ledger.of(total=2, allocatable=2, allocated=count, usable=True) for count in (2, 0))
+    models = {f"gpu/a{number}00-sxm4-80gb": held for number in range(1, 9)} | {"gpu/v100-sxm2-32gb": free}
+    screen = show(Site(nodes=[Node(name="mixed", state="ready", resources=models)], jobs=[]))
+    assert re.search(r"2/2 v100, 0/2 a100.* \+\d", line_with(screen, "mixed"))

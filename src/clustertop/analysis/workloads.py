@@ -19,6 +19,7 @@ class Workload:
     queues: tuple[str, ...]
     state: JobState
     jobs: int
+    ending_jobs: int
     requested: Amounts | None
     held: Amounts | None
     nodes: tuple[str, ...]
@@ -42,6 +43,7 @@ def workloads(snapshot: Snapshot, jobs: Sequence[Job]) -> list[Workload]:
                 queues=queues,
                 state=min((job.state for job in members), key=JOB_STATES.index),
                 jobs=sum(job.count for job in members),
+                ending_jobs=sum(job.count for job in members if job.is_ending),
                 requested=requested_by(members),
                 held=held_by(members, nodes),
                 nodes=tuple(sorted(places, key=natural_key)),

@@ -30,6 +30,8 @@ class Holder(Struct, frozen=True):
     """What the job holds on this node."""
     state: JobState
     """The job's state. One that is suspended may still hold memory and cards."""
+    ending: bool = False
+    """It has been told to stop, as an evicted pod has, but still holds its resources."""
 
 
 class NodeDetailRow(NodeRow, frozen=True, kw_only=True):
@@ -73,7 +75,7 @@ def detail_rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[
             devices=node.devices,
             holders=None
             if snapshot.jobs is None
-            else tuple(Holder(job.id, job.user, held, job.state) for job, held in shown),
+            else tuple(Holder(job.id, job.user, held, job.state, job.is_ending) for job, held in shown),
             unexplained=unexplained(node, shown),
             counted_twice=counted_twice(node, shown),
             check_command=node.check_command,
@@ -175,7 +177,8 @@ def _split_shared(row: NodeDetailRow) -> tuple[list[Holder], Counter[str]]:
 
 
 def _holder_label(holder: Holder) -> str:
-    about = ", ".join(filter(None, (holder.user, None if holder.state == "running" else holder.state)))
+    state = "ending" if holder.ending else None if holder.state == "running" else holder.state
+    about = ", ".join(filter(None, (holder.user, state)))
     return f"- {holder.id}" + (f" ({about})" if about else "")
 
 

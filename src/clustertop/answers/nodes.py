@@ -1,5 +1,6 @@
 """The node table."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
@@ -129,12 +130,37 @@ def _free_of(key: str) -> Callable[[NodeRow], Cell]:
 
 
 def _accelerators(row: NodeRow) -> Cell:
+    return _listed(row, {key: cells.resource_label(key) for key in row.accelerators})
+
+
+def _listed(row: NodeRow, labels: Mapping[str, str]) -> Cell:
+    """Lists the accelerators that have a label, and counts the others."""
+    ledgers = row.accelerators
     parts = [
-        f"{cells.amount(key, ledger.free)}/{cells.amount(key, ledger.total)} {cells.resource_label(key)}"
-        for key, ledger in row.accelerators.items()
+        f"{cells.amount(key, ledgers[key].free)}/{cells.amount(key, ledgers[key].total)} {label}"
+        for key, label in labels.items()
     ]
     text = ", ".join(parts) or (cells.UNKNOWN if row.gpu_total is None else cells.NONE)
-    return Toned(text, "good" if any(ledger.free for ledger in row.accelerators.values()) else "dim")
+    rest = f" +{len(ledgers) - len(labels)}" if len(ledgers) > len(labels) else ""
+    return Toned(text + rest, "good" if any(ledger.free for ledger in ledgers.values()) else "dim")
+
+
+def _shorter_accelerators(row: NodeRow) -> Iterator[Cell]:
+    """Names are shortened first, as `gpu/a100-sxm4` is to `a100`. Then the kinds of which nothing is free give way."""
+    if len(row.accelerators) < 2:
+        return
+    labels = {key: _brief_label(key) for key in row.accelerators}
+    if len(set(labels.values())) < len(labels):
+        labels = {key: cells.resource_label(key) for key in row.accelerators}
+    yield _listed(row, labels)
+    free_first = sorted(labels, key=lambda key: not row.accelerators[key].free)
+    for shown in range(len(labels) - 1, 0, -1):
+        yield _listed(row, {key: labels[key] for key in free_first[:shown]})
+
+
+def _brief_label(key: str) -> str:
+    """A slice's profile, such as `1g.10gb`, says by itself that it is no whole card."""
+    return re.sub("^(gpu/|gpu-mig/|gpu-)", "", cells.resource_label(cells.short_key(key), shown_as=key))
 
 
 def _main_free(row: NodeRow) -> int | None:
@@ -173,7 +199,15 @@ _COLUMNS: list[Column[NodeRow]] = [
     Column(
         "memory", "FREE GiB", _free_of("memory"), lambda row: row.memory_free, right=True, drop_order=4, link=_node_link
     ),
-    Column("gpu", "FREE ACCELERATORS", _accelerators, lambda row: row.gpu_free, shrink_to=22, link=_node_link),
+    Column(
+        "gpu",
+        "FREE ACCELERATORS",
+        _accelerators,
+        lambda row: row.gpu_free,
+        shorter_cells=_shorter_accelerators,
+        shrink_to=22,
+        link=_node_link,
+    ),
     Column("free", "", _bar, _main_free, terminal_only=True, drop_order=3),
     Column("jobs", "JOBS", lambda row: cells.amount("jobs", row.jobs), right=True, drop_order=2, link=_jobs_link),
     _wide("cpu_allocated", "CPU ALLOC", lambda row: cells.amount("cpu", row.cpu_allocated), right=True),

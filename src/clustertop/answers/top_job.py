@@ -49,6 +49,8 @@ class TopJobRow(Struct, frozen=True, kw_only=True):
     """For a gang that holds accelerators while some of its jobs find no node, how many have one."""
     gang_size: int | None = None
     """How many jobs that gang has."""
+    ending_jobs: int = 0
+    """How many of its jobs have been told to stop, as an evicted pod has, but still hold their resources."""
 
 
 def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[TopJobRow]:
@@ -76,6 +78,7 @@ def _rows(cluster: str, snapshot: Snapshot, filters: Filters) -> Iterator[TopJob
             age_seconds=cells.seconds_between(workload.since, snapshot.observed_at),
             gang_placed=placed,
             gang_size=size,
+            ending_jobs=workload.ending_jobs,
         )
         for workload in workloads(snapshot, jobs)
         for placed, size in [gangs.get((workload.id, workload.kind), (None, None))]
@@ -89,6 +92,8 @@ def _status(row: TopJobRow) -> cells.Toned:
     """It is one word, because scripts split this layout at spaces."""
     if row.gang_size:
         return cells.Toned(f"INCOMPLETE({row.gang_placed}/{row.gang_size})", "warn")
+    if row.ending_jobs:
+        return cells.Toned("ENDING" if row.ending_jobs == row.jobs else f"ENDING({row.ending_jobs}/{row.jobs})", "warn")
     return cells.Toned(row.state.upper(), cells.STATE_TONES[row.state])
 
 

@@ -1,6 +1,6 @@
 """Columns, which say how people see and sort a table's rows, and their form for a page that draws them itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Generic, Protocol, TypeVar
@@ -64,6 +64,8 @@ class Column(Generic[Row]):
     value: Callable[[Row], Any] | None = None
     wide_cell: Callable[[Row], Cell] | None = None
     """This is used in place of `cell` where there is room for everything."""
+    shorter_cells: Callable[[Row], Iterable[Cell]] | None = None
+    """Ever shorter ways to write a cell that would be cut. The first that fits is used."""
     right: bool = False
     wide_only: bool = False
     terminal_only: bool = False

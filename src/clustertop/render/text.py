@@ -72,7 +72,7 @@ def table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], look: Look,
     """Lays out the header, and then exactly one line for each row."""
     laid = [_lay(column, rows, look) for column in columns if _shown(column, rows, look)]
     if fit and not look.wide:
-        laid = _fitted(laid, look)
+        laid = [_with_shorter_cells(column, rows, look) for column in _fitted(laid, look)]
     return list(map(str.rstrip, map(GAP.join, zip(*(_drawn(column, look) for column in laid), strict=True))))
 
 
@@ -89,6 +89,29 @@ def wrapped_table_lines(columns: Sequence[Column[Row]], rows: Sequence[Row], loo
         first, *rest = narrow.wrap(text, tone, indent="") or [""]
         lines += (start + GAP + first).rstrip(), *(indent + line for line in rest)
     return lines
+
+
+def cell_within(column: Column[Row], row: Row, width: int) -> Cell:
+    """The row's cell, in a shorter form if only that fits. With none that does, the shortest is left to be cut."""
+    cell = column.cell(row)
+    if column.shorter_cells and _cell_width(cell) > width:
+        for cell in column.shorter_cells(row):
+            if _cell_width(cell) <= width:
+                break
+    return cell
+
+
+def _cell_width(cell: Cell) -> int:
+    return BAR_WIDTH if isinstance(cell, Bar) else text_width(cell if isinstance(cell, str) else cell.text)
+
+
+def _with_shorter_cells(laid: _LaidColumn, rows: Sequence[Any], look: Look) -> _LaidColumn:
+    column, width = laid.declared, laid.width
+    if column.shorter_cells is None or max(map(_cell_width, set(laid.cells))) <= width:
+        return laid
+    shortened = _lay(replace(column, cell=lambda row: cell_within(column, row, width)), rows, look)
+    shortened.width = width
+    return shortened
 
 
 def _drawn(laid: _LaidColumn, look: Look) -> list[str]:

@@ -158,4 +158,4 @@ class FormPage(TextPage, can_focus=False, inherit_bindings=False):
 
 def _help_of(parameter: Parameter) -> str:
     """A field cannot be given twice, as a flag can."""
-    return _HELP.get(parameter.name, parameter.help).replace("Repeatable.", "Commas part several.")
+    return _HELP.get(parameter.name, parameter.help).replace("Repeatable.", "Separate several with commas.")

@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from clustertop.render.table import Column
-from clustertop.render.text import GAP, Look, column_widths
+from clustertop.render.text import GAP, Look, cell_within, column_widths
 from clustertop.tui.rows.row_index import Query, RowIndex, widest_rows
 from clustertop.tui.styles import PLAIN, TONES, fitted_cell, glyphs, padded, strip_of
 
@@ -82,7 +82,7 @@ class Grid:
         is_stale, around = row.cluster in self._stale, _SELECTED if selected else PLAIN
         segments = [Segment("!" if is_stale else " ", _STYLES["warn"])]
         for column, width in self.layout:
-            cell = "" if continues_group and column.page.is_of_group else column.cell(row)
+            cell = "" if continues_group and column.page.is_of_group else cell_within(column, row, width)
             text, tone = fitted_cell(cell, width, column.right, self.look)
             if column.terminal_only:  # In reverse video, a full bar would look empty.
                 drawn = text.rstrip()
