@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+_EXIT_OUTPUT_LOST = 120
+"""The status with which Python itself ends when it cannot flush the output."""
 _SWITCH_SECONDS = 0.001
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
@@ -36,23 +38,37 @@ def exempt_existing_objects() -> None:
 def quick_exit() -> Iterator[None]:
     """Wraps a whole program. Once that calls `sys.exit`, Python will not take every module and object apart.
 
-    Threads are still waited for, the program's `atexit` functions run, and its output is flushed.
+    Threads are still waited for, the program's `atexit` functions run, and its output is flushed. If something else,
+    such as a tool that measures coverage, has already registered such a function, Python ends as usual.
     """
     status: object = None
 
-    @atexit.register  # The first to be registered is the last to run.
     def leave() -> None:
         if isinstance(status, int):
-            with suppress(OSError, ValueError):  # Python then ends as usual, and reports it.
-                for stream in filter(None, (sys.stdout, sys.stderr)):
-                    stream.flush()
-                os._exit(status)
+            os._exit(status if _flush_output() else _EXIT_OUTPUT_LOST)
 
+    # The first to be registered is the last to run, so `leave` would cut off any that came before it.
+    if not atexit._ncallbacks():
+        atexit.register(leave)
     try:
         yield
     except SystemExit as end:
         status = end.code
         raise
+
+
+def _flush_output() -> bool:
+    """Whether all was written. A failure cannot be left for Python to report, since a second flush may not fail."""
+    is_written = True
+    for stream in sys.stdout, sys.stderr:
+        try:
+            if stream is not None and not stream.closed:
+                stream.flush()
+        except OSError as error:
+            is_written = False
+            with suppress(OSError):
+                os.write(2, f"error: cannot write the output ({error.strerror})\n".encode())
+    return is_written
 
 
 def switch_threads_quickly() -> None:

@@ -92,6 +92,38 @@ with runtime.quick_exit():
     assert done.stdout.splitlines() == ["buffered", "thread ended", "cleaned up"]
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no device that is always full")
+@pytest.mark.parametrize("size", [100, 6000])  # Python drops the longer text when it first fails to write it.
+def test_a_quick_exit_is_no_success_when_its_output_is_lost(size):
+    code = f"from clustertop import runtime\nwith runtime.quick_exit(): print('x' * {size}); raise SystemExit(0)"
+    with Path("/dev/full").open("w") as full:
+        env = os.environ | {"PYTHONUNBUFFERED": ""}
+        done = subprocess.run([sys.executable, "-c", code], stdout=full, stderr=subprocess.PIPE, env=env, timeout=60)
+    assert done.returncode == 120
+    assert b"No space left on device" in done.stderr
+
+
+def test_clean_up_that_was_registered_before_the_command_began_still_runs():
+    code = "import atexit; atexit.register(print, 'cleaned up'); from clustertop.cli.main import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "-V"], capture_output=True, text=True, check=True, timeout=60)
+    assert done.stdout.splitlines() == [f"clustertop {__version__}", "cleaned up"]
+
+
+def test_the_command_exits_without_taking_its_objects_apart():
+    code = """
+from clustertop.cli.main import main
+
+class Loud:
+    def __del__(self, print=print):
+        print("taken apart")
+
+loud = Loud()
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code, "-V"], capture_output=True, text=True, check=True, timeout=60)
+    assert done.stdout == f"clustertop {__version__}\n"
+
+
 def test_a_plain_table_imports_none_of_its_variants():
     commands = f"[root([name, '--from', {str(LAB)!r}], standalone_mode=False) for name in ('jobs', 'nodes')]"
     code = f"import sys; from clustertop.cli.main import root; {commands}; print(*sys.modules)"
