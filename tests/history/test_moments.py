@@ -24,6 +24,7 @@ from clustertop.history.store import Store
 from clustertop.history.writer import Outcome, Writer
 from clustertop.model import Gap, Notice, totals_of
 from clustertop.model.units import now
+from tests.support.past import answered
 from tests.support.programs import TESTS
 from tests.support.recording import at, job, minute_of, node, reading, record, row_counts, snapshot
 
@@ -103,6 +104,20 @@ def test_records_with_one_key_keep_their_spans_while_others_come_and_go(writer, 
         with writer.store.transaction() as connection:
             counts.append(connection.scalar(select(func.count()).where(schema.spans.c.kind == LIMITS.code)))
     assert counts[:3] == [3, 3, 4]
+
+
+def test_a_change_that_a_stale_read_shows_first_is_an_event_once_the_cluster_is_back(writer):
+    broken = [node(state="down")]
+    relayed = reading(snapshot(1, nodes=broken))
+    record(writer, snapshot(0))
+    stale = dataclasses.replace(relayed, report=replace(relayed.report, status="stale", attempted_at=at(2)))
+    assert writer.write_read(stale) == Outcome.STORED
+    record(writer, snapshot(3, nodes=broken))
+    assert [(row.at, row.kind, row.after) for row in answered("events", writer.store, since=0, until=9)[2]] == [
+        (at(2), "cluster_state", "down"),
+        (at(3), "cluster_state", "up"),
+        (at(3), "node_state", "down"),
+    ]
 
 
 def test_a_first_read_comes_back_with_its_figures(writer, samples):
