@@ -59,6 +59,14 @@ def test_a_page_that_ends_anywhere_within_its_list_is_refused():
             pods_in([page[:end]])
 
 
+def test_a_page_without_pods_still_gives_its_version_and_its_token():
+    listing, envelope = Listing("Pod"), RECORDED[:4] + field(1, field(2, b"PodList"))
+    token, fold = listing.open_page([envelope, field(2, field(1, field(2, b"7"), field(3, b"more")))], "the page")
+    fold()
+    assert (token, listing.version, listing.objects) == ("more", "7", [])
+    assert pods_in([envelope, field(2)]) == ("", [])
+
+
 def test_a_token_that_comes_after_the_first_items_is_not_missed():
     item, late = field(2, field(1, field(1, b"a"))), field(1, field(3, b"more"))
     page = RECORDED[:4] + field(1, field(2, b"PodList")) + field(2, item, late)
