@@ -174,6 +174,19 @@ def test_the_jobs_of_sibling_clusters_are_left_out(scontrol, tmp_path):
     assert [found.id for found in read_one("slurm:").snapshot.jobs] == ["1"]
 
 
+@pytest.mark.parametrize(("ending", "ids"), [("true", ["1", "2", "3"]), ("exit 1", None), ("kill -9 $$", None)])
+def test_jobs_that_were_read_as_they_arrived_count_only_if_scontrol_succeeds(scontrol, tmp_path, ending, ids):
+    (tmp_path / "jobs").write_text("".join(job(number, SubmitTime="1767600000SEAL") for number in (1, 2, 3)))
+    scontrol(f"""
+        case "$*" in
+            *nodes) cat {RECORDED}/scontrol-nodes-d.txt;;
+            *jobs) sed "s/SEAL/${{SLURM_TIME_FORMAT#%s}}/" {tmp_path}/jobs; {ending};;
+            *) cat {RECORDED}/scontrol-partitions-o.txt;;
+        esac""")
+    jobs = read_one("slurm:").snapshot.jobs
+    assert (jobs and [found.id for found in jobs]) == ids
+
+
 def test_three_runs_in_a_clean_environment(scontrol, tmp_path, monkeypatch):
     for name in "SCONTROL_FEDERATION", "SQUEUE_USERS", "SLURM_CLUSTERS", "SLURM_BITSTR_LEN":
         monkeypatch.setenv(name, "9")
