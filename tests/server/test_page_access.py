@@ -44,7 +44,7 @@ def test_the_week_is_a_table_of_the_apis_chances(tab, server):
 def test_the_backtest_has_the_apis_score(tab, server):
     tab.goto(f"#/backtest?{DAY}")
     (score,) = server.json(f"/api/v1/backtest?{DAY}&limit=0")["scores"]
-    expect(tab.locator(".score")).to_contain_text(f"{score['bound_held']:.0%} of them started within")
+    expect(tab.locator(".score")).to_contain_text(f"{score['learned_bound_held']:.0%} of them started within")
 
 
 @pytest.mark.parametrize(("by", "only"), [("account", ""), ("model", ""), ("label:project", "&user=user03")])
