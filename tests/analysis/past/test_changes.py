@@ -83,6 +83,16 @@ def test_only_a_whole_list_shows_that_a_job_is_gone():
     assert (event.at, event.after) == (at(2), None)
 
 
+def test_cleaning_up_after_a_job_is_no_change():
+    completing = node(state="restricted", reason=Notice("completing", "it is cleaning up"))
+    nodes = node(), completing, node(), completing, node(state="down"), completing, node(state="restricted")
+    assert changes(*(snapshot(minute, nodes=[one]) for minute, one in enumerate(nodes))) == [
+        ("node_state", "g1", "ready", "down"),
+        ("node_state", "g1", "down", "ready"),
+        ("node_state", "g1", "ready", "restricted"),
+    ]
+
+
 def test_a_node_flaps_from_its_third_outage():
     states = "ready", "down", "ready", "draining", "down", "ready", "unknown"
     reads = [snapshot(minute, nodes=[node(state=state)]) for minute, state in enumerate(states)]

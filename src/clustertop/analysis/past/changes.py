@@ -13,7 +13,7 @@ from functools import partial
 from clustertop.model import Job, Node, Report, Snapshot
 from clustertop.model.event import Event
 from clustertop.model.keys import is_held_whole, key_order
-from clustertop.model.node import USABLE_STATES
+from clustertop.model.node import USABLE_STATES, NodeState
 from clustertop.model.run import RunKey, key_of
 
 FLAPPING_HOURS = 24
@@ -53,7 +53,7 @@ def compare(
     runs = {key_of(job)._replace(submitted_at=job.submitted_at): job for job in snapshot.jobs or ()} if jobs else {}
     events += _node_events(seen, nodes.values() if changed_nodes is None else changed_nodes, event)
     for name in sorted(seen.nodes.keys() - nodes.keys()) if snapshot.has_all_nodes else ():
-        events.append(event(kind="node_removed", node=name, before=seen.nodes[name].state))
+        events.append(event(kind="node_removed", node=name, before=_lasting_state(seen.nodes[name])))
     if jobs:
         events += _job_events(seen, runs, snapshot, partial(event, kind="job_state"))
     known = Seen(
@@ -93,16 +93,22 @@ def _node_events(seen: Seen, nodes: Iterable[Node], event: Callable[..., Event])
         name, before = node.name, seen.nodes.get(node.name)
         if before is None:
             if seen.knew_all_nodes:
-                yield event(kind="node_added", node=name, after=node.state)
+                yield event(kind="node_added", node=name, after=_lasting_state(node))
             continue
-        if node.state != before.state:
-            reason = node.reason.message if node.reason else None
-            yield event(kind="node_state", node=name, before=before.state, after=node.state, reason=reason)
+        if (was := _lasting_state(before)) != (state := _lasting_state(node)):
+            reason = node.reason.message if node.reason and state == node.state else None
+            yield event(kind="node_state", node=name, before=was, after=state, reason=reason)
         if node.resources != before.resources:
             for key in sorted(filter(is_held_whole, {*before.resources, *node.resources}), key=key_order):
                 had, has = _offered(before, key), _offered(node, key)
                 if had != has and None not in (had, has):
                     yield event(kind="cards", node=name, resource=key, before=had, after=has)
+
+
+def _lasting_state(node: Node) -> NodeState:
+    """A node may take no job while it cleans up after one. That follows every job, and would bury the real changes."""
+    is_completing = node.state == "restricted" and node.reason is not None and node.reason.code == "completing"
+    return "ready" if is_completing and not node.restrictions else node.state
 
 
 def _offered(node: Node, key: str) -> int | None:
