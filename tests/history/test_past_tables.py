@@ -6,11 +6,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec.structs import replace
 
+from clustertop.answers.catalog import tables
 from clustertop.answers.past.history import means_text, points_of
+from clustertop.history.past import read_past
 from clustertop.history.writer import Writer
-from clustertop.model import Gap, Ledger, Report
+from clustertop.model import Gap, Ledger, Report, SourceError
 from clustertop.render.text import Look
-from tests.support.past import answered, document, import_runs, run
+from clustertop.sources.slurm.client.sacct import Sacct
+from tests.support.past import LONG_AFTER, answered, document, import_runs, run, told
 from tests.support.recording import at, job, node, reading, record, snapshot
 
 DAY = 1440
@@ -141,6 +144,15 @@ def test_utilisation_and_lost_hours(store, writer):
     assert gpus.drained_hours == 6 / 2
 
 
+def test_a_node_that_is_only_restricted_now_and_then_neither_flaps_nor_loses_hours(store, writer):
+    kept = {"gpu/l4": Ledger.of(total=8, allocatable=8, allocated=0, usable=True, restricted=True)}
+    nodes = [node(state="restricted", resources=kept), node(gpus=0)] * 4
+    record(writer, *(reads := [snapshot(minute, nodes=[one]) for minute, one in enumerate(nodes)]))
+    assert answered("problems", store, now=at(8), readings=[reading(reads[-1])])[2] == []
+    gpus = document("report", store, since=0, until=7).clusters[0].resources[0]
+    assert (gpus.broken_hours, gpus.drained_hours) == (0, 0)
+
+
 def test_a_period_of_which_nothing_is_known_does_not_look_empty(store, writer):
     record(writer, snapshot(0))
     for name in "history", "events", "report", "runs":
@@ -168,6 +180,48 @@ def test_problems_name_a_node_that_flaps(store, writer):
     (row,) = answered("problems", store, now=at(6), readings=[reading(reads[-1])])[2]
     assert (row.name, row.cause) == ("g1", "flapping")
     assert answered("problems", store, now=at(DAY + 2), readings=[reading(reads[-1])])[2] == []
+
+
+@pytest.fixture
+def watched_to_its_end(writer):
+    """The present read of a Slurm whose one job the reads saw end, and whose accounting is not in the store yet."""
+    record(writer, snapshot(0, job()), snapshot(10, job()), snapshot(20), snapshot(30))
+    return reading(snapshot(30), address="lab=slurm:")
+
+
+def test_a_command_asks_what_a_job_used_before_the_recorder_does(store, watched_to_its_end, monkeypatch):
+    accounted = run(ended=20, held={"cpu": 4000}, peak_memory_bytes=123)
+    monkeypatch.setattr(Sacct, "periods", lambda self, since, until, inquiry: [told([accounted], since, until)])
+    table, context, rows = answered("runs", store, readings=[watched_to_its_end], since=0, until=30)
+    assert [(row.peak_memory, row.accelerators) for row in rows] == [(123, {"gpu/l4": 2})]
+    assert not table.warnings(context)
+
+
+def test_an_accounting_that_fails_leaves_the_recorded_jobs_with_a_warning(store, watched_to_its_end, monkeypatch):
+    def fail(*arguments):
+        raise SourceError("unreachable", "slurmdbd is down", "try later")
+
+    monkeypatch.setattr(Sacct, "periods", fail)
+    table, context, rows = answered("runs", store, readings=[watched_to_its_end], since=0, until=30)
+    assert [row.peak_memory for row in rows] == [None]
+    assert "what the jobs used is unknown: slurmdbd is down" in table.notes(context)[0]
+
+
+def test_a_server_says_what_only_the_accounting_knows(store, writer, watched_to_its_end, monkeypatch):
+    monkeypatch.setattr(Sacct, "periods", lambda *arguments: pytest.fail("a reader caused a query"))
+    table = tables()["runs"]
+
+    def said():
+        typed = {"since": [at(-60).isoformat()], "until": [at(30).isoformat()]}
+        context = table.context([watched_to_its_end.report], typed, now=LONG_AFTER)
+        wanted = replace(table.needs_past(context), asks_accounting=False)
+        context = dataclasses.replace(context, past=read_past(wanted, store, [watched_to_its_end], LONG_AFTER))
+        return " ".join([*table.notes(context), *table.warnings(context)])
+
+    assert "--backfill" in said()
+    assert "every 15 minutes" in said()
+    import_runs(writer, [run(ended=20)], at(-60), at(30))
+    assert said() == ""
 
 
 def test_past_jobs_are_those_that_waited_or_ran_in_the_period(store, writer):

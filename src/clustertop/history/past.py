@@ -32,11 +32,12 @@ from clustertop.model.past import (
     Step,
     Tally,
     WantedPast,
+    parts_lacking_use,
 )
 from clustertop.model.period import Period, joined
 from clustertop.model.run import Run, RunKey, RunPeriod, run_of
 from clustertop.parsing.times import FIRST_YEAR, LAST_YEAR
-from clustertop.sources.base import Attempt
+from clustertop.sources.base import Attempt, SingleSource
 from clustertop.transport.deadline import Deadline
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ Progress = Callable[[str], None]
 _ALL_TIME = Period(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC), datetime(LAST_YEAR, 1, 1, tzinfo=UTC))
 _ONE_QUERY = timedelta(days=1)
 """Gaps that lie closer together are asked for as one, to spare the accounting's database."""
+_USE = "cpu_seconds", "peak_memory_bytes", "gpu_use", "peak_gpu_memory_bytes"
 
 
 @contextmanager
@@ -229,6 +231,9 @@ class _Gathering:
             self._add_stored(stored, accounted)
             listed = stored.runs.listed(period, wanted.users, wanted.latest_runs) if wanted.runs else ()
             runs += [run for run in listed if run.key not in self._runs]
+        unaccounted = self._unaccounted(imported)
+        if self._reading and self._reading.report.snapshot and wanted.with_use and wanted.asks_accounting:
+            runs, unaccounted = self._with_use(self._reading, runs, unaccounted), ()
         sources = {stored.origin if stored else "": watched, "recorded accounting": imported, **self._asked_in_full}
         snapshot = self._reading.report.snapshot if self._reading else None
         covered = joined([*with_jobs, *accounted])
@@ -242,6 +247,7 @@ class _Gathering:
             viewer=snapshot.viewer if snapshot else None,
             covered=covered,
             watched=watched,
+            unaccounted=unaccounted,
             nearest_known=_nearest_known(stored, period) if stored and not (covered or watched) else None,
             sources=[PastSource(name, round(period.share_in(parts), 6)) for name, parts in sources.items() if parts],
             observed_at=self._observed_at,
@@ -253,6 +259,28 @@ class _Gathering:
             tallies=self._tallies,
             moments=stored.moments if stored and wanted.moments else None,
         )
+
+    def _unaccounted(self, imported: Sequence[Period]) -> Sequence[Period]:
+        period, source = self._wanted.period, self._reading and self._reading.entry.source
+        is_live = isinstance(source, SingleSource) and source.accounting() is not None
+        has_failed = self._error or any(warning.code == "no_accounting" for warning in self._warnings)
+        if not (self._stored and is_live) or has_failed:
+            return ()
+        return period.without([*imported, *self._stored.covered("asked", period), *self._asked])
+
+    def _with_use(self, reading: Reading, runs: list[Run], unaccounted: Sequence[Period]) -> list[Run]:
+        """No read shows what a run used. All else stays the store's, since the accounting may lack GPUs."""
+        parts = parts_lacking_use(runs, unaccounted)
+        uses: dict[RunKey, dict[str, object]] = {}
+        try:
+            if parts and (accounting := accountings_of(reading.entry).get(self._name)):
+                for query in joined(parts, _ONE_QUERY):
+                    for told in accounting.periods(query.start, query.end, self._tell):
+                        ended = (run for run in told.runs if run.has_ended)
+                        uses |= {run.key: {field: getattr(run, field) for field in _USE} for run in ended}
+        except SourceError as error:
+            self._warnings[Notice("no_accounting", f"what the jobs used is unknown: {error}")] = None
+        return [structs.replace(run, **uses[run.key]) if run.key in uses else run for run in runs]
 
     def _ask_accounting(self, reading: Reading, gaps: Sequence[Period]) -> None:
         if reading.report.snapshot is None:

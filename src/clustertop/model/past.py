@@ -44,6 +44,8 @@ class WantedPast(Struct, frozen=True, kw_only=True):
     """With `runs`, those of other users may be left out."""
     adds_present_jobs: bool = True
     """With `runs`, the jobs of the present read stand in where no record covers the period. No tally has those."""
+    with_use: bool = False
+    """With `runs`, also what they used, for which the accounting is asked even where reads cover the period."""
     latest_runs: int | None = None
     """With `runs`, about so many of each queue's newest will do. The period then ends with the cluster's snapshot,
     however old that is, and is at most `LATEST_PERIOD` long."""
@@ -156,6 +158,8 @@ class ClusterPast:
     """The parts of the period of which everybody's jobs are known."""
     watched: Sequence[Period] = ()
     """The parts of the period for which a read stands."""
+    unaccounted: Sequence[Period] = ()
+    """The parts of the period that the cluster's accounting has not been asked about. Without one, there are none."""
     nearest_known: Period | None = None
     """If nothing of the period is known, the nearest stretch of time that is."""
     sources: Sequence[PastSource] = ()
@@ -175,3 +179,9 @@ class ClusterPast:
     @property
     def coverage(self) -> float:
         return self.period.share_in(self.covered)
+
+
+def parts_lacking_use(runs: Iterable[Run], parts: Sequence[Period]) -> list[Period]:
+    """Those of the parts in which a run ended of which it is unknown what it used."""
+    ends = [run.ended_at for run in runs if run.started_at and run.ended_at and run.cpu_seconds is None]
+    return [part for part in parts if any(part.start <= end < part.end for end in ends)]

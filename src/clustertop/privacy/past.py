@@ -38,6 +38,7 @@ def hidden_past(past: ClusterPast, names: Names, job: Fields) -> ClusterPast:
         scheduler=past.scheduler and names.keyword(past.scheduler),
         covered=past.covered,
         watched=past.watched,
+        unaccounted=past.unaccounted,
         sources=past.sources,
         observed_at=past.observed_at,
         warnings=rewrite(past.warnings, notice_rules(names), names.text),

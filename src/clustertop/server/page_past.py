@@ -11,7 +11,7 @@ from clustertop.analysis.past.report import ReportRow
 from clustertop.analysis.past.series import by_class
 from clustertop.answers.parameters import CLUSTER, SORT
 from clustertop.answers.past import report_wording
-from clustertop.answers.past.common import share_text, zone_in
+from clustertop.answers.past.common import BACKFILL, backfill_would_help, share_text, zone_in
 from clustertop.answers.past.history import HISTORY, accounting_notes, charted, class_title, means_text, points_of
 from clustertop.answers.past.report import REPORT, shown_sections
 from clustertop.answers.past.report_page import KeyFigure, Section, key_figures, section_warnings
@@ -119,7 +119,8 @@ def _report(state: PublishedState, query: Query) -> PageReport:
 
 def _section(section: Section, built: BuiltTable) -> ReportSection:
     past, total = section.past, section.total
-    shown = ReportSection(cluster=past.cluster, warnings=section_warnings(section))
+    warnings = section_warnings(section) + ([BACKFILL] if backfill_would_help(past) else [])
+    shown = ReportSection(cluster=past.cluster, warnings=warnings)
     if total is None:
         return shown
     shown.figures = list(key_figures(section, total))

@@ -24,6 +24,7 @@ from clustertop.text import said_once, some_of
 SINCE = Parameter("since", "From this time on: 2h, yesterday 03:00, 2026-11, or ISO 8601.", ("--since",), "TIME")
 UNTIL = Parameter("until", "Up to just before this time.", ("--until",), "TIME", default_help="now")
 DURING = Parameter("during", "A whole day, week, month or year: yesterday, last month, 2026-11.", ("--during",), "SPAN")
+BACKFILL = "missing jobs can be added from the scheduler's accounting, with `clustertop record --once --backfill TIME`"
 
 
 def period_parameters(usual: str) -> tuple[Parameter, ...]:
@@ -101,6 +102,11 @@ def _gap_text(past: ClusterPast, share: float, zone: ZoneInfo) -> str:
     return f"{text}; {'the gap' if len(gaps) == 1 else f'the longest of {len(gaps):,} gaps'} is {longest}"
 
 
+def backfill_would_help(past: ClusterPast) -> bool:
+    """A command asks the accounting about its gaps itself, whereas a server's reader never causes a query."""
+    return past.coverage < NEARLY_ALL and any(part.without(past.covered) for part in past.unaccounted)
+
+
 def _any_snapshot(snapshot: Snapshot) -> bool:
     return True
 
@@ -158,6 +164,8 @@ class PastTable(Table[Row]):
         if not self.knows_nothing(context):
             partly_known = [past for past in context.past if self.coverage(past) < NEARLY_ALL]
             notes += [(past.cluster, _gap_text(past, self.coverage(past), zone_in(context))) for past in partly_known]
+        if (wanted := self.needs_past(context)) and wanted.asks_accounting:
+            notes += [(past.cluster, BACKFILL) for past in context.past if backfill_would_help(past)]
         return said_once(notes)
 
     def document(self, context: Context, rows: Sequence[Row]) -> Any:

@@ -27,18 +27,23 @@ from clustertop.answers.parameters import (
 from clustertop.answers.past.common import PastDocument, PastTable, period_in, period_parameters, share_text
 from clustertop.model import Amounts, Job, JobState, Viewer
 from clustertop.model.keys import class_amount, is_accelerator
-from clustertop.model.past import ClusterPast, WantedPast
+from clustertop.model.past import ClusterPast, WantedPast, parts_lacking_use
 from clustertop.model.period import Period
 from clustertop.model.run import Run, RunOutcome
 from clustertop.model.units import GIB, MIB, exact_size
 from clustertop.parsing.times import parse_zone
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, OnPage
-from clustertop.text import natural_key
+from clustertop.text import natural_key, said_once
 
 USUAL_PERIOD = "24h"
 _STATES: dict[str, JobState] = {"waiting": "pending", "running": "running"}
 _ENDINGS = "completed", *FAILURES, "cancelled", "preempted", "requeued", "unknown"
+_WHO_IS_UNKNOWN = "it is unknown who you are there; pick jobs with --user or -n"
+_USE_COMES_LATER = (
+    "what the latest jobs used is not known yet. It comes from the scheduler's accounting about every 15 minutes; "
+    "if it never does, the recorder's log says why"
+)
 _HOLDER = HOLDER._replace(help="Only the runs behind a row of report, such as account=chem.")
 _COUNTED = COUNTED._replace(
     help="Only the runs behind a figure of report: jobs or failed.", parse=some_choices(("jobs", "failed"))
@@ -113,7 +118,7 @@ def _wanted(context: Context) -> WantedPast:
     by, name = filters.holder or (None, None)
     users = tuple(filters.users) or ((name,) if by == "user" and name else ())
     period = period_in(context, USUAL_PERIOD)
-    return WantedPast(period=period, runs=True, users=users, adds_present_jobs=not filters.counted)
+    return WantedPast(period=period, runs=True, with_use=True, users=users, adds_present_jobs=not filters.counted)
 
 
 def _viewer(context: Context, past: ClusterPast) -> Viewer | None:
@@ -183,6 +188,12 @@ def _row(past: ClusterPast, run: Run) -> RunRow:
         next_time=better_request(run, ran),
         labels=run.labels,
     )
+
+
+def _warnings(context: Context) -> list[str]:
+    unsure = [(cluster, _WHO_IS_UNKNOWN) for cluster in RUNS.unsure(context)]
+    late = [(past.cluster, _USE_COMES_LATER) for past in context.past if parts_lacking_use(past.runs, past.unaccounted)]
+    return said_once([*unsure, *late])
 
 
 def _size(size: int | None) -> str:
@@ -315,8 +326,6 @@ RUNS: PastTable[RunRow] = PastTable(
     unsure=lambda context: [
         past.cluster for past in context.past if context.filters.mine and not _viewer(context, past)
     ],
-    warnings=lambda context: [
-        f"{cluster}: it is unknown who you are there; pick jobs with --user or -n" for cluster in RUNS.unsure(context)
-    ],
+    warnings=_warnings,
     document_class=RunsDocument,
 )
