@@ -58,9 +58,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"use one of: {some_of(choices, 20)}" if choices else "there are none to choose from"
 
 
-def said_once(messages: Iterable[tuple[str, str]]) -> list[str]:
+def said_once(messages: Iterable[tuple[str, str]], shown: int = 3) -> list[str]:
     """Takes pairs of a cluster and a message, and gives each message once, after the clusters that share it."""
     clusters: dict[str, list[str]] = {}
     for cluster, message in messages:
         clusters.setdefault(message, []).append(cluster)
-    return [f"{some_of(names)}: {message}" for message, names in clusters.items()]
+    return [f"{some_of(names, shown)}: {message}" for message, names in clusters.items()]

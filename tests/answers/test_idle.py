@@ -9,7 +9,7 @@ import pytest
 from tests.support.http import Reply, http_server
 from tests.support.kube_objects import claim, device, listed, node, pod, resource_slice
 from tests.support.kubernetes import LAB
-from tests.support.programs import free_port
+from tests.support.programs import TESTS, free_port
 from tests.support.prometheus import prometheus
 
 NOW = int(datetime(2026, 1, 5, 10, tzinfo=UTC).timestamp())
@@ -144,6 +144,12 @@ def test_without_a_measurement_it_says_so(cli):
     text = cli("idle", "--from", LAB).stdout
     assert "nothing measures its cards" in text
     assert "none is idle" not in text
+
+
+def test_clusters_without_a_measurement_share_one_sentence(cli):
+    text = cli("idle", "--from", LAB, "--from", f"hpc={TESTS / 'data/slurm/24.11'}").stdout
+    assert text.count("nothing measures its cards") == 1
+    assert "hpc: nothing measures" in text
 
 
 def test_a_single_reading_is_labelled_as_one(cli):

@@ -99,8 +99,7 @@ def test_clusters_without_measurements_are_named_beside_the_rows_of_the_others(s
     screen = show(site, *(Site(f"site{number}") for number in range(12))).press("7")
     wait_for_words(screen, "FINDING")
     assert "Rows may be missing for site0" in screen.text
-    assert "and more: press i" in screen.text
-    assert "site11: nothing measures its cards" in screen.press("i", "G").text
+    assert "site10, site11: nothing measures its cards" in screen.press("i", "G").words
 
 
 def test_without_any_measurements_it_says_what_to_set(show):

@@ -18,7 +18,7 @@ from clustertop.parsing.quantities import parse_duration
 from clustertop.render import cells
 from clustertop.render.table import CLUSTER, Column, Link, OnPage
 from clustertop.render.text import Look, table_lines
-from clustertop.text import counted, some_of
+from clustertop.text import counted, said_once, some_of
 
 LONGEST_WINDOW = 30 * 86_400
 
@@ -242,19 +242,24 @@ def _layout(context: Context, rows: Sequence[IdleRow], look: Look) -> list[str]:
 
 def _footnotes(context: Context, rows: Sequence[IdleRow]) -> list[str]:
     doubts = [f"{row.cluster}: {_DOUBTS[row.kind]}" for row in sorted(rows, key=lambda row: row.kind) if row.in_doubt]
-    return [*map(coverage_sentence, _coverages(context)), *dict.fromkeys(doubts)]
+    return [*_coverage_sentences(_coverages(context)), *dict.fromkeys(doubts)]
 
 
 def _warnings(context: Context) -> list[str]:
     gaps = [coverage for coverage in _coverages(context) if _is_in_part(coverage) or coverage.source == "none"]
-    return [coverage_sentence(coverage) for coverage in gaps]
+    return _coverage_sentences(gaps)
 
 
 def _unsure(context: Context) -> list[str]:
     return [coverage.cluster for coverage in _coverages(context) if _is_in_part(coverage) or not _judged_any(coverage)]
 
 
-def coverage_sentence(coverage: Coverage) -> str:
+def _coverage_sentences(coverages: Sequence[Coverage]) -> list[str]:
+    """Every cluster is named, since each needs its own option."""
+    return said_once([(coverage.cluster, _coverage_text(coverage)) for coverage in coverages], shown=len(coverages))
+
+
+def _coverage_text(coverage: Coverage) -> str:
     parts: Sequence[tuple[object, str]] = [
         (coverage.source == "prometheus", f"Prometheus measures {counted(coverage.cards, 'card')}"),
         (
@@ -273,7 +278,7 @@ def coverage_sentence(coverage: Coverage) -> str:
         (coverage.error, str(coverage.error)),
         (coverage.source == "none" and not coverage.error and not coverage.unplaced, "set its option `prometheus`"),
     ]
-    return f"{coverage.cluster}: {'; '.join(text for applies, text in parts if applies)}."
+    return "; ".join(text for applies, text in parts if applies) + "."
 
 
 IDLE = Table(
@@ -291,7 +296,7 @@ IDLE = Table(
     searched=("kind", "node", "job_ids", "owners"),
     complete=lambda snapshot: snapshot.has_all_nodes,
     unsure=_unsure,
-    lack="did not list all nodes, or has no cards that could be judged",
+    lack="did not list all nodes, or had no cards that could be judged",
     when_empty=_NOTHING_FOUND,
     warnings=_warnings,
     footnotes=_footnotes,
