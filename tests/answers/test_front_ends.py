@@ -103,7 +103,8 @@ def hold_page(site, name, parameters, told):
     columns = table.given(table.context((), {key: [text] for key, text in parameters.items()}).parameters).columns
     figures = [column for column in columns if column.right and not column.terminal_only]
     positions = {head["key"]: position for position, head in enumerate(drawn["columns"])}
-    assert [[row["cells"][positions[column.key]].get("text", "") for column in figures] for row in drawn["rows"]] == [
+    opened = [part for row in drawn["rows"] for part in row["parts"] or [row]]
+    assert [[row["cells"][positions[column.key]].get("text", "") for column in figures] for row in opened] == [
         [cell.text for cell in page_cells(figures, row)] for row in rows
     ]
     assert [warning for warning in told.warnings if warning not in drawn["warnings"]] == []

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 import clustertop
 from clustertop.answers.catalog import tables
 from clustertop.answers.summary import SUMMARY
-from clustertop.answers.usage import holders_of
+from clustertop.answers.usage import fleet_row, holders_of
 from clustertop.model import Allocation, ConfigError, Job, Ledger, Node, Report, Snapshot, totals_of
 from clustertop.model.keys import WHOLE_DEVICES, class_of, demand_key, is_accelerator
 from clustertop.model.units import now
@@ -201,6 +201,15 @@ def test_holders_rank_by_whole_cards_over_the_fleet():
     holders = holders_of(rows_of("usage", [ONE, two]))
     assert [(holder.name, holder.cards) for holder in holders] == [("li", 4), ("bo", 3), ("alice", 0)]
     assert Counter(row.cluster for row in holders[0].rows) == {"one": 2, "two": 1}
+
+
+@pytest.mark.parametrize(("typed", "jobs", "cpu"), [({}, 3, 10), ({"resource": "gpu/v100"}, 1, 0)])
+def test_a_holders_total_counts_a_job_with_two_models_once(typed, jobs, cpu):
+    two = cluster("two", NODES, job("2", "mixed", {"gpu/a100": 1, "gpu/v100": 1, "cpu": 3}, user="li"))
+    context = TABLES["usage"].context([ONE, two], {key: [text] for key, text in typed.items()})
+    (holder,) = [holder for holder in holders_of(TABLES["usage"].rows(context)) if holder.name == "li"]
+    total = fleet_row(context, holder)
+    assert (total.jobs, total.cpu) == (jobs, cpu)
 
 
 def test_nodes_picked_by_their_jobs_are_incomplete_where_the_jobs_are_unknown():

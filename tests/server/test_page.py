@@ -248,8 +248,9 @@ def test_usage_queues_and_problems_lead_to_their_jobs_and_nodes(page, server):
     expect(page.get_by_role("columnheader", name="User")).to_be_visible()
     page.get_by_role("link", name="user1", exact=True).first.click()
     expect(page).to_have_title(re.compile("^Jobs"))
-    row = server.json("/api/v1/usage", cluster="demo-hpc", user="user1")["rows"][0]
-    expect(ids_shown(page)).to_have_count(row["jobs"] + row["waiting_jobs"] + row["waiting_on_limits_jobs"])
+    rows = server.json("/api/v1/usage", cluster="demo-hpc", user="user1")["rows"]
+    counts = [row[field] for row in rows for field in ("jobs", "waiting_jobs", "waiting_on_limits_jobs")]
+    expect(ids_shown(page)).to_have_count(sum(counts))
     open_view(page, "Queues")
     page.get_by_role("link", name="v100", exact=True).click()
     expect(ids_shown(page)).to_have_count(server.json("/api/v1/jobs", cluster="demo-hpc", queue="v100")["total"])

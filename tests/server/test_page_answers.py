@@ -78,6 +78,8 @@ def test_a_nodes_lines_add_up_to_what_is_free(page, server):
     page.goto("#/queues?node=gpu03&in=slurm")
     expect(page.get_by_role("row", name="in use by shares above")).to_contain_text("1")
     expect(page.get_by_role("dialog")).not_to_contain_text("not held by a job")
+    expect(page.locator(".holders th:has(a)")).to_have_text(re.compile(r" job \d+ \("))
+    expect(page.locator(".devices li").first).to_contain_text(re.compile(r"job \d+"))
 
 
 def test_a_nodes_panel_tells_what_draining_would_hit(page, server):
@@ -216,6 +218,44 @@ def test_usage_says_that_its_totals_count_a_stale_cluster_and_why_that_is_stale(
     expect(page.locator(".caveats")).to_contain_text("demo-hpc: stale, so the holders' totals")
     expect(page.locator(".tries")).to_contain_text("did not answer")
     expect(page.get_by_role("columnheader").nth(1)).to_have_text("All cards")
+
+
+def test_usage_folds_a_holder_and_keeps_them_open_after_back(page, server, real):
+    server.show(*real)
+    own = server.json("/api/v1/usage", owner="bob")["rows"]
+    page.goto("#/usage")
+    rows = page.get_by_role("row").filter(has=page.get_by_role("link", name="bob", exact=True))
+    expect(rows).to_have_count(1)
+    expect(rows).to_contain_text(re.compile(r"pbs, slurm.*4\s.\sA100"))
+    page.get_by_role("button", name="Models and clusters of bob").press("Enter")
+    expect(rows).to_have_count(1 + len(own))
+    rows.first.locator('[data-title="Jobs"] a').click()
+    expect(page).to_have_title(re.compile("^Jobs"))
+    page.go_back()
+    expect(rows).to_have_count(1 + len(own))
+    page.get_by_role("button", name="Allocated").click()
+    expect(rows).to_have_count(len(own))
+
+
+def test_a_tile_shows_a_device_that_has_no_class(page, server, real):
+    server.show(*real)
+    page.goto("#/nodes?search=share-1")
+    expect(page.locator(".tile .caption")).to_have_text(re.compile(r"gpu-mem\s*24 free"))
+
+
+def test_idle_says_once_and_plainly_that_nothing_could_be_judged(page, server, real):
+    server.show(*real)
+    page.goto("#/idle")
+    expect(page.locator(".caveats").get_by_text("nothing measures")).to_contain_text("lab, slurm, pbs, mesos:")
+    expect(page.locator("main .empty")).to_contain_text("no cards that could be judged")
+
+
+def test_no_table_of_four_schedulers_is_wider_than_a_laptops_screen(page, server, real):
+    server.show(*real)
+    for view in "jobs", "usage?open=all", "queues":
+        page.goto(f"#/{view}")
+        settle(page)
+        assert page.locator(".table-card").evaluate("(card) => card.scrollWidth - card.clientWidth") == 0, view
 
 
 def test_a_server_that_hangs_is_reported_also_in_a_panel(page):

@@ -77,7 +77,7 @@ def total_of(rows, kind, text, wanted, nodes):
         return of_nodes(rows, wanted, kind.removeprefix("to-"))
     if kind.split()[:1] in (["waiting"], ["limited"]) or kind in ("Waits for", "Waits on limits"):
         return asked_for(rows, wanted)
-    if kind == "Allocated":
+    if kind in ("Allocated", "Accelerator"):
         return held(rows, wanted.__eq__, nodes)
     if kind == "All cards":
         return held(rows, lambda key: class_of(key) in WHOLE_DEVICES, nodes)
@@ -100,7 +100,7 @@ def test_the_rows_behind_each_figure_add_up_to_it(tab, server, view, least):
         "jobs": {(row["cluster"], row["id"]): row for row in server.json("/api/v1/jobs")["rows"]},
     }
     tab.set_viewport_size({"width": 1280, "height": 2400})  # The map draws only what is near the screen.
-    tab.goto(f"#/{view}" if view == "overview" else f"#/{view}?cluster=lab,slurm,pbs,mesos")
+    tab.goto(f"#/{view}" if view == "overview" else f"#/{view}?cluster=lab,slurm,pbs,mesos&open=all")
     settle(tab)
     figures = tab.evaluate(FIGURES)[::STRIDE]
     shown = tab.evaluate(FOLLOW, sorted({address for address, _, _ in figures}))

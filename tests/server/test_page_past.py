@@ -166,7 +166,9 @@ def test_a_chart_that_is_mostly_blank_offers_what_was_recorded(tab):
 def test_events_lead_to_their_moment_and_past_jobs_are_listed(tab):
     tab.goto(f"#/events?{PERIOD}&kind=node_state")
     expect(tab.locator(".note")).to_contain_text("of the period is known")
-    tab.get_by_role("row", name="ready -> draining").get_by_role("link", name=f"{at(30 + 330):%H:%M}").click()
+    tab.get_by_role("row", name="ready \N{RIGHTWARDS ARROW} draining").get_by_role(
+        "link", name=f"{at(30 + 330):%H:%M}"
+    ).click()
     expect(tab.locator(".tile.draining b")).to_have_text("g2")
     tab.goto(f"#/runs?since={iso(-120)}&until={iso(150)}&state=failed")
     expect(tab.locator("tbody .lead")).to_have_text(["0"])

@@ -1,5 +1,6 @@
 """The usage table: who holds and who waits for what. The biggest holder of the whole fleet comes first."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -37,6 +38,11 @@ from clustertop.text import natural_key, some_of
 _UNKNOWN = Tally(devices=None, cpu=None, memory=None)
 _FILTERS = MINE, MINE_AS, USER, *COMMON_FILTERS, *HOLDERS, RESOURCE
 _KEPT = tuple(parameter.name for parameter in _FILTERS)
+_ANY_FIGURE = "allocated,waiting,limited"
+_SUMMED = "cpu", "memory", "waiting_cpu", "waiting_memory"
+_JOB_COUNTS = "jobs", "waiting_jobs", "waiting_on_limits_jobs"
+FLEET_FIGURES = *_SUMMED, *_JOB_COUNTS
+"""The fields that mean the same for every accelerator, and so can be added up over a holder's rows."""
 
 BY = Parameter(
     "by",
@@ -100,6 +106,49 @@ def holders_of(rows: Sequence[UsageRow]) -> list[Holder]:
             by_name.setdefault(row.name, []).append(row)
     holders = [Holder(name, known_sum(map(_cards, own)), sorted(own, key=_row_rank)) for name, own in by_name.items()]
     return sorted(holders, key=_holder_rank)
+
+
+def fleet_row(context: Context, holder: Holder) -> UsageRow:
+    """The holder's first row, with the `FLEET_FIGURES` of all their rows."""
+    figures = {field: known_sum(getattr(row, field) for row in holder.rows) for field in FLEET_FIGURES}
+    counts = context.once(_job_counts)
+    figures |= {field: counts[holder.name, field] for field in _JOB_COUNTS if figures[field]}
+    return structs.replace(holder.rows[0], **figures)
+
+
+def fleet_link(context: Context, holder: Holder, field: str) -> Link:
+    """Where the name or a figure of `fleet_row` leads."""
+    counted = _ANY_FIGURE if field == "name" else _counted(field)
+    return _link_in_fleet(context.value(BY), holder.name, counted)
+
+
+def row_link(context: Context, row: UsageRow, field: str) -> Link | None:
+    """Where a figure of one row leads from its holder's `fleet_row`, which is in no one cluster."""
+    link = _jobs_link(context.value(BY), _counted(field), row)
+    return link and structs.replace(link, parameters={**link.parameters, "cluster": row.cluster})
+
+
+def _job_counts(context: Context) -> Counter[tuple[str | None, str]]:
+    """By holder and field. A job with two models is in two rows, so the rows' counts cannot be added up."""
+    counts, filters, left_out = Counter[tuple[str | None, str]](), context.filters, _ungroupable(context)
+    for cluster, snapshot in context.snapshots():
+        jobs = () if cluster in left_out else select_jobs(snapshot, replace(filters, models=(), resources=()))
+        name_of = usage.grouping_in(snapshot, context.value(BY))
+        for field in _JOB_COUNTS:
+            pairs = usage.counted_under(snapshot, jobs, _counted(field))
+            ids = {job_id for job_id, key in pairs if _is_shown(key, filters)}
+            for job in jobs:
+                if job.id in ids:
+                    counts[name_of(job), field] += job.count
+    return counts
+
+
+def _counted(field: str) -> str:
+    return "limited" if "limits" in field else "waiting" if "waiting" in field else "allocated"
+
+
+def _is_shown(key: str | None, filters: Filters) -> bool:
+    return filters.wants_model([key or "cpu"]) and filters.wants_resource(key)
 
 
 def _cards(row: UsageRow) -> int | None:
@@ -182,9 +231,7 @@ def _cluster_rows(by: str, cluster: str, snapshot: Snapshot, filters: Filters) -
     rows = [make_row(*pair, held.get(pair, Tally())) for pair in {**held, **waiting, **on_limits}]
     if job_filters == NO_FILTERS:
         rows += [make_row(None, key, rest, unexplained=True) for key, rest in usage.unexplained(snapshot, held).items()]
-    yield from (
-        row for row in rows if filters.wants_model([row.resource or "cpu"]) and filters.wants_resource(row.resource)
-    )
+    yield from (row for row in rows if _is_shown(row.resource, filters))
 
 
 def _name(by: str, row: UsageRow) -> Cell:
@@ -212,10 +259,12 @@ def _jobs_link(by: str, counted: str, row: UsageRow) -> Link | None:
     return Link("jobs", filters, keeps=_KEPT)
 
 
+def _link_in_fleet(by: str, name: str | None, counted: str) -> Link:
+    return Link("jobs", {**_holder_filter(by, name), "counted": counted}, keeps=_KEPT, all_clusters=True)
+
+
 def _cards_link(by: str, row: UsageRow) -> Link | None:
-    if not row.holder_cards:
-        return None
-    return Link("jobs", {**_holder_filter(by, row.name), "counted": "cards"}, keeps=_KEPT, all_clusters=True)
+    return _link_in_fleet(by, row.name, "cards") if row.holder_cards else None
 
 
 def _cards_cell(row: UsageRow) -> Cell:
@@ -225,14 +274,12 @@ def _cards_cell(row: UsageRow) -> Cell:
 
 
 def _figure(by: str, field: str, key: str, header: str, **options: Any) -> Column[UsageRow]:
-    counted = "limited" if "limits" in field else "waiting" if "waiting" in field else "allocated"
-
     def cell(row: UsageRow) -> Cell:
         value = getattr(row, field)
         return Toned(cells.NONE, "dim") if value == 0 else cells.amount(key, value)
 
     def link(row: UsageRow) -> Link | None:
-        return _jobs_link(by, counted, row) if getattr(row, field) else None
+        return _jobs_link(by, _counted(field), row) if getattr(row, field) else None
 
     return Column(field, header, cell, right=True, link=link, **options)
 
@@ -254,7 +301,7 @@ def _columns(by: str) -> list[Column[UsageRow]]:
             "HELD BY" if by == "model" else (label_in(by) or by).upper(),
             partial(_name, by),
             needed=lambda rows: by != "model" or any(row.unexplained for row in rows),
-            link=partial(_jobs_link, by, "allocated,waiting,limited"),
+            link=partial(_jobs_link, by, _ANY_FIGURE),
         ),
         Column(
             "holder_cards",

@@ -12,11 +12,11 @@ from clustertop.analysis.devices import CellState, bar_parts, device_cells
 from clustertop.analysis.holdings import Share, shares_by_node
 from clustertop.analysis.selection import select_nodes
 from clustertop.answers.declarations import Context
-from clustertop.answers.nodes import NODES
+from clustertop.answers.nodes import NODES, accelerators_of
 from clustertop.answers.parameters import CLUSTER, SEARCH
 from clustertop.answers.search import Search
 from clustertop.model import Node, NodeState, Snapshot
-from clustertop.model.keys import class_of, is_accelerator, key_order
+from clustertop.model.keys import class_of, is_accelerator
 from clustertop.render import cells
 from clustertop.server.api import Endpoint
 from clustertop.server.published import PublishedState
@@ -85,11 +85,17 @@ def _node_map(state: PublishedState, query: Query) -> NodeMap:
 
 def _tiles(snapshot: Snapshot, nodes: Sequence[Node]) -> Iterator[Tile]:
     shares = shares_by_node(snapshot.jobs or ())
-    devices = {node.name: sorted(filter(is_accelerator, node.resources), key=key_order) for node in nodes}
+    devices = {node.name: _device_keys(node) for node in nodes}
     for node in sorted(nodes, key=lambda node: (not devices[node.name], natural_key(node.name))):
         keys = devices[node.name] or [key for key in ("cpu",) if key in node.resources]
         strips, kept_for = [_strip(node, key, shares.get(node.name, ())) for key in keys], dedicated_to(node)
         yield Tile(node.name, node.state, strips, cells.node_state(node.state, kept_for).text if kept_for else None)
+
+
+def _device_keys(node: Node) -> list[str]:
+    """A resource that we cannot classify, such as `gpu-mem`, is drawn only where the node has no known accelerator."""
+    keys = list(accelerators_of(node))
+    return list(filter(is_accelerator, keys)) or keys
 
 
 def _strip(node: Node, key: str, shares: Sequence[Share]) -> Strip:

@@ -57,6 +57,8 @@ class DrawnCell(PageCell, frozen=True, omit_defaults=True):
     """The ids of jobs, each of which leads to its own panel."""
     further: int = 0
     """How many more items the cell has than those that it names and links to."""
+    columns: int = 1
+    """How many columns it fills. With 0, the cell before it has taken its place."""
 
 
 class PageLayout:
@@ -117,6 +119,8 @@ def _additions(column: Column[Any], head: PageColumn, cell: PageCell, row: Struc
         return {
             "link": Link("nodes", {"at": moment} | ({"search": node} if (node := getattr(row, "node", None)) else {}))
         }
+    if head.key == "after":
+        return {"text": cell.text.replace(" -> ", " \N{RIGHTWARDS ARROW} ")}
     if head.key == "resource":
         return {"resource": value}
     if cell.link and cell.link.view == "job" and head.key == "jobs" and isinstance(value, tuple):

@@ -13,10 +13,12 @@ from clustertop.answers.caveats import read_warnings
 from clustertop.answers.declarations import Table
 from clustertop.answers.parameters import SEARCH, Parameter
 from clustertop.answers.past.common import PastTable
+from clustertop.answers.usage import BY, USAGE, Holder, holders_of
 from clustertop.render.data import as_csv
 from clustertop.render.table import CLUSTER, Column
 from clustertop.server.api import Endpoint, table_parameters
 from clustertop.server.page_cells import DrawnCell, PageColumn, PageLayout
+from clustertop.server.page_usage import holder_cells
 from clustertop.server.published import PublishedState
 from clustertop.server.query import LIMIT, OFFSET, Query
 from clustertop.server.shown import BuiltTable
@@ -30,6 +32,8 @@ class PageRow(Struct):
     """It stays the same from one read to the next, so that a refresh keeps the reader's focus."""
     cluster: str
     cells: list[DrawnCell]
+    parts: Sequence["PageRow"] = ()
+    """The rows that this one adds up. It opens into them if there are several."""
 
 
 class PageTable(Struct, kw_only=True):
@@ -82,13 +86,36 @@ def page_table(name: str, state: PublishedState, query: Query) -> PageTable:
     offset, limit = query.value(OFFSET), query.value(LIMIT)
     built = state.table(name, query)
     table = built.table
-    rows, total = built.page(query.value(SEARCH), offset, limit)
     layout = PageLayout(table.row_type, _shown_columns(built, wide=query.value(WIDE)))
-    page = table_of(built, layout, rows, total=total)
-    page.offset, page.empty, page.period = offset, None if total else _why_empty(built), period_of(built)
+    if _is_by_holder(built, query):
+        page = _folded_table(built, layout, offset, limit)
+    else:
+        rows, total = built.page(query.value(SEARCH), offset, limit)
+        page = table_of(built, layout, rows, total=total)
+    page.offset, page.empty, page.period = offset, None if page.total else _why_empty(built), period_of(built)
     page.warnings = table_warnings(built)
     page.footnotes = [note for note in table.footnotes(built.context, built.rows) if note not in page.warnings]
     return page
+
+
+def _is_by_holder(built: BuiltTable, query: Query) -> bool:
+    """A search or another order takes a holder's rows apart."""
+    context = built.context
+    return built.table.name == USAGE.name and context.value(BY) != "model" and not (context.sort or query.value(SEARCH))
+
+
+def _folded_table(built: BuiltTable, layout: PageLayout, offset: int, limit: int) -> PageTable:
+    """One row for each holder, so that a page never ends within one."""
+
+    def folded(holder: Holder) -> PageRow:
+        parts = [_row(built, layout, row) for row in holder.rows]
+        key, cells = json.encode(holder.name).decode(), holder_cells(built, layout, holder)
+        return PageRow(key, parts[0].cluster, cells, parts)
+
+    items = [*holders_of(built.rows), *(row for row in built.rows if row.unexplained)]
+    shown = items[offset : offset + limit]
+    rows = [folded(item) if isinstance(item, Holder) else _row(built, layout, item) for item in shown]
+    return PageTable(columns=layout.heads, rows=rows, total=len(items))
 
 
 def table_warnings(built: BuiltTable) -> list[str]:
@@ -108,8 +135,11 @@ def first_rows(built: BuiltTable, most: int) -> PageTable:
 
 
 def table_of(built: BuiltTable, layout: PageLayout, rows: Sequence[Any], *, total: int) -> PageTable:
-    drawn = [PageRow(_key(built, row), row.cluster, layout.cells(row)) for row in rows]
-    return PageTable(columns=layout.heads, rows=drawn, total=total)
+    return PageTable(columns=layout.heads, rows=[_row(built, layout, row) for row in rows], total=total)
+
+
+def _row(built: BuiltTable, layout: PageLayout, row: Any) -> PageRow:
+    return PageRow(_key(built, row), row.cluster, layout.cells(row))
 
 
 def period_of(built: BuiltTable) -> tuple[datetime, datetime] | None:
@@ -139,4 +169,6 @@ def _why_empty(built: BuiltTable) -> str:
     is_all_known = not incomplete and all(report.status == "ok" for report in reports)
     if built.rows:
         return "Nothing matches this search." if is_all_known else "Nothing matches this search, in what could be read."
+    if incomplete and table.lack:
+        return f"Nothing to show, but {some_of(incomplete)} {table.lack}."
     return table.why_empty(built.context) if is_all_known or incomplete else "Nothing to show, in what could be read."

@@ -53,7 +53,7 @@ export const wholeClass = (kind) => (isAccelerator(kind) ? `${kind}/*` : kind);
 
 /** Up to the first word with a digit: H100, RTX 4090. */
 export const shortKey = (key) => (classOf(key) === "gpu-mig" ? key : key.replace(/(\/[^0-9]*[0-9][^-]*)-.*/, "$1"));
-export const shortModel = (key) => modelName(shortKey(key));
+export const shortModel = (key) => (classOf(key) === "other" ? key.split("/").at(-1) : modelName(shortKey(key)));
 
 /** `4 × A100, 16 cores, 128 GiB`. */
 export function amounts(byKey) {
@@ -91,11 +91,12 @@ export const moment = (time) => new Date(time).toLocaleString(undefined, { dateS
 export const exactMoment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 export const clockTime = (time) => new Date(time).toLocaleTimeString();
 
+/** One further name takes no more room than "and 1 more". */
 export const someOf = (names, shown = 3) =>
-  names.slice(0, shown).join(", ") + (names.length > shown ? ` and ${number(names.length - shown)} more` : "");
+  (names.length > shown + 1 ? `${names.slice(0, shown).join(", ")} and ${number(names.length - shown)} more` : names.join(", "));
 
 /** A message may begin with a file's or a host's name, whose case matters, so only common words get a capital. */
 export const sentence = (text) =>
-  text.replace(/^(a|an|the|this|there|it|its|no|not|only|cannot|in|you)(?= )/, capital).replace(/(?<![.?\]])$/, ".");
+  text.replace(/^(a|an|the|this|there|it|its|no|not|only|cannot|in|you|whether|reservations|missing)(?= )/, capital).replace(/(?<![.?\]])$/, ".");
 
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);

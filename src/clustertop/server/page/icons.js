@@ -12,6 +12,7 @@ const PATHS = {
   idle: "M20 14.5A8 8 0 1 1 9.5 4a6.5 6.5 0 0 0 10.5 10.5z",
   history: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4l3 2",
   filter: "M4 6h16M7 12h10M10 18h4",
+  unfold: "M9 6l6 6-6 6",
   calendar: "M4 6h16v14H4zM4 10h16M8 3v4M16 3v4",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   me: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 20a8 5 0 0 1 16 0",

@@ -245,6 +245,7 @@ const wholeFlags = (text) => text.split(/(?<= )(--?[a-z]\S*)/).map((piece, index
 
 export function Snippet({ text, label }) {
   const [outcome, setOutcome] = useState(null), code = useRef();
+  const hasLines = text.trim().includes("\n"); // Wrapping would spoil YAML's indentation, so it scrolls.
   async function copy() {
     getSelection().selectAllChildren(code.current);
     // The clipboard's own interface is missing on plain HTTP.
@@ -253,7 +254,7 @@ export function Snippet({ text, label }) {
     setTimeout(() => setOutcome(null), 2000);
   }
   return html`<div class="snippet" role="group" aria-label=${label}>
-    <pre><code ref=${code}>${wholeFlags(text)}</code></pre>
+    <pre class=${hasLines ? "lines" : null} tabindex=${hasLines ? 0 : null}><code ref=${code}>${wholeFlags(text)}</code></pre>
     <button type="button" onClick=${copy} aria-live="polite"><${Icon} name=${outcome ? "check" : "copy"} />${outcome ?? "Copy"}</button>
   </div>`;
 }

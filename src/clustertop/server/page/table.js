@@ -1,6 +1,7 @@
 // Any table of the catalog. The server searches, sorts and pages it and sends finished cells, so this only draws them.
 
 import { NONE, UNKNOWN, fullModelName, grouped, moment, number, shortModel } from "./format.js";
+import { Icon } from "./icons.js";
 import { html } from "./lib.js";
 import { Badge, Marked, Select } from "./parts.js";
 import { change, filter, jobLink, linkTo, nodeLink, route } from "./route.js";
@@ -12,6 +13,7 @@ const BLANKS = ["", "-"];
 const LONGEST_NAME = 18;
 const LONGEST_ID = 36;
 const LONGEST_UNCUT = 14;
+const LONGEST_UNBROKEN_ID = 19;
 /** Badges that say nothing without their column's title. */
 const ANSWERS = ["yes", "no", "unknown", "not_needed"];
 
@@ -19,42 +21,65 @@ export const Table = (props) => html`<${Rows} ...${props} /><${Pager} ...${props
 
 /** `stale` has the names of the clusters whose rows are marked as such. With `isFixed`, the headers do not sort. */
 export function Rows({ name, data: { columns, rows }, sort, stale = [], isFixed }) {
-  const longestGauge = Math.max(0, ...rows.flatMap((row) => row.cells.map((cell) => cell.gauge ?? 0)));
+  const longestGauge = Math.max(0, ...rows.flatMap((row) => [row, ...row.parts]).flatMap((row) => row.cells.map((cell) => cell.gauge ?? 0)));
   const table = { stale, longestGauge }, across = columns.filter((column) => column.role !== "remark");
-  const isGrouped = columns.some((column) => column.is_of_group);
-  function draw(row, position) {
-    const repeats = isGrouped && position > 0 && rows[position - 1].cells[0].text === row.cells[0].text;
+  const isGrouped = columns.some((column) => column.is_of_group), groups = rows.filter((row) => row.parts.length > 1).map((row) => row.key);
+  const open = openGroups(groups);
+  function drawWithParts(row, position) {
+    const repeats = isGrouped && rows[position - 1]?.cells[0].text === row.cells[0].text;
+    return [draw(row, repeats), ...(open.includes(row.key) ? row.parts.map((part) => draw(part, true)) : [])].flat();
+  }
+  function draw(row, repeats) {
+    const fold = row.parts.length > 1 && html`<${Fold} label="Models and clusters of ${row.cells[0].text}" keys=${[row.key]} open=${open} />`;
     const pairs = row.cells.map((cell, index) => [columns[index], cell]);
     const remarks = pairs.filter(([column, cell]) => column.role === "remark" && !BLANKS.includes(cell.text ?? ""));
-    return html`<tr key=${row.key} class=${repeats ? "repeats" : null}>${pairs.map(([column, cell]) => column.role !== "remark" && drawCell(column, cell, row.cluster, table))}</tr>
+    return html`<tr key=${row.key} class=${repeats ? "repeats" : null}>${pairs.map(([column, cell]) => column.role !== "remark" && cell.columns !== 0 && drawCell(column, cell, row, table, column.role === "lead" && fold))}</tr>
       ${remarks.length > 0 && html`<tr key="${row.key} remarks" class="remarks"><td class="bare" colspan=${across.length}>${remarks.map(([column, cell]) => html`
         <p class="for-${column.key}"><span class="dim">${column.title}:</span> <span class="tone-${cell.tone ?? "plain"}"><${Marked} text=${cell.text} /></span></p>`)}</td></tr>`}`;
   }
   return html`<div class="card table-card" role="group" aria-label=${name} tabindex=${isFixed ? 0 : null}>
-    <table class="rows" aria-label=${name}>
-      <thead><tr>${across.map((column) => html`<${Header} key=${column.key} column=${column} sort=${sort} isFixed=${isFixed} />`)}</tr></thead>
-      <tbody>${rows.flatMap(draw)}</tbody>
+    <table class=${groups.length ? "rows foldable" : "rows"} aria-label=${name}>
+      <thead><tr>${across.map((column) => html`<${Header} key=${column.key} column=${column} sort=${sort} isFixed=${isFixed}>
+        ${column.role === "lead" && groups.length > 0 && html`<${Fold} label="Models and clusters of all" keys=${groups} open=${open} />`}<//>`)}</tr></thead>
+      <tbody>${rows.flatMap(drawWithParts)}</tbody>
     </table>
   </div>`;
+}
+
+/** The open rows are in the URL, so Back from a figure's jobs finds them open. A key is JSON, and so has no line break. */
+function openGroups(groups) {
+  const { open = "" } = route.get().params;
+  return open === "all" ? groups : open.split("\n").filter((key) => groups.includes(key));
+}
+
+function Fold({ label, keys, open }) {
+  const isOpen = keys.every((key) => open.includes(key));
+  const after = isOpen ? open.filter((key) => !keys.includes(key)) : [...open, ...keys];
+  return html`<button type="button" class="fold" aria-label=${label} title=${label} aria-expanded=${isOpen}
+    onClick=${() => change({ open: !isOpen && keys.length > 1 ? "all" : after.join("\n") }, true)}><${Icon} name="unfold" /></button>`;
 }
 
 const classesOf = ({ key, role, numeric, is_of_group }) =>
   [numeric && "numeric", is_of_group && "of-group", { lead: "lead", badge: "state", gauge: `gauge for-${key}` }[role]].filter(Boolean);
 
-function drawCell(column, cell, cluster, table) {
-  const content = contentOf(column, cell, cluster, table);
-  const wraps = column.role === "text" && ((cell.devices ?? cell.jobs)?.length > 1 || (!cell.devices && !cell.link && isProse(cell.text)));
+function drawCell(column, cell, row, table, fold) {
+  const content = contentOf(column, cell, row, table);
+  const wraps = (cell.devices ?? cell.jobs)?.length > 1 || (column.role === "text" && !cell.devices && !cell.link && isProse(cell.text));
   const mayShrink = column.role === "text" && !wraps && !cell.devices && !cell.resource && !cell.time && cell.text?.length > LONGEST_UNCUT;
-  const classes = [...classesOf(column), wraps && "prose", cell.asks_why && "bare", ANSWERS.includes(cell.badge) && "titled", content === NONE && "nothing"];
+  const isLongId = column.role === "lead" && cell.text?.length > LONGEST_UNBROKEN_ID;
+  const classes = [...classesOf(column), wraps && "prose", isLongId && "breaks", cell.asks_why && "bare", ANSWERS.includes(cell.badge) && "titled", content === NONE && "nothing"];
   if (!cell.badge && !cell.devices && !cell.link && cell.tone) classes.push(`tone-${cell.tone}`);
-  return html`<td class=${classes.filter(Boolean).join(" ")} data-title=${column.title}>${mayShrink ? html`<span class="shrinks">${content}</span>` : content}</td>`;
+  return html`<td class=${classes.filter(Boolean).join(" ")} data-title=${column.title} colspan=${cell.columns}>${fold}${mayShrink ? html`<span class="shrinks">${content}</span>` : content}</td>`;
 }
 
 const isProse = (text = "") => text.length > LONGEST_NAME && text.includes(" ");
 
-function contentOf(column, cell, cluster, { stale, longestGauge }) {
+function contentOf(column, cell, { cluster, parts }, { stale, longestGauge }) {
   const text = cell.text ?? "", href = cell.link && addressOf(cell.link, cluster);
-  if (column.role === "cluster") return html`${cluster}${stale.includes(cluster) && html` <${Badge} state="stale" />`}`;
+  if (column.role === "cluster") {
+    const names = [...new Set([cluster, ...parts.map((part) => part.cluster)])].sort();
+    return html`${names.length > 2 ? `${names.length} clusters` : names.join(", ")}${names.some((name) => stale.includes(name)) && html` <${Badge} state="stale" />`}`;
+  }
   if (cell.badge) return html`<${Badge} state=${cell.badge} text=${text.replaceAll("_", " ")} tone=${cell.tone === "dim" ? "plain" : null} />`;
   const linked = (content) => (href ? html`<a class="figure" href=${href}>${content}</a>` : content);
   if (cell.devices) return linked(html`<${Devices} devices=${cell.devices} />`);
@@ -80,7 +105,7 @@ export function addressOf({ view, parameters, keeps, all_clusters }, cluster) {
 }
 
 /** An id is often a bare number, which would pass for a count. */
-const Jobs = ({ cluster, ids, further }) => html`${ids.length > 1 ? "jobs" : "job"} ${ids.map((id, index) => html`
+export const Jobs = ({ cluster, ids, further }) => html`${ids.length > 1 ? "jobs" : "job"} ${ids.map((id, index) => html`
   ${index > 0 && ", "}<a href=${jobLink(cluster, id)}>${shortened(id)}</a>`)}${further > 0 && ` and ${number(further)} more`}`;
 
 /** A table that the server has written in full, with a heading for each row. */
@@ -90,19 +115,19 @@ export const PlainTable = ({ label, columns, rows }) => html`<table class="plain
 </table>`;
 
 function Devices({ devices }) {
-  if (devices[0].total == null) return devices.map(({ count, resource }) => `${grouped(count)}\u00a0×\u00a0${shortModel(resource)}`).join(", ");
+  if (devices[0].total == null) return devices.map(({ count, resource }) => `${grouped(count)} × ${shortModel(resource)}`.replaceAll(" ", "\u00a0")).join(", ");
   return html`<span class="chips">${devices.map(({ count, total, resource, has_free }) => html`
     <span><span class=${has_free ? "has-free" : ""}>${grouped(count)}</span>/${grouped(total)} ${shortModel(resource)}</span>`)}</span>`;
 }
 
-function Header({ column, sort, isFixed }) {
+function Header({ column, sort, isFixed, children }) {
   if (isFixed) return html`<th scope="col" class=${classesOf(column).join(" ")}>${column.title}</th>`;
   const ascending = column.key, descending = `-${column.key}`;
   const [first, second] = column.numeric ? [descending, ascending] : [ascending, descending];
   const direction = sort === ascending ? "ascending" : sort === descending ? "descending" : null;
   const next = sort === first ? second : sort === second ? null : first;
   return html`<th scope="col" class=${classesOf(column).join(" ")} aria-sort=${direction}>
-    <button type="button" onClick=${() => filter({ sort: next })}>${column.title}</button>
+    ${children}<button type="button" onClick=${() => filter({ sort: next })}>${column.title}</button>
   </th>`;
 }
 

@@ -23,7 +23,8 @@ export function Me({ view, fleet, params }) {
     remember("who", `${new URLSearchParams(typed)}`);
     change(typed);
   }
-  const table = (title, data) => html`<section class="part"><h2>${title}</h2>
+  // A long table scrolls within its card, so only the count shows that there is more.
+  const table = (title, data) => html`<section class="part"><h2>${title}${data.total > 1 && html` <span class="dim">${number(data.total)} in all</span>`}</h2>
     <${Listing} Draw=${Rows} name=${title} data=${data} stale=${stale} isFixed />
     ${data.total > data.rows.length && html`<p class="dim">These are the first ${number(data.rows.length)} of ${number(data.total)}.</p>`}
   </section>`;

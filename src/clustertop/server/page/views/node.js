@@ -5,7 +5,7 @@ import { NONE, amount, bareAmount, className, isAccelerator, modelName, moment, 
 import { html, useState } from "../lib.js";
 import { Age, Answer, Badge, Facts, Message, Missing, Note, Outages, Snippet } from "../parts.js";
 import { jobLink } from "../route.js";
-import { Rows } from "../table.js";
+import { Jobs, Rows } from "../table.js";
 import { Listing } from "./tables.js";
 
 const FIGURES = { total: "Total", allocated: "Alloc.", unavailable: "Unavail.", free: "Free", restricted: "Restr." };
@@ -26,10 +26,11 @@ function shownAs(node, key) {
   return [html`${modelName(key)}${unit && html` <span class="dim">${unit}</span>`}`, like];
 }
 
+/** An id that is a number would read as the amount that is subtracted, so it is called a job. */
 function Sum({ node, summed, terms }) {
   function label({ label: text, job }) {
     const [before, ...after] = text.replace(/^-/, "−").split(job ?? "\n");
-    return html`${before}${job && html`<a href=${jobLink(node.cluster, job)}>${job}</a><span class="dim">${after.join(job)}</span>`}`;
+    return html`${before}${job && html`${/^\d/.test(job) && "job "}<a href=${jobLink(node.cluster, job)}>${job}</a><span class="dim">${after.join(job)}</span>`}`;
   }
   return html`<div class="scroll" role="group" aria-label="What is free, job by job" tabindex="0"><table class="plain holders">
     <thead><tr><td />${summed.map((key) => html`<th scope="col" class="numeric">${shownAs(node, key)[0]}</th>`)}</tr></thead>
@@ -92,7 +93,7 @@ function Device({ cluster, device }) {
   ];
   return html`<li>
     <i class="cell ${device.state}" /><b>${device.index ?? device.name ?? NONE}</b>
-    <span>${device.job_ids?.length ? device.job_ids.map((id) => html`<a href=${jobLink(cluster, id)}>${id}</a> `) : device.state}</span>
+    <span>${device.job_ids?.length ? html`<${Jobs} cluster=${cluster} ids=${device.job_ids} />` : device.state}</span>
     <span class="dim">${readings.filter(Boolean).join(" · ") || modelName(device.key)}</span>
   </li>`;
 }
