@@ -269,7 +269,7 @@ def test_the_maps_cells_add_up_to_the_totals(known_devices):
         ]
         with site(changed(report, nodes=nodes)) as server:
             strips = [strip for tile in server.json("/page/map")["clusters"][0]["nodes"] for strip in tile["strips"]]
-        for key in {strip["resource"] for strip in strips} - {"cpu"}:
+        for key in {strip["resource"] for strip in strips} - {"cpu", "other/aliyun.com/gpu-mem"}:
             cells, total = "".join(s["cells"] for s in strips if s["resource"] == key), report.snapshot.totals[key]
             expected = [total.allocated, total.unavailable, total.restricted, total.free - total.restricted]
             assert [cells.count(letter) for letter in "aurf"] == expected

@@ -93,9 +93,10 @@ def _tiles(snapshot: Snapshot, nodes: Sequence[Node]) -> Iterator[Tile]:
 
 
 def _device_keys(node: Node) -> list[str]:
-    """A resource that we cannot classify, such as `gpu-mem`, is drawn only where the node has no known accelerator."""
+    """Cards may be offered as a resource of no class, such as `gpu-mem`. Other such resources would hide the CPUs."""
+    of_cards = {device.key for device in node.devices or ()}
     keys = list(accelerators_of(node))
-    return list(filter(is_accelerator, keys)) or keys
+    return list(filter(is_accelerator, keys)) or [key for key in keys if key in of_cards]
 
 
 def _strip(node: Node, key: str, shares: Sequence[Share]) -> Strip:
