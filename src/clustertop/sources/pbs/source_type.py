@@ -17,7 +17,7 @@ _PUBLIC_WORDS = """
     exclhost exiting expired fault features force ghost hasnodes hibernate history id ignore interactive intolerant
     logic mem mom multinode ncpus neednodes ngpus nonrerunable off offline other pack pbs place provision provisioning
     qsub query queuable required rerunable res reserve resv roots router scatter scheduling sequence shared sharing size
-    sleep sloppy soft stale standby suspend syncwith terminating threshold tolerant transit types unallocated
+    sleep sloppy soft stagein stale standby suspend syncwith terminating threshold tolerant transit types unallocated
     unresolvable various version vscatter wait walltime
 """
 
