@@ -145,9 +145,13 @@ def test_an_arrays_forgotten_tasks_count(runs, verdict):
 
 @pytest.mark.parametrize(
     ("record", "count", "outcomes"),
-    [("8_[1]", 1, {"completed": 1, "failed": 1}), ("8_[1-3]", 3, {"completed": 1, "failed": 1, "cancelled": 2})],
+    [
+        ("8", 1, {"completed": 1, "failed": 1}),
+        ("8_[1]", 1, {"completed": 1, "failed": 1}),
+        ("8_[1-3]", 3, {"completed": 1, "failed": 1, "cancelled": 2}),
+    ],
 )
-def test_a_task_that_the_accounting_still_has_among_the_waiting_counts_once(record, count, outcomes):
+def test_a_task_that_the_accounting_has_without_its_number_counts_once(record, count, outcomes):
     runs = [past("8_0", "completed", group="8"), past(record, "cancelled", group="8", count=count)]
     look = sight(task(0, "completed"), task(1, "failed"), runs=runs)
     assert Follower("8", "ended", None, START).look([look], START).outcomes == outcomes

@@ -240,10 +240,9 @@ class Follower:
         if self._subject.is_group:
             self._kind = self._kind or "array"
         self._runs = {key: run for key, run in self._runs.items() if key in listed or not stands_for_others(run)}
-        # slurmdbd is slow to take a task out of the record of those that wait, even after that task has ended.
         only_seen = [run.id for key, run in self._runs.items() if key not in last]
         for key, recorded in last.items():
-            twice = sum(waits_among(task, recorded.id) for task in only_seen) if key.endswith("_[]") else 0
+            twice = self._count_among(recorded, only_seen)
             if twice >= recorded.count:
                 continue
             run, seen = replace(recorded, count=recorded.count - twice), self._runs.get(key)
@@ -251,6 +250,15 @@ class Follower:
             if not (is_older or (seen and seen.has_ended and seen.outcome != "unknown")):
                 self._runs[key] = run
                 self._started |= {key} if _has_run(run) else set()
+
+    def _count_among(self, recorded: Run, tasks: Sequence[str]) -> int:
+        """How many of these tasks a record stands for, because slurmdbd has not yet heard their numbers.
+
+        For some seconds, even after its end, a task can be among those that wait, or have its array's bare id.
+        """
+        if self._is_array and recorded.id == self._subject.id:
+            return min(len(tasks), recorded.count)
+        return sum(waits_among(task, recorded.id) for task in tasks) if recorded.key.id.endswith("_[]") else 0
 
     def _lose(self, keys: Sequence[str]) -> None:
         for key in keys:
