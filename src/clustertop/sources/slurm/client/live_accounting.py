@@ -76,6 +76,7 @@ class LiveAccounting(RunReader):
             observed_at = now()
             bounds = f"uts{int(start.timestamp())}", f"uts{ceil(end.timestamp())}"  # This notation needs no zone.
             rows, unreadable = self.rows_between(*bounds, Deadline(inquiry.timeout))
+            rows = [row for row in rows if not controller.is_unnumbered_task(row)]
             for row in rows:
                 row.observed_at = int(observed_at.timestamp())
             runs, warnings = convert_runs(rows, inquiry.resource_names, controller.has_lost, counts_gpus=counts_gpus)
@@ -126,6 +127,14 @@ class _Controller:
         self._listed_at = int(records.observed_at.timestamp()) - _SETTLING_SECONDS
         self._is_whole = records.jobs is not None and not records.unreadable and not hidden_jobs_warning(records)
         self._submitted = {lasting_id(job_id(job)): job.submit_time or 0 for job in records.jobs or ()}
+        self._arrays = {str(job.array_job_id) for job in records.jobs or () if "_" in job_id(job)}
+
+    def is_unnumbered_task(self, row: Row) -> bool:
+        """For some seconds slurmdbd has an array's last task under the array's bare id, and later under its own.
+
+        A history would keep both. A record from long ago is of an earlier job that had the same number.
+        """
+        return row.id in self._arrays and (row.end is None or row.end > self._listed_at)
 
     def has_lost(self, row: Row) -> bool:
         """Whether a run that has no end in the database is over, because the controller has no such run."""
