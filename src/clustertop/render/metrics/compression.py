@@ -5,7 +5,7 @@ Deflate blocks that were flushed in full refer to nothing before them, so they c
 
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from clustertop.render.metrics.reply import GZIP_LEVEL, Payload
@@ -26,22 +26,19 @@ class PageCompressor:
         payloads = []
         for parts in pages:
             blocks = []
-            for piece in _pieces(parts):
-                block = self._deflated.get(piece) or earlier.get(piece) or _deflate(piece)
-                self._deflated[piece] = block
-                blocks.append(block)
+            for is_large, neighbours in groupby(parts, key=lambda part: len(part) >= _LEAST_KEPT_BYTES):
+                if is_large:
+                    blocks += [self._kept_block(part, earlier) for part in neighbours]
+                else:
+                    blocks.append(_deflate(b"".join(neighbours)))
             body = b"".join(parts)
             trailer = struct.pack("<II", zlib.crc32(body), len(body) % 2**32)
             payloads.append(Payload(body, gzipped=b"".join([_GZIP_HEADER, *blocks, _LAST_BLOCK, trailer])))
         return payloads
 
-
-def _pieces(parts: Sequence[bytes]) -> Iterator[bytes]:
-    for is_large, neighbours in groupby(parts, key=lambda part: len(part) >= _LEAST_KEPT_BYTES):
-        if is_large:
-            yield from neighbours
-        else:
-            yield b"".join(neighbours)
+    def _kept_block(self, part: bytes, earlier: Mapping[bytes, bytes]) -> bytes:
+        block = self._deflated[part] = self._deflated.get(part) or earlier.get(part) or _deflate(part)
+        return block
 
 
 def _deflate(piece: bytes) -> bytes:
