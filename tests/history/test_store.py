@@ -33,6 +33,17 @@ def test_the_migrations_make_the_tables_of_the_schema(location):
         assert connection.execute(text("SELECT * FROM jobs")).all() == []
 
 
+def test_a_new_file_gets_its_journal_mode_although_another_recorder_is_writing(tmp_path, monkeypatch):
+    (path := tmp_path / "history.db").touch()
+    backend = sqlite.SqliteBackend(locate(str(path)), path, writes=True)
+    with closing(backend), closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr("time.sleep", lambda seconds: other.rollback())
+        backend.prepare_for_writing()
+    with closing(sqlite3.connect(path)) as later:
+        assert later.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
 def test_recorders_that_start_together_create_it_once(location):
     with ThreadPoolExecutor() as pool:
         list(pool.map(create, [location] * 4))

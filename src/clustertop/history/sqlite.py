@@ -101,8 +101,17 @@ class SqliteBackend(Backend):
         is_shared = is_on_network(self._path)
         if is_shared:
             self._claim_for_this_host()
-        with closing(self._connect()) as connection:
-            connection.execute(f"PRAGMA journal_mode = {'DELETE' if is_shared else 'WAL'}")
+        give_up_at = time.monotonic() + WAIT_SECONDS
+        while True:
+            try:
+                with closing(self._connect()) as connection:
+                    connection.execute(f"PRAGMA journal_mode = {'DELETE' if is_shared else 'WAL'}")
+                return
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait for another writer when it changes the mode, since that could deadlock.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                    raise
+            time.sleep(0.05)
 
     def _claim_for_this_host(self) -> None:
         """Locks often do not reach other hosts, so the first host that records here is the only one that may."""
