@@ -1,11 +1,11 @@
 """A proxy on loopback that can drop its connections, or leave them open and pass nothing."""
 
-import select
 import socket
 import threading
 from contextlib import contextmanager, suppress
 
 from tests.support.http import tcp_server
+from tests.support.programs import readable
 
 
 class FaultyProxy:
@@ -45,7 +45,7 @@ class FaultyProxy:
 
     def _relay(self, client, server):
         while not self._closed.is_set():
-            for ready in select.select([client] if client in self._silenced else [client, server], [], [], 1)[0]:
+            for ready in readable([client] if client in self._silenced else [client, server], 1):
                 data = ready.recv(65536)
                 if client not in self._silenced and data:
                     (server if ready is client else client).sendall(data)

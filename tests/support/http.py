@@ -1,7 +1,6 @@
 """Loopback servers that answer as a test tells them to."""
 
 import json
-import select
 import socket
 import socketserver
 import ssl
@@ -12,6 +11,8 @@ from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlsplit
+
+from tests.support.programs import readable
 
 
 @dataclass
@@ -114,7 +115,7 @@ def relay(client, host):
     with socket.create_connection((name, int(port))) as server:
         while True:
             decrypted = isinstance(client, ssl.SSLSocket) and client.pending()
-            ready = [client] if decrypted else select.select([client, server], [], [], 10)[0]
+            ready = [client] if decrypted else readable([client, server], 10)
             if not ready or not (data := ready[0].recv(65536)):
                 return
             (server if ready[0] is client else client).sendall(data)

@@ -1,6 +1,7 @@
 """Finding and running real servers, on loopback."""
 
 import os
+import selectors
 import shutil
 import signal
 import socket
@@ -31,6 +32,14 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def readable(streams, seconds):
+    """Those of the streams that have something to read. Unlike `select`, it takes descriptors of any number."""
+    with selectors.PollSelector() as selector:
+        for stream in streams:
+            selector.register(stream, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select(seconds)]
 
 
 def wait_for(what, probe, seconds=60):

@@ -4,12 +4,13 @@ import fcntl
 import os
 import pty
 import re
-import select
 import struct
 import subprocess
 import termios
 import time
 from contextlib import contextmanager, suppress
+
+from tests.support.programs import readable
 
 PATIENCE = 120
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>=$]*[a-zA-Z]")
@@ -26,7 +27,7 @@ class Terminal:
         return self
 
     def read(self, seconds):
-        if ready := select.select([self.master], [], [], seconds)[0]:
+        if ready := readable([self.master], seconds):
             self.output += os.read(self.master, 1 << 20)
         return bool(ready)
 
