@@ -33,8 +33,7 @@ def store_events(
         nodes=seen.nodes,
         knew_all_nodes=seen.knew_all_nodes,
     )
-    # A stale read is stored but not seen, so a node can equal the last stored read and still be news.
-    known, changes = compare(known, report, changed_nodes=None if known.is_down else changed_nodes)
+    known, changes = compare(known, report, changed_nodes=changed_nodes)
     rows = [_row(cluster, event) for event in changes]
     for row in rows:
         if last and row["kind"] == "cluster_state":

@@ -48,6 +48,8 @@ def compare(
         return replace(seen, is_down=True), [lost] if seen.at and not seen.is_down else []
     event = partial(event, at=snapshot.observed_at)
     events = [event(kind="cluster_state", before="down", after="up")] if seen.is_down else []
+    if seen.is_down:  # A stale read is not in `seen`, so a node can equal that read and still be news.
+        changed_nodes = None
     nodes = _nodes_by_name(seen, snapshot, changed_nodes)
     # A job that is resized is still the same job, although its run ends.
     runs = {key_of(job)._replace(submitted_at=job.submitted_at): job for job in snapshot.jobs or ()} if jobs else {}
@@ -81,7 +83,7 @@ def flapping(events: Iterable[Event]) -> dict[str, int]:
 
 def _nodes_by_name(seen: Seen, snapshot: Snapshot, changed_nodes: Sequence[Node] | None) -> dict[str, Node]:
     listed = snapshot.nodes or ()
-    if changed_nodes is not None and not seen.is_down:  # The nodes of a stale read are not in `seen`.
+    if changed_nodes is not None:
         known = {**seen.nodes, **{node.name: node for node in changed_nodes}}
         if len(known) == len(listed):  # So none has gone.
             return known
